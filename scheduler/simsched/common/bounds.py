@@ -1,0 +1,17 @@
+"""How fine time is, and how large an input may be."""
+
+from simsched.common.errors import InputError
+
+INSTANT = 1e-6  # events closer than this many seconds happen together
+
+MAX_HOSTS = 1_000_000
+MAX_PROCESSORS = 20_000_000
+MAX_JOBS = 10_000_000
+MAX_TASKS = 5_000_000
+MAX_FILE_BYTES = 2**30
+MAX_SECONDS = 1e12  # 31,000 years
+
+
+def check_count(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise InputError(f"{count:,} {what} is over the limit of {most:,}; use fewer")

@@ -1,0 +1,167 @@
+"""Turning `NAME:key=value`, `file.py:Name:key=value` or an object into something to call."""
+
+import inspect
+import os
+import re
+import sys
+import traceback
+import types
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from simsched.common.errors import InputError, PolicyError, SimschedError, choices_hint, located
+from simsched.common.files import read_bytes
+
+_PACKAGE = str(Path(__file__).parents[1]) + os.sep
+_IN_FILE = re.compile(r"(.+?\.py)(?::([^:=]*))?(?::(.*))?")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A rule's name taken apart. The values are still text."""
+
+    file: Path | None
+    name: str
+    positional: tuple[str, ...]
+    named: dict[str, str]
+
+    @classmethod
+    def parse(cls, text: str) -> "Spec":
+        if match := _IN_FILE.fullmatch(text.strip()):
+            file, name, values = Path(match[1]).expanduser(), match[2] or "", match[3] or ""
+        else:
+            file, (name, _, values) = None, text.strip().partition(":")
+        pairs = [item.partition("=") for item in values.split(",") if item.strip()]
+        positional = tuple(key.strip() for key, equals, _ in pairs if not equals)
+        named = {k.strip().replace("-", "_"): v.strip() for k, equals, v in pairs if equals}
+        return cls(file, name, positional, named)
+
+    def build(self, factories: Mapping[str, Callable[..., Any]]) -> Any:
+        """Call the built-in factory of this name. It converts its own values."""
+        if self.name not in factories:
+            raise InputError(f"unknown name {self.name!r}; {choices_hint(self.name, factories)}")
+        factory = factories[self.name]
+        _check_arguments(self, factory, 0)
+        with located(self.name):
+            return factory(*self.positional, **self.named)
+
+
+def load_rule(
+    rule: object, method: str, arity: int, built_in: Mapping[str, Callable[..., Any]]
+) -> Any:
+    """The callable for a rule: a function of `arity` arguments, or an object's `method`."""
+    spec = Spec(None, describe(rule), (), {})
+    if isinstance(rule, str | os.PathLike):
+        spec = Spec.parse(os.fspath(rule))
+        if spec.file is None:
+            made = spec.build(built_in)
+            return getattr(made, method, made)
+        rule = _find_in_file(spec.file, spec.name or method)
+    positional = [_literal(text) for text in spec.positional]
+    named = {key: _literal(text) for key, text in spec.named.items()}
+    if isinstance(rule, type):
+        _check_arguments(spec, rule, 0)
+        with users_code(spec.name):
+            rule = rule(*positional, **named)
+        spec, positional, named = Spec(None, spec.name, (), {}), [], {}
+    function = getattr(rule, method, rule)
+    if not callable(function):
+        raise InputError(f"{spec.name} is neither a function nor an object with a {method} method")
+    _check_arguments(spec, function, arity)
+    bound = partial(_call_with, function, positional, named)
+    bound.__dict__["rule"] = rule
+    return bound
+
+
+def is_users(rule: object) -> bool:
+    return not isinstance(rule, str) or Spec.parse(rule).file is not None
+
+
+def describe(rule: object) -> str:
+    if isinstance(rule, str | os.PathLike):
+        return os.fspath(rule)
+    return str(getattr(rule, "__name__", type(rule).__name__))
+
+
+@contextmanager
+def users_code(name: str) -> Iterator[None]:
+    try:
+        yield
+    except SimschedError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise blame_user(name, error) from None
+
+
+def blame_user(name: str, error: BaseException) -> PolicyError:
+    """An error that shows the user's own frames, and none of ours."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [
+        frame
+        for frame in frames
+        if not frame.filename.startswith(_PACKAGE) and not frame.filename.endswith("contextlib.py")
+    ]
+    lines = [*traceback.format_list(theirs), *traceback.format_exception_only(error)]
+    return PolicyError(f"{name} failed\nTraceback (most recent call last):\n{''.join(lines)[:-1]}")
+
+
+def _call_with(
+    function: Callable[..., Any], positional: list[Any], named: dict[str, Any], *arguments: Any
+) -> Any:
+    try:
+        result = function(*arguments, *positional, **named)
+    except SimschedError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise blame_user(describe(function), error) from None
+    return _guarded(describe(function), result) if isinstance(result, Iterator) else result
+
+
+def _guarded(name: str, items: Iterator[Any]) -> Iterator[Any]:
+    with users_code(name):
+        yield from items
+
+
+def _find_in_file(file: Path, name: str) -> object:
+    source = read_bytes(file)
+    module = types.ModuleType(f"simsched_rule_{file.stem}")
+    module.__file__ = str(file.absolute())
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    folder = str(file.absolute().parent)
+    sys.path.append(folder)  # for the modules beside it
+    try:
+        with users_code(str(file)):
+            exec(compile(source, module.__file__, "exec"), vars(module))
+    finally:
+        sys.path.remove(folder)
+    if not hasattr(module, name):
+        own = [
+            k for k, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
+        ]
+        raise InputError(
+            f"{file} defines no {name!r}, as in {file}:NAME; {choices_hint(name, own)}"
+        )
+    return getattr(module, name)
+
+
+def _check_arguments(spec: Spec, function: Callable[..., Any], arity: int) -> None:
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*[None] * arity, *spec.positional, **spec.named)
+    except TypeError as error:
+        takes = ", ".join(signature.parameters) or "no values"
+        given = f", and is called with {arity} arguments" if arity else ""
+        raise InputError(f"{spec.name}: {error}; it takes {takes}{given}") from None
+
+
+def _literal(text: str) -> object:
+    for convert in (int, float):
+        try:
+            return convert(text)
+        except ValueError:
+            pass
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)

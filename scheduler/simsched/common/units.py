@@ -1,0 +1,87 @@
+"""Numbers with units, such as 2Gf, 64MiB and 90min."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from simsched.common.errors import InputError
+
+_DECIMAL = {"": 1.0, "K": 1e3} | {p: 1000.0**n for n, p in enumerate("kMGTPEZY", 1)}
+_BINARY = {f"{p}i": 1024.0**n for n, p in enumerate("KMGTPEZY", 1)}
+_SPELLED = {p: 1000.0**n for n, p in enumerate(["kilo", "mega", "giga", "tera", "peta", "exa"], 1)}
+_QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([A-Za-zµ/]*)\s*")
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """Calling it turns a number, or text with one of its units, into the base unit."""
+
+    example: str
+    units: dict[str, float]
+
+    def __call__(self, value: object, *, positive: bool = False) -> float:
+        match = _QUANTITY.fullmatch(str(value))
+        if not match or (match[2] and match[2] not in self.units):
+            raise InputError(f"cannot read {value!r}; expected {self.example}")
+        amount = float(match[1]) * self.units.get(match[2], 1.0)
+        if not math.isfinite(amount):
+            raise InputError(f"{value!r} is too large; expected {self.example}")
+        if amount < 0 or (positive and amount == 0):
+            raise InputError(f"{value!r} must be {'above zero' if positive else 'zero or more'}")
+        return amount
+
+    def positive(self, value: object) -> float:
+        return self(value, positive=True)
+
+
+def _prefixed(prefixes: dict[str, float], bases: dict[str, float]) -> dict[str, float]:
+    return {p + base: scale * size for p, scale in prefixes.items() for base, size in bases.items()}
+
+
+number = Dimension("a number, such as 1.5", {})
+flops = Dimension(
+    "flops, such as 2Gf or 2e9",
+    _prefixed(_DECIMAL | _SPELLED, dict.fromkeys(["f", "F", "flop", "flops", "Flops"], 1.0)),
+)
+size = Dimension("a size, such as 64MiB or 2GB", _prefixed(_DECIMAL | _BINARY, {"B": 1.0}))
+bandwidth = Dimension(
+    "a bandwidth, such as 125MBps or 10Gbps",
+    _prefixed(_DECIMAL | _BINARY, {"Bps": 1.0, "B/s": 1.0, "bps": 0.125}),
+)
+seconds = Dimension(
+    "a duration, such as 30s, 90min or 2h",
+    {"ps": 1e-12, "ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
+    | {"m": 60.0, "min": 60.0, "h": 3600.0, "d": 86400.0, "w": 604800.0},
+)
+
+
+def whole(value: object, least: int = 0) -> int:
+    if isinstance(value, int) and not isinstance(value, bool) and value >= least:
+        return value
+    match = _QUANTITY.fullmatch(str(value))
+    if not match or match[2] or not float(match[1]).is_integer() or float(match[1]) < least:
+        raise InputError(f"cannot use {value!r}; expected a whole number from {least} up")
+    return int(float(match[1]))
+
+
+def count(value: object) -> int:
+    return whole(value, 1)
+
+
+def fraction(value: object) -> float:
+    if (amount := number(value)) > 1:
+        raise InputError(f"{value!r} is over 1; expected a fraction, such as 0.1")
+    return amount
+
+
+def with_prefix(amount: float, unit: str) -> str:
+    """2e9 and "f" give "2Gf"."""
+    power = min(5, int(math.log10(amount) // 3)) if amount >= 1 else 0
+    return f"{amount / 1000**power:.6g}{' kMGTP'[power].strip()}{unit}"
+
+
+def plain(amount: float) -> str:
+    """A number for people: no exponent, and no more digits than matter."""
+    if 0 < abs(amount) < 0.001:
+        return f"{amount:.3g}"
+    return f"{amount:,.{3 if abs(amount) >= 1 else 4}f}".rstrip("0").rstrip(".")

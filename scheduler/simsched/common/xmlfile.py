@@ -1,0 +1,59 @@
+"""Reading XML that nobody vouches for."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from lxml import etree
+
+from simsched.common.errors import InputError
+from simsched.common.files import read_bytes
+
+Element = etree._Element
+T = TypeVar("T")
+
+
+def read_xml(path: Path, root_tag: str) -> Element:
+    """Parse a file without fetching anything or expanding an outside entity."""
+    data = read_bytes(path)
+    # Blank space before the declaration is common and illegal. It moves behind it, to keep lines.
+    body = data.lstrip()
+    if body.startswith(b"<?xml"):
+        data = body.replace(b"?>", b"?>" + data[: len(data) - len(body)], 1)
+    parser = etree.XMLParser(
+        resolve_entities="internal",  # type: ignore[arg-type]
+        no_network=True,
+        remove_comments=True,
+        remove_pis=True,
+    )
+    try:
+        root = etree.fromstring(data, parser, base_url=str(path))
+    except etree.XMLSyntaxError as error:
+        cause = error.msg.split(", line ")[0].strip()
+        remedy = "it must start with '<'" if "Start tag expected" in cause else "mend that line"
+        raise InputError(f"{path}, line {error.lineno}: not XML ({cause}); {remedy}") from None
+    if etree.QName(root).localname != root_tag:
+        raise fault(root, f"expected <{root_tag}> here; is this the right file?")
+    return root
+
+
+def place_of(element: Element) -> str:
+    return f"{element.getroottree().docinfo.URL}, line {element.sourceline}"
+
+
+def fault(element: Element, message: str) -> InputError:
+    return InputError(f"{place_of(element)}: <{etree.QName(element).localname}>: {message}")
+
+
+def attribute(
+    element: Element, name: str, convert: Callable[[str], T], default: T | None = None
+) -> T:
+    text = element.get(name)
+    if text is None:
+        if default is None:
+            raise fault(element, f'the attribute {name} is missing; add {name}="..."')
+        return default
+    try:
+        return convert(text)
+    except InputError as error:
+        raise fault(element, f"{name}: {error}") from None

@@ -1,0 +1,1 @@
+"""The actors, the child process they run in, and the SimGrid build."""
