@@ -1,0 +1,70 @@
+"""Measure speed and memory against the goals in docs/performance.md."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from measure import ROOT, YARDSTICK, cost_of, shared, yardstick
+
+KTH = "data/traces/KTH-SP2-1996-2.swf.gz"
+
+
+class Bench:
+    def __init__(self, scratch: Path, repeats: int) -> None:
+        self.scratch = scratch
+        self.repeats = repeats
+        self.out = ("--out", scratch / "result")
+
+    def platform(self, *options: object) -> Path:
+        path = self.scratch / f"platform{''.join(map(str, options))}.xml"
+        cost_of("platform", "make", *options, "--out", path)
+        return path
+
+    def against(
+        self, jobs: int, goal: float, *arguments: object, megabytes: float | None = None
+    ) -> tuple[str, bool]:
+        """The median of runs that each follow their own run of the yardstick."""
+        pairs = [(yardstick(jobs), cost_of(*arguments)) for _ in range(self.repeats)]
+        ratio = statistics.median(cost.seconds / unit for unit, cost in pairs)
+        seconds = statistics.median(cost.seconds for _, cost in pairs)
+        memory = max(cost.megabytes for _, cost in pairs)
+        cap = f", under {megabytes} MB" if megabytes else ""
+        text = f"{ratio:.2f} x Y({jobs:,}), {seconds:.2f} s, {memory:.0f} MB; goal {goal}{cap}"
+        return text, ratio <= goal and memory < (megabytes or memory + 1)
+
+    def kth(self, goal: float, *options: str) -> tuple[str, bool]:
+        run = ("batch", self.platform("--hosts", 100), shared(KTH), *options, *self.out)
+        return self.against(28_481, goal, *run, megabytes=200)
+
+
+CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
+    "kth-easy": lambda bench: bench.kth(2.5),
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(CASES)}")
+    parser.add_argument("--repeats", type=int, default=1)
+    chosen = parser.parse_args()
+    if unknown := set(chosen.cases) - set(CASES):
+        parser.error(f"unknown case {unknown.pop()}; see --help")
+    print(f"Y(n) is {YARDSTICK.relative_to(ROOT.parent)} n")
+    missed = False
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), chosen.repeats)
+        for name in chosen.cases or CASES:
+            try:
+                text, met = CASES[name](bench)
+            except FileNotFoundError as absent:
+                text, met = f"skipped: {absent}", True
+            missed |= not met
+            print(f"{name:18}{text}{'' if met else '  MISSED'}", flush=True)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

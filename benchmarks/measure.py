@@ -1,0 +1,55 @@
+"""Timing whole processes against the yardstick."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from simsched.simulation.launch import ensure_simgrid
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+SIMSCHED = [sys.executable, "-m", "simsched"]
+YARDSTICK = SHARED / "tools/yardstick.py"
+if not YARDSTICK.exists():
+    YARDSTICK = ROOT / "benchmarks/bare_loop.py"
+
+
+@dataclass(frozen=True, order=True)
+class Cost:
+    seconds: float
+    megabytes: float  # the peak of the largest process
+
+
+def cost_of(*arguments: object, cores: set[int] | None = None) -> Cost:
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [*SIMSCHED, *map(str, arguments)],
+            cwd=ROOT,
+            stdout=subprocess.DEVNULL,
+            stderr=log,
+            preexec_fn=(lambda: os.sched_setaffinity(0, cores)) if cores else None,
+        )
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            log.seek(0)
+            sys.exit(log.read())
+    return Cost(seconds, usage.ru_maxrss / 1024)
+
+
+def yardstick(jobs: int) -> float:
+    """Y(jobs), in seconds."""
+    environment = {**os.environ, "PYTHONPATH": str(ensure_simgrid())}
+    command = [sys.executable, str(YARDSTICK), str(jobs)]
+    return float(subprocess.check_output(command, env=environment, stderr=subprocess.DEVNULL))
+
+
+def shared(name: str) -> Path:
+    if not (SHARED / name).exists():
+        raise FileNotFoundError(f"../shared/{name} is absent")
+    return SHARED / name

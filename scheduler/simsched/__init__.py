@@ -1,0 +1,55 @@
+"""A scheduling simulator on SimGrid. What `__all__` lists is public, and nothing else."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from simsched.version import __version__
+
+if TYPE_CHECKING:
+    from simsched.common.errors import InputError, PolicyError, SimulationError
+    from simsched.common.processors import ProcessorSet
+    from simsched.policy.batch.cluster import View
+    from simsched.policy.batch.interface import Events, Job, Promise, Reject, Running, Start, WakeAt
+    from simsched.results.result import Result, load_result
+    from simsched.runs.batch import run_batch
+
+__all__ = [
+    "Events",
+    "InputError",
+    "Job",
+    "PolicyError",
+    "ProcessorSet",
+    "Promise",
+    "Reject",
+    "Result",
+    "Running",
+    "SimulationError",
+    "Start",
+    "View",
+    "WakeAt",
+    "__version__",
+    "load_result",
+    "run_batch",
+]
+
+# Imported at first use, so that the command line starts at once.
+_NAMES_BY_MODULE = {
+    "common.errors": "InputError PolicyError SimulationError",
+    "common.processors": "ProcessorSet",
+    "policy.batch.cluster": "View",
+    "policy.batch.interface": "Events Job Promise Reject Running Start WakeAt",
+    "results.result": "Result load_result",
+    "runs.batch": "run_batch",
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names.split():
+            globals()[name] = getattr(import_module(f"simsched.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'simsched' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,3 @@
+from simsched.cli.main import main
+
+main()

@@ -1,0 +1,54 @@
+"""Command-line flags from the declared options."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from simsched.options.declare import OneOf, Option, Options, file, settings, switch
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path, readable=False)
+out_folder = click.option("--out", type=PATH, metavar="DIR", help="Save the result in this folder.")
+out_file = click.option("--out", type=PATH, metavar="FILE", help="Write here, not to the terminal.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
+
+
+def flags(options: type[Options]) -> Callable[[F], F]:
+    """Values stay text, and None if not given: the Python API converts and checks them."""
+
+    def decorate(command: F) -> F:
+        for option in reversed(options.declared().values()):
+            command = _flag(option)(command)
+        return command
+
+    return decorate
+
+
+def help_of(option: Option) -> str:
+    default = option.default
+    if isinstance(default, bool) or not isinstance(default, str | int | float):
+        return option.help
+    return f"{option.help} Default: {default if isinstance(default, str) else f'{default:g}'}."
+
+
+def _flag(option: Option) -> Callable[[F], F]:
+    if option.convert is switch:
+        return click.option(option.flag, is_flag=True, default=None, help=option.help)
+
+    def complete(_context: click.Context, _flag: click.Parameter, typed: str) -> list[Any]:
+        if isinstance(option.convert, OneOf):
+            return [name for name in option.convert.names if name.startswith(typed)]
+        takes_file = option.convert is file or option.metavar == "RULE"
+        return [CompletionItem(typed, type="file")] if takes_file else []
+
+    return click.option(
+        option.flag,
+        metavar=option.metavar,
+        help=help_of(option),
+        multiple=option.convert is settings,
+        shell_complete=complete,
+    )

@@ -1,0 +1,95 @@
+"""The commands that look at input files and make them."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from simsched.cli.flags import PATH, flags, out_file
+from simsched.cli.printing import print_rows, write_or_print
+from simsched.common import units
+from simsched.common.errors import InputError, listing
+from simsched.options.generate import GeneratorOptions, TraceOptions
+from simsched.options.make import MakeOptions
+from simsched.options.shared import PlatformOptions
+
+
+@click.group()
+def platform() -> None:
+    """Look at a SimGrid platform, or write one."""
+
+
+@platform.command()
+@click.argument("path", metavar="PLATFORM", type=PATH)
+@flags(PlatformOptions)
+def show(path: Path, **options: Any) -> None:
+    """Say what a platform holds."""
+    from simsched.platform.load import load_platform
+
+    site = load_platform(path, PlatformOptions.of(options).deployment)
+    workers, tags = site.workers, site.tag_counts
+    kinds = Counter((host.speed, host.cores) for host in workers)
+    described = (
+        f"{count} x {units.with_prefix(speed, 'f')}, {cores} core{'s' * (cores > 1)}"
+        for (speed, cores), count in sorted(kinds.items())
+    )
+    rows = [
+        ("hosts", str(len(site.hosts))),
+        ("master", site.master.name + " (also works)" * (site.master in workers)),
+        ("workers", f"{len(workers)}: {listing((host.name for host in workers), 4)}"),
+        ("cores", str(sum(host.cores for host in workers))),
+        *(("" if index else "speeds", line) for index, line in enumerate(described)),
+        ("zones", str(tags["zone"])),
+        ("clusters", str(tags["cluster"] + tags["cabinet"])),
+        ("links", f"{tags['link'] + tags['backbone']}, besides those inside clusters"),
+        ("speed profiles", str(sum(bool(host.speed_profile) for host in site.hosts))),
+        (
+            "state profiles",
+            str(sum(bool(h.state_profile) for h in site.hosts) + len(site.link_states)),
+        ),
+        ("properties", listing(sorted({k for h in workers for k in h.properties}), 12) or "none"),
+    ]
+    print_rows(rows)
+
+
+@platform.command()
+@click.argument("shape", type=click.Choice(["cluster", "tree"]), default="cluster")
+@flags(MakeOptions)
+@out_file
+def make(shape: str, out: Path | None, **options: Any) -> None:
+    """Write a cluster on one switch, or a tree of switches."""
+    from simsched.platform.make import make_platform
+
+    chosen = MakeOptions.of(options)
+    if shape == "cluster" and (unused := chosen.changed("fanout", "uplink")):
+        raise InputError(f"{unused[0]} is for trees; use `simsched platform make tree`")
+    if shape == "tree":
+        chosen = replace(chosen, fanout=chosen.fanout or (2, 2))
+    write_or_print(make_platform(chosen), out)
+
+
+@click.group()
+def generate() -> None:
+    """Write a seeded synthetic workload."""
+
+
+@generate.command("batch")
+@flags(TraceOptions)
+@out_file
+def generate_batch(out: Path | None, **options: Any) -> None:
+    """A job trace, in the Standard Workload Format."""
+    from simsched.workload.swf import format_swf
+    from simsched.workload.synthetic_trace import generate_trace
+
+    chosen = TraceOptions.of(options)
+    write_or_print(format_swf(generate_trace(chosen), _command("batch", chosen)), out)
+
+
+def _command(name: str, options: GeneratorOptions) -> str:
+    given = (f"{option.flag} {getattr(options, key)}" for key, option in options.declared().items())
+    return f"simsched generate {name} {' '.join(given)}"
+
+
+COMMANDS = (platform, generate)

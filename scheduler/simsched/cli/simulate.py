@@ -1,0 +1,67 @@
+"""The commands that run a simulation."""
+
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import simsched
+from simsched.cli.flags import PATH, as_json, flags, out_folder
+from simsched.cli.printing import print_rows
+from simsched.common import units
+from simsched.options.batch import BatchOptions
+
+if TYPE_CHECKING:
+    from simsched.results.result import Result
+
+
+@click.command()
+@click.argument("platform", type=PATH)
+@click.argument("workload", type=click.Path(readable=False))
+@flags(BatchOptions)
+@out_folder
+@as_json
+def batch(platform: Path, workload: str, out: Path | None, as_json: bool, **options: Any) -> None:
+    """Replay rigid parallel jobs under backfilling.
+
+    WORKLOAD is a trace, or a generator such as batch:jobs=500.
+    """
+    _show(run_and_save(lambda: simsched.run_batch(platform, workload, **options), out), as_json)
+
+
+def run_and_save(run: Callable[[], "Result"], out: Path | None) -> "Result":
+    from simsched.results.folder import check_destination
+
+    if out:
+        check_destination(out)
+    with redirect_stdout(sys.stderr):  # what a user's rule prints must not spoil --json
+        result = run()
+    if out:
+        result.save(out)
+        click.echo(f"Saved in {out}", err=True)
+    return result
+
+
+def _show(result: "Result", as_json: bool) -> None:
+    from simsched.results.metrics import HEADLINES, METRICS
+    from simsched.results.result import summary_json
+
+    if as_json:
+        click.echo(summary_json(result), nl=False)
+        return
+    rows = [
+        (
+            name,
+            "undefined" if value is None else units.plain(value),
+            METRICS[result.kind][name].unit,
+        )
+        for name in HEADLINES[result.kind]
+        for value in [result.metrics[name]]
+    ]
+    print_rows(rows, right=[1])
+
+
+COMMANDS = (batch,)

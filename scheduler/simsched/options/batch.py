@@ -1,0 +1,66 @@
+"""The options of `simsched batch`."""
+
+from dataclasses import dataclass
+
+from simsched.common import units
+from simsched.common.errors import InputError
+from simsched.options.declare import Joined, OneOf, choice, joined, option, rule
+from simsched.options.shared import DispatchOptions
+
+QUEUE_ORDERS = ("fcfs", "sjf", "ljf", "narrow", "wide", "saf", "wfp3", "f1")
+
+
+def _estimates(value: object) -> str:
+    name, _, factor = str(value).partition(":")
+    if (name := OneOf(("trace", "exact", "factor"))(name)) == "factor":
+        return f"factor:{units.number.positive(factor)}"
+    if factor:
+        raise InputError(f"{name} takes no value; write {name} or factor:F")
+    return name
+
+
+def _window(value: object) -> Joined:
+    window: Joined = joined(units.count, "/", units.count, "2/10")(value)
+    if window.first > window.second:
+        raise InputError(f"there is no slice {window}; I goes from 1 to N")
+    return window
+
+
+def _warmup(value: object) -> float:
+    if (share := units.fraction(value)) == 1:
+        raise InputError("1 would leave no job to measure; use a smaller fraction")
+    return share
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchOptions(DispatchOptions):
+    policy: object = option("easy", rule, "RULE", "fcfs, easy, conservative, or file.py:Name.")
+    order: str = choice("fcfs", QUEUE_ORDERS, "Queue order, under fcfs and easy.")
+    depth: int | None = option(
+        None, units.whole, "N", "Most jobs that easy considers for backfilling in a pass."
+    )
+    ties: str = choice(
+        "together", ("together", "sequential"), "How events at one instant reach the policy."
+    )
+    reassign: str = choice(
+        "now", ("now", "compress", "off"), "What conservative does with bookings when a job ends."
+    )
+    unit: str | None = choice(None, ("core", "host"), "What one processor is. Default: a core.")
+    overrun: str = choice("kill", ("kill", "continue"), "What happens to a job at its estimate.")
+    max_jobs: int | None = option(None, units.count, "N", "Only the first N jobs.")
+    window: Joined | None = option(
+        None, _window, "I/N", "Only the Ith of N equal slices of the jobs."
+    )
+    load_factor: float = option(
+        1.0, units.number.positive, "F", "Divide the gaps between submissions by F."
+    )
+    estimates: str = option(
+        "trace", _estimates, "trace|exact|factor:F", "The trace's, the run time, or F times it."
+    )
+    warmup: float = option(
+        0.0, _warmup, "FRACTION", "The first jobs run, but stay out of the metrics."
+    )
+    slowdown_bound: float = option(
+        10.0, units.seconds, "TIME", "Least run time that bounded slowdown divides by."
+    )
+    pnorm: float = option(2.0, units.number.positive, "P", "Exponent of the p-norm metrics.")

@@ -1,0 +1,143 @@
+"""How an option is declared, converted and recorded."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+from simsched.common.errors import InputError, choices_hint, located
+
+Convert = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    default: Any
+    convert: Convert
+    metavar: str
+    help: str
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+
+def option(default: Any, convert: Convert, metavar: str, help: str) -> Any:
+    return field(default=default, metadata={"convert": convert, "metavar": metavar, "help": help})
+
+
+def choice(default: str | None, names: Iterable[str], help: str) -> Any:
+    known = OneOf(tuple(names))
+    return option(default, known, "|".join(known.names), help)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    @classmethod
+    def declared(cls) -> dict[str, Option]:
+        return {f.name: Option(f.name, f.default, **f.metadata) for f in fields(cls)}
+
+    @classmethod
+    def convert(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Check and convert values given as text or as Python objects. None means the default."""
+        declared, values = cls.declared(), {}
+        for name, value in given.items():
+            if name not in declared:
+                raise InputError(f"unknown option {name!r}; {choices_hint(name, declared)}")
+            if value is not None:
+                with located(declared[name].flag):
+                    values[name] = declared[name].convert(value)
+        return values
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        return cls(**cls.convert(given))
+
+    def changed(self, *names: str) -> list[str]:
+        """The flags, among these options, that do not have their default."""
+        declared = self.declared()
+        return [declared[n].flag for n in names if getattr(self, n) != declared[n].default]
+
+    def recorded(self) -> dict[str, Any]:
+        return {name: as_json(getattr(self, name)) for name in self.declared()}
+
+
+def as_json(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Joined | Path):
+        return str(value)
+    if isinstance(value, tuple | list):
+        return [as_json(item) for item in value]
+    return getattr(value, "__name__", type(value).__name__)
+
+
+@dataclass(frozen=True)
+class OneOf:
+    names: tuple[str, ...]
+
+    def __call__(self, value: object) -> str:
+        if (name := str(value).strip().lower()) not in self.names:
+            raise InputError(f"unknown value {value!r}; {choices_hint(name, self.names)}")
+        return name
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Two values written with a separator, such as 2/10."""
+
+    first: Any
+    second: Any
+    separator: str
+
+    def __str__(self) -> str:
+        return f"{self.first}{self.separator}{self.second}"
+
+
+def joined(first: Convert, separator: str, second: Convert, example: str) -> Convert:
+    def convert(value: object) -> Joined:
+        parts = value if isinstance(value, tuple | list) else str(value).split(separator)
+        if len(parts) != 2:
+            raise InputError(f"cannot read {value!r}; expected two values, such as {example}")
+        return Joined(first(parts[0]), second(parts[1]), separator)
+
+    return convert
+
+
+def several(convert: Convert) -> Convert:
+    """For a list, or text with commas."""
+
+    def convert_each(value: Any) -> tuple[Any, ...]:
+        items = value.split(",") if isinstance(value, str) else value
+        if values := tuple(map(convert, items if isinstance(items, Iterable) else [items])):
+            return values
+        raise InputError("the list is empty; give at least one value")
+
+    return convert_each
+
+
+def file(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise InputError(f"cannot use {value!r}; expected the path of a file")
+    return Path(value).expanduser()
+
+
+def rule(value: object) -> object:
+    """A name or an object. It is loaded when the run starts."""
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def switch(value: object) -> bool:
+    return OneOf(("true", "false"))(value) == "true"
+
+
+def settings(value: object) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        value = [f"{name}:{setting}" for name, setting in value.items()]
+    items = tuple(map(str, value if isinstance(value, tuple | list) else [value]))
+    for item in items:
+        if ":" not in item:
+            raise InputError(f"cannot read {item!r}; expected NAME:VALUE, as in network/model:CM02")
+    return items

@@ -1,0 +1,32 @@
+"""The options of `simsched platform make`."""
+
+from dataclasses import dataclass
+
+from simsched.common import units
+from simsched.options.declare import Options, option, several
+
+
+def _speed_and_share(value: object) -> tuple[float, float]:
+    speed, _, share = str(value).partition(":")
+    return units.flops.positive(speed), units.number.positive(share or 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MakeOptions(Options):
+    hosts: int = option(64, units.count, "N", "Number of hosts.")
+    cores: int = option(1, units.count, "N", "Cores of each host.")
+    speeds: tuple[tuple[float, float], ...] = option(
+        ((1e9, 1.0),),
+        several(_speed_and_share),
+        "SPEED[:SHARE],...",
+        "Speeds and their shares of the hosts, such as 1Gf:3,4Gf:1. Default: 1Gf.",
+    )
+    fanout: tuple[int, ...] = option(
+        (),
+        several(units.count),
+        "N,...",
+        "For a tree, the children of a switch at each level, from the top. Default: 2,2.",
+    )
+    bandwidth: float = option(1.25e9, units.bandwidth.positive, "RATE", "Of a host's link.")
+    uplink: float = option(1.25e9, units.bandwidth.positive, "RATE", "Of a link between switches.")
+    latency: float = option(1e-5, units.seconds, "TIME", "Of every link.")

@@ -1,0 +1,33 @@
+"""The options that every simulation takes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from simsched.common import units
+from simsched.options.declare import Options, file, option, settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlatformOptions(Options):
+    deployment: Path | None = option(
+        None, file, "FILE", "SimGrid deployment that names the master and the workers."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(PlatformOptions):
+    seed: int = option(0, units.whole, "N", "Seed of everything random.")
+    cfg: tuple[str, ...] = option((), settings, "NAME:VALUE", "A SimGrid setting. Repeatable.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DispatchOptions(RunOptions):
+    reference_speed: float | None = option(
+        None,
+        units.flops.positive,
+        "SPEED",
+        "Speed at which recorded run times hold. Default: the slowest worker's.",
+    )
+    dispatch_bytes: float | None = option(
+        None, units.size, "SIZE", "Send each order and report over the network, at this size."
+    )

@@ -1,0 +1,1 @@
+"""SimGrid XML in; hosts, roles and topology out."""

@@ -1,0 +1,110 @@
+"""The hosts that a platform's XML declares."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+
+from simsched.common import units
+from simsched.common.bounds import MAX_HOSTS, MAX_PROCESSORS, check_count
+from simsched.common.errors import InputError, located
+from simsched.common.xmlfile import Element, attribute, fault, place_of
+from simsched.platform.model import Host
+
+
+def read_hosts(root: Element) -> dict[str, Host]:
+    with located(place_of(root)):
+        in_clusters = (_radical(e) for e in root.iter("cluster", "cabinet"))
+        check_count(sum(r.stop - r.start for rs in in_clusters for r in rs), MAX_HOSTS, "hosts")
+    hosts: dict[str, Host] = {}
+    for element, host in _hosts_under(root, (), itertools.count()):
+        if (twin := hosts.setdefault(host.name, host)) is not host:
+            raise fault(element, f"host {host.name!r} is also on line {twin.line}; rename one")
+    if not hosts:
+        hint = "a deployment goes to --deployment" if len(root) else "add a <cluster>"
+        raise fault(root, f"there is no host; {hint}")
+    with located(place_of(root)):
+        check_count(len(hosts), MAX_HOSTS, "hosts")
+        check_count(sum(host.cores for host in hosts.values()), MAX_PROCESSORS, "cores")
+    return hosts
+
+
+def _hosts_under(
+    parent: Element, groups: tuple[int, ...], ids: Iterator[int]
+) -> Iterator[tuple[Element, Host]]:
+    for element in parent:
+        if element.tag in ("zone", "AS"):
+            yield from _hosts_under(element, (*groups, next(ids)), ids)
+        elif element.tag in ("host", "peer", "cluster", "cabinet"):
+            speed, cores = _speed(element), attribute(element, "core", units.count, 1)
+            properties = {
+                attribute(prop, "id", str): attribute(prop, "value", str)
+                for prop in element.iterchildren("prop")
+            }
+            line = int(element.sourceline or 0)  # type: ignore[call-overload]
+            for name, around in _members(element, groups, ids):
+                yield element, Host(name, speed, cores, properties, around, line)
+
+
+def _members(
+    element: Element, groups: tuple[int, ...], ids: Iterator[int]
+) -> Iterator[tuple[str, tuple[int, ...]]]:
+    if element.tag in ("host", "peer"):
+        yield attribute(element, "id", str), groups
+        return
+    prefix, suffix = element.get("prefix", ""), element.get("suffix", "")
+    numbers = [number for numbers in _radical(element) for number in numbers]
+    widths = _switch_widths(element, len(numbers))
+    cluster = (*groups, next(ids))
+    switches = [0] * len(widths)
+    for position, number in enumerate(numbers):
+        for level, width in enumerate(widths):
+            if position % width == 0:
+                switches[level] = next(ids)
+        yield f"{prefix}{number}{suffix}", (*cluster, *switches)
+
+
+def _speed(element: Element) -> float:
+    speeds = attribute(element, "speed", lambda s: list(map(units.flops.positive, s.split(","))))
+    state = attribute(element, "pstate", units.whole, 0)
+    if state >= len(speeds):
+        raise fault(element, f"pstate {state} has no speed; they count from 0")
+    return speeds[state]
+
+
+def _radical(element: Element) -> list[range]:
+    def parse(text: str) -> list[range]:
+        parts = [
+            re.fullmatch(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?", p) for p in text.split(",")
+        ]
+        ranges = [range(int(m[1]), int(m[2] or m[1]) + 1) if m else range(0) for m in parts]
+        if not all(ranges):
+            raise InputError(f"cannot read {text!r}; expected rising ranges, such as 0-9,20")
+        return ranges
+
+    return attribute(element, "radical", parse)
+
+
+def _switch_widths(cluster: Element, hosts: int) -> list[int]:
+    """How many hosts hang under one switch at each level, from the top down."""
+    topology = cluster.get("topology", "FLAT")
+    if topology == "FLAT":
+        return []
+    rows = attribute(
+        cluster,
+        "topo_parameters",
+        lambda text: [list(map(units.count, row.split(","))) for row in text.split(";")],
+    )
+    if topology == "FAT_TREE" and len(rows) == 4:
+        children = rows[1]
+    elif topology == "DRAGONFLY" and len(rows) == 4:
+        children = [row[0] for row in reversed(rows)]
+    elif topology == "TORUS" and len(rows) == 1:
+        children = [math.prod(rows[0])]
+    else:
+        raise fault(cluster, "expected a TORUS with one list, or a FAT_TREE or DRAGONFLY with four")
+    if (leaves := math.prod(children)) != hosts:
+        raise fault(
+            cluster, f"topo_parameters give {leaves} hosts, radical {hosts}; make them agree"
+        )
+    return [math.prod(children[:level]) for level in range(len(children) - 1, 0, -1)]

@@ -1,0 +1,100 @@
+"""Writing cluster and tree platforms."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from simsched.common import units
+from simsched.common.bounds import MAX_HOSTS, check_count
+from simsched.common.errors import InputError, located
+from simsched.options.make import MakeOptions
+from simsched.platform.normalise import PROLOGUE
+
+Part = tuple[list[str], str, str]  # a zone's lines, its id, and its gateway
+
+
+def make_platform(options: MakeOptions) -> str:
+    """A tree with `fanout` children at each level, and the hosts under its last switches."""
+    switches = math.prod(options.fanout)
+    with located("--hosts"):
+        check_count(options.hosts, MAX_HOSTS, "hosts")
+        if options.hosts % switches:
+            raise InputError(f"{options.hosts} hosts do not divide among {switches} switches")
+    lines, _, _ = _Writer(options, _speed_of_each_host(options)).zone(
+        "site", range(options.hosts), options.fanout
+    )
+    body = "".join(f"  {line}\n" for line in lines)
+    return f'{PROLOGUE}<platform version="4.1">\n{body}</platform>\n'
+
+
+def _speed_of_each_host(options: MakeOptions) -> list[float]:
+    total = sum(share for _, share in options.speeds)
+    running = itertools.accumulate(share for _, share in options.speeds)
+    bounds = [0, *(round(options.hosts * share / total) for share in running)]
+    counts = [stop - first for first, stop in itertools.pairwise(bounds)]
+    if not all(counts):
+        raise InputError(f"--speeds: {options.hosts} hosts leave a speed with none; use more hosts")
+    return [speed for (speed, _), n in zip(options.speeds, counts, strict=True) for _ in range(n)]
+
+
+@dataclass(frozen=True)
+class _Writer:
+    options: MakeOptions
+    speeds: list[float]
+
+    def zone(self, name: str, hosts: range, fanout: Sequence[int]) -> Part:
+        if not fanout:
+            return self._switch(name, hosts)
+        width = len(hosts) // fanout[0]
+        router, core = f"{name}-router", f"{name}-core"
+        inner = [f'<zone id="{core}" routing="Full"><router id="{router}"/></zone>']
+        links, routes = [], []
+        for index in range(fanout[0]):
+            members = hosts[index * width : (index + 1) * width]
+            lines, child, gateway = self.zone(f"{name}-{index}", members, fanout[1:])
+            inner += lines
+            links.append(self._link(f"{child}-uplink", self.options.uplink))
+            routes.append(
+                f'<zoneRoute src="{child}" dst="{core}" gw_src="{gateway}" gw_dst="{router}">'
+                f'<link_ctn id="{child}-uplink" direction="UP"/></zoneRoute>'
+            )
+        return _zone(name, "Floyd", inner + links + routes), name, router
+
+    def _switch(self, name: str, hosts: range) -> Part:
+        router, options = f"{name}-router", self.options
+        if len({self.speeds[host] for host in hosts}) > 1:
+            return _zone(name, "Cluster", list(self._mixed_hosts(router, hosts))), name, router
+        cluster = (
+            f'<cluster id="{name}" prefix="node-" suffix="" radical="{hosts[0]}-{hosts[-1]}" '
+            f'{self._power(hosts[0])} bw="{_exact(options.bandwidth, "Bps")}" '
+            f'lat="{options.latency * 1e6:.12g}us" router_id="{router}"/>'
+        )
+        return [cluster], name, router
+
+    def _mixed_hosts(self, router: str, hosts: range) -> Iterator[str]:
+        for host in hosts:
+            link = f"node-{host}-link"
+            yield f'<host id="node-{host}" {self._power(host)}/>'
+            yield self._link(link, self.options.bandwidth)
+            yield f'<host_link id="node-{host}" up="{link}_UP" down="{link}_DOWN"/>'
+        yield f'<router id="{router}"/>'
+
+    def _power(self, host: int) -> str:
+        return f'speed="{_exact(self.speeds[host], "f")}" core="{self.options.cores}"'
+
+    def _link(self, name: str, bandwidth: float) -> str:
+        return (
+            f'<link id="{name}" bandwidth="{_exact(bandwidth, "Bps")}" '
+            f'latency="{self.options.latency * 1e6:.12g}us" sharing_policy="SPLITDUPLEX"/>'
+        )
+
+
+def _zone(name: str, routing: str, lines: list[str]) -> list[str]:
+    return [f'<zone id="{name}" routing="{routing}">', *(f"  {line}" for line in lines), "</zone>"]
+
+
+def _exact(amount: float, unit: str) -> str:
+    short = units.with_prefix(amount, unit)
+    dimension = units.flops if unit == "f" else units.bandwidth
+    return short if dimension(short) == amount else f"{amount!r}{unit}"

@@ -1,0 +1,33 @@
+"""What simsched knows about a platform."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from simsched.platform.profiles import Profile
+
+
+class Host(msgspec.Struct, eq=False):
+    name: str
+    speed: float  # nominal flops a second, of one core
+    cores: int
+    properties: Mapping[str, str]
+    groups: tuple[int, ...]  # the zones, clusters and switches around it, from the outside in
+    line: int
+    speed_profile: Profile | None = None
+    state_profile: Profile | None = None
+
+
+@dataclass(frozen=True)
+class Platform:
+    path: Path
+    hosts: list[Host]
+    master: Host
+    workers: list[Host]
+    link_states: list[Profile]
+    files: dict[str, Path]  # every file that was read, by the part it plays
+    xml: str  # a copy that SimGrid accepts, with the profiles inside it
+    source_lines: list[int]  # for each line of the copy, the line in the user's file
+    tag_counts: Mapping[str, int]

@@ -1,0 +1,63 @@
+"""Writing the copy of a platform that SimGrid is given."""
+
+from collections.abc import Iterator
+
+from simsched.common import units
+from simsched.common.xmlfile import Element, attribute
+from simsched.platform.profiles import Attachment
+
+PROLOGUE = '<?xml version="1.0"?>\n<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">\n'
+
+_SPEED, _BANDWIDTH, _TIME = (units.flops, "f"), (units.bandwidth, "Bps"), (units.seconds, "s")
+QUANTITIES = {
+    "speed": _SPEED,
+    **dict.fromkeys(["bandwidth", "bw", "bb_bw", "bw_in", "bw_out"], _BANDWIDTH),
+    **dict.fromkeys(["limiter_link", "loopback_bw", "read_bw", "write_bw"], _BANDWIDTH),
+    **dict.fromkeys(["latency", "lat", "bb_lat", "loopback_lat"], _TIME),
+}
+_NOT_COPIED = ("trace", "trace_connect", "actor", "process")
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": " "})
+
+
+def simgrid_copy(root: Element, attachments: list[Attachment]) -> tuple[str, list[int]]:
+    """The XML, and for each of its lines the line of the original."""
+    root.set("version", "4.1")
+    *body, end = _lines(root)
+    duplex = {e.get("id") for e in root.iter("link") if e.get("sharing_policy") == "SPLITDUPLEX"}
+    for number, attached in enumerate(attachments):
+        split = attached.kind != "SPEED" and attached.target in duplex
+        for side in ("_UP", "_DOWN") if split else ("",):
+            # SimGrid aborts when two resources share a profile, so each gets its own.
+            name, target = f"profile{number}{side}", (attached.target + side).translate(_ESCAPES)
+            text = (
+                f'<trace id="{name}" periodicity="-1">\n'
+                f"{attached.profile.text(attached.kind).translate({38: ' ', 60: ' '})}\n</trace>\n"
+                f'<trace_connect kind="{attached.kind}" trace="{name}" element="{target}"/>'
+            )
+            body += [(line, attached.element) for line in text.split("\n")]
+    lines = [*((line, root) for line in PROLOGUE.splitlines()), *body, end]
+    sources = [int(element.sourceline or 0) for _, element in lines]  # type: ignore[call-overload]
+    return "".join(f"{text}\n" for text, _ in lines), sources
+
+
+def _lines(element: Element) -> Iterator[tuple[str, Element]]:
+    if element.tag in _NOT_COPIED:
+        return
+    pairs = "".join(f' {name}="{_value(element, name)}"' for name in map(str, element.keys()))
+    if len(element) == 0:
+        yield f"<{element.tag}{pairs}/>", element
+        return
+    yield f"<{element.tag}{pairs}>", element
+    for child in element:
+        yield from _lines(child)
+    yield f"</{element.tag}>", element
+
+
+def _value(element: Element, name: str) -> str:
+    text = element.get(name, "")
+    if name not in QUANTITIES or not text:
+        return text.translate(_ESCAPES)
+    # In base units, so that SimGrid works with the very numbers that we do.
+    dimension, unit = QUANTITIES[name]
+    read = dimension if dimension is units.seconds or name.startswith("l") else dimension.positive
+    return attribute(element, name, lambda t: ",".join(f"{read(v)!r}{unit}" for v in t.split(",")))

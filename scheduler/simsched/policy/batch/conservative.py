@@ -1,0 +1,103 @@
+"""Conservative backfilling: every job holds particular processors from the moment it arrives."""
+
+import math
+from collections.abc import Iterator
+
+from simsched.common.bounds import INSTANT
+from simsched.policy.batch.availability import Availability, Hold
+from simsched.policy.batch.cluster import Cluster, View, cluster_of, start
+from simsched.policy.batch.interface import Decision, Events, Job, Promise, Start, WakeAt
+
+
+class Conservative:
+    _cluster: Cluster
+    _availability: Availability
+
+    def __init__(self, reassign: str) -> None:
+        self._reassign = reassign
+        self._waiting: dict[Job, Hold | None] = {}  # in arrival order; None while nothing fits
+        self._running: dict[Job, Hold] = {}
+        self._next_start = -math.inf  # no hold starts earlier
+
+    def decide(self, view: View, events: Events) -> Iterator[Decision]:
+        self._cluster = cluster = cluster_of(view)
+        if events.disrupted or self._next_start < cluster.now - INSTANT:
+            self._revise()
+        self._availability.advance(cluster.now)
+
+        for job in events.arrived:
+            if hold := self._book(job, self._availability.earliest(job)):
+                yield Promise(job, hold.start)
+        yield from self._start_due()
+
+        if events.ended:
+            for ended in events.ended:
+                if hold := self._running.pop(ended.job, None):
+                    self._availability.remove(hold)
+            self._revisit()
+            yield from self._start_due()
+
+        # A job that ends by then brings the policy back anyway.
+        if self._next_start < cluster.first_estimated_end - INSTANT:
+            yield WakeAt(self._next_start)
+
+    def _book(self, job: Job, hold: Hold | None) -> Hold | None:
+        if hold:
+            hold = self._availability.add(hold)
+            self._next_start = min(self._next_start, hold.start)
+        self._waiting[job] = hold
+        return hold
+
+    def _start_due(self) -> Iterator[Start]:
+        due_by = self._cluster.now + INSTANT
+        if self._next_start > due_by:
+            return
+        self._next_start = math.inf
+        for job, hold in list(self._waiting.items()):
+            if not hold:
+                continue
+            held = hold.allocation
+            # Its processors are still busy while the last job's report crosses the network.
+            if hold.start <= due_by and self._cluster.admit(job, held.bits, held.queue):
+                del self._waiting[job]
+                self._running[job] = hold
+                yield start(job, held)
+            elif hold.start < self._next_start:
+                self._next_start = hold.start
+
+    def _revisit(self) -> None:
+        availability = self._availability
+        for job, hold in self._waiting.items():
+            if not hold:
+                self._book(job, availability.earliest(job))
+            elif self._reassign == "compress":
+                availability.remove(hold)
+                moved = availability.earliest(job)
+                self._book(job, moved if moved and moved.start <= hold.start + INSTANT else hold)
+            elif (
+                self._reassign == "now"
+                and job.size <= availability.counts[0]
+                and availability.has_processors(job, until=hold.start)
+            ):
+                availability.remove(hold)
+                self._book(job, availability.fit_now(job) or hold)
+
+    def _revise(self) -> None:
+        """Book everything again, in the order promised. A hold that still works stays."""
+        cluster = self._cluster
+        self._running = cluster.holds()
+        self._availability = cluster.availability(self._running.values())
+        self._next_start = math.inf
+        by_start = sorted(self._waiting.items(), key=lambda x: x[1].start if x[1] else math.inf)
+        for job, hold in by_start:
+            stays = hold and self._still_works(job, hold)
+            self._book(job, hold if stays else self._availability.earliest(job))
+
+    def _still_works(self, job: Job, hold: Hold) -> bool:
+        free, load = self._availability.during(hold.start, hold.end)
+        held = hold.allocation
+        return (
+            hold.start >= self._cluster.now - INSTANT
+            and held.bits & free == held.bits
+            and self._cluster.allocator.admit(job, held.bits, held.queue, load) is not None
+        )

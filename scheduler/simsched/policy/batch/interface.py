@@ -1,0 +1,69 @@
+"""What a batch policy is told, and what it can answer."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from simsched.common.processors import ProcessorSet
+
+
+class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
+    """A job as its owner submitted it. Its true run time is not here."""
+
+    id: str
+    index: int  # its place in arrival order
+    submit: float
+    size: int
+    estimate: float  # math.inf if it has no limit
+    user: str = ""
+    group: str = ""
+    queue: str = ""
+    memory: float = 0.0
+    architecture: str = ""
+
+
+class Running(msgspec.Struct, frozen=True, eq=False, gc=False):
+    job: Job
+    start: float
+    estimated_end: float
+    processors: ProcessorSet
+
+
+class Events(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """What happened since the policy was last asked."""
+
+    arrived: Sequence[Job] = ()
+    ended: Sequence[Running] = ()
+    disrupted: bool = False  # plans may no longer hold: a job overran, or hosts came or went
+
+
+class Start(msgspec.Struct, frozen=True, gc=False):
+    """Start a waiting job now: on these processors, or where the placement puts it."""
+
+    job: Job
+    processors: Iterable[int] | None = None
+    queue: str | None = None
+
+
+class Reject(msgspec.Struct, frozen=True, gc=False):
+    """A waiting job will never run."""
+
+    job: Job
+    reason: str = "rejected by the policy"
+
+
+class WakeAt(msgspec.Struct, frozen=True, gc=False):
+    """Ask the policy again at this time, even if nothing happens then."""
+
+    time: float
+
+
+class Promise(msgspec.Struct, frozen=True, gc=False):
+    """Record when a job is expected to start. Only its first promise is kept."""
+
+    job: Job
+    start: float
+    reason: str = ""
+
+
+Decision = Start | Reject | WakeAt | Promise

@@ -1,0 +1,122 @@
+"""Tells a policy what happened, checks each of its decisions, and carries it out on the cluster."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
+
+from simsched.common.bounds import INSTANT
+from simsched.common.errors import PolicyError
+from simsched.common.processors import ProcessorSet, from_bits
+from simsched.policy.batch.allocator import Allocation
+from simsched.policy.batch.cluster import Cluster, Tenant, View
+from simsched.policy.batch.interface import Decision, Events, Job, Promise, Reject, Start, WakeAt
+
+Decide = Callable[[View, Events], Iterable[Decision] | None]
+Outcome = Tenant | Reject | WakeAt | Promise
+
+
+class Scheduler:
+    def __init__(self, cluster: Cluster, decide: Decide, ties: str = "together") -> None:
+        self.cluster = cluster
+        self._view = View(cluster)
+        self._decide = decide
+        self._settle = self._together if ties == "together" else self._one_by_one
+        self._outcomes: list[Outcome] = []
+
+    def step(
+        self, now: float, arrived: Sequence[Job], ended: Sequence[Job], disrupted: bool = False
+    ) -> list[Outcome]:
+        """One instant. A job that started is in the outcomes as a Tenant."""
+        self.cluster.now = now
+        self._outcomes = []
+        accepted = []
+        for job in arrived:
+            if reason := self.cluster.allocator.why_never(job):
+                self._outcomes.append(Reject(job, reason))
+            else:
+                accepted.append(job)
+        if len(ended) > 1:
+            ended = sorted(ended, key=lambda job: self.cluster.tenants[job].rank)
+        self._settle(accepted, ended, disrupted)
+        return self._outcomes
+
+    def _together(self, arrived: list[Job], ended: Sequence[Job], disrupted: bool) -> None:
+        released = [self.cluster.release(job) for job in ended]
+        for job in arrived:
+            self.cluster.waiting[job] = None
+        self._ask(Events(arrived=arrived, ended=released, disrupted=disrupted))
+
+    def _one_by_one(self, arrived: list[Job], ended: Sequence[Job], disrupted: bool) -> None:
+        cluster = self.cluster
+        on_time = {
+            job: cluster.release(job)
+            for job in ended
+            if cluster.tenants[job].running.estimated_end <= cluster.now + INSTANT
+        }
+        for job in arrived:
+            cluster.waiting[job] = None
+            self._ask(Events(arrived=[job], disrupted=disrupted))
+        for job in ended:
+            self._ask(Events(ended=[on_time.get(job) or cluster.release(job)], disrupted=disrupted))
+        if not arrived and not ended:
+            self._ask(Events(disrupted=disrupted))
+
+    def _ask(self, events: Events) -> None:
+        decisions = self._decide(self._view, events)
+        if decisions is None:
+            return
+        if not hasattr(decisions, "__iter__"):
+            raise self._fault(f"returned {decisions!r}; yield decisions, or return a list of them")
+        for decision in decisions:
+            self._outcomes.append(self._apply(decision))
+
+    def _apply(self, decision: Decision) -> Outcome:
+        cluster = self.cluster
+        if isinstance(decision, WakeAt):
+            time: object = decision.time
+            if not (isinstance(time, Real) and cluster.now <= decision.time < math.inf):
+                raise self._fault(f"asked to be woken at {time!r}; give a time to come")
+            return decision
+        if not isinstance(decision, Start | Reject | Promise):
+            raise self._fault(f"gave {decision!r}; expected Start, Reject, WakeAt or Promise")
+        job = decision.job
+        if not isinstance(job, Job) or job not in cluster.waiting:
+            name = f"job {job.id}" if isinstance(job, Job) else repr(job)
+            raise self._fault(f"decided on {name}, which is not a job in view.queue")
+        if isinstance(decision, Start):
+            return cluster.start(job, self._allocation(decision))
+        if isinstance(decision, Reject):
+            del cluster.waiting[job]
+        return decision
+
+    def _allocation(self, decision: Start) -> Allocation:
+        job, given, cluster = decision.job, decision.processors, self.cluster
+        if given is None:
+            if allocation := cluster.choose(job):
+                return allocation
+            raise self._fault(
+                f"started job {job.id}, of size {job.size}, which does not fit in the "
+                f"{cluster.free_count} free processors; ask view.place(job) first"
+            )
+        bits = as_bits(given, cluster.allocator.machine.size)
+        if bits is None or bits.bit_count() != job.size:
+            raise self._fault(f"gave job {job.id} {given!r}; it needs {job.size} processor numbers")
+        if allocation := cluster.admit(job, bits, decision.queue):
+            return allocation
+        busy = from_bits(bits & ~cluster.free)
+        cause = f"processors {busy}, which are not free" if busy else "what a limit forbids"
+        raise self._fault(f"gave job {job.id} {cause}; choose with view.place(job)")
+
+    def _fault(self, message: str) -> PolicyError:
+        return PolicyError(f"at time {self.cluster.now:.15g} the policy {message}")
+
+
+def as_bits(processors: Iterable[int], machine_size: int) -> int | None:
+    """None unless these are numbers of this machine's processors."""
+    if isinstance(processors, ProcessorSet):
+        return processors.bits
+    try:
+        numbers = list(processors)
+        return ProcessorSet(numbers).bits if max(numbers, default=0) < machine_size else None
+    except (TypeError, ValueError):
+        return None

@@ -1,0 +1,65 @@
+"""The metrics of a batch run, from its table of jobs."""
+
+from typing import Any
+
+import numpy as np
+
+from simsched.results.tables import Column, Table, select
+
+
+def batch_metrics(jobs: Table, processors: int, slowdown_bound: float, p: float) -> dict[str, Any]:
+    measured = select(jobs, jobs["warmup"] == 0)
+    states = measured["final_state"]
+    ran = select(measured, states != "REJECTED")
+    completed = np.sum(states == "COMPLETED_SUCCESSFULLY")
+    killed = (states == "COMPLETED_WALLTIME_REACHED") | (states == "COMPLETED_KILLED")
+    counts = {
+        "jobs": len(states),
+        "completed_jobs": completed,
+        "killed_jobs": np.sum(killed),
+        "failed_jobs": np.sum(states == "COMPLETED_FAILED"),
+        "rejected_jobs": np.sum(states == "REJECTED"),
+        "warmup_jobs": np.sum(jobs["warmup"]),
+        "success_rate": completed / len(states),
+    }
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return counts | _times(ran, processors, slowdown_bound, p)
+
+
+def _times(ran: Table, processors: int, slowdown_bound: float, p: float) -> dict[str, Any]:
+    if len(ran["job_id"]) == 0:  # every figure is then undefined
+        ran = {name: np.array([np.nan]) for name in ran}
+    size, run = ran["requested_number_of_resources"], ran["execution_time"]
+    wait, flow = ran["waiting_time"], ran["turnaround_time"]
+    slowdown = flow / np.maximum(run, slowdown_bound)
+    bounded = np.maximum(1, slowdown)
+    last_finish = ran["finish_time"].max()
+    makespan = last_finish - ran["submission_time"].min()
+    log_size = np.where(size == 1, 1, np.log(size))
+    return {
+        "last_finish": last_finish,
+        "makespan": makespan,
+        "utilization": np.sum(size * run) / (processors * makespan),
+        "mean_wait": wait.mean(),
+        "max_wait": wait.max(),
+        "mean_wait_ratio": mean((wait / run)[run > 0]),
+        "mean_run_time": run.mean(),
+        **_spread("flow_time", flow, p),
+        **_spread("bounded_slowdown", bounded, p),
+        "sum_slowdown_per_sqrt_size": np.maximum(1, slowdown / np.sqrt(size)).sum(),
+        "sum_slowdown_per_log_size": np.maximum(1, slowdown / log_size).sum(),
+    }
+
+
+def _spread(name: str, values: Column, p: float) -> dict[str, Any]:
+    scale = values.max() or 1  # keeps a large p from overflowing
+    return {
+        f"mean_{name}": values.mean(),
+        f"max_{name}": values.max(),
+        f"sum_{name}": values.sum(),
+        f"{name}_pnorm": scale * np.sum((values / scale) ** p) ** (1 / p),
+    }
+
+
+def mean(values: Column) -> float | None:
+    return float(values.mean()) if len(values) else None

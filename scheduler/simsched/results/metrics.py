@@ -1,0 +1,48 @@
+"""Every metric's unit and meaning, and whether more is better."""
+
+from typing import NamedTuple
+
+MORE, LESS, NEITHER = True, False, None
+
+
+class Metric(NamedTuple):
+    unit: str
+    more_is_better: bool | None
+    meaning: str
+
+
+_BATCH = {
+    "jobs": Metric("", NEITHER, "Jobs measured, the rejected included"),
+    "completed_jobs": Metric("", MORE, "Jobs that ended successfully"),
+    "killed_jobs": Metric("", LESS, "Jobs killed, at their estimate or by a host's failure"),
+    "failed_jobs": Metric("", LESS, "Jobs that ended with an exit code other than 0"),
+    "rejected_jobs": Metric("", LESS, "Jobs that never ran"),
+    "warmup_jobs": Metric("", NEITHER, "Jobs that `--warmup` keeps out of every other metric"),
+    "success_rate": Metric("", MORE, "`completed_jobs` / `jobs`"),
+    "last_finish": Metric("s", LESS, "The latest finish"),
+    "makespan": Metric("s", LESS, "`last_finish` minus the first submission"),
+    "utilization": Metric("", MORE, "Σ n·r / (processors · makespan)"),
+    "mean_wait": Metric("s", LESS, "Mean of w"),
+    "max_wait": Metric("s", LESS, "Largest w"),
+    "mean_wait_ratio": Metric("", LESS, "Mean of w / r, over jobs with r > 0"),
+    "mean_run_time": Metric("s", LESS, "Mean of r"),
+    "mean_flow_time": Metric("s", LESS, "Mean of F"),
+    "max_flow_time": Metric("s", LESS, "Largest F"),
+    "sum_flow_time": Metric("s", LESS, "Σ F"),
+    "flow_time_pnorm": Metric("s", LESS, "(Σ Fᵖ)^(1/p)"),
+    "mean_bounded_slowdown": Metric("", LESS, "Mean of B"),
+    "max_bounded_slowdown": Metric("", LESS, "Largest B"),
+    "sum_bounded_slowdown": Metric("", LESS, "Σ B"),
+    "bounded_slowdown_pnorm": Metric("", LESS, "(Σ Bᵖ)^(1/p)"),
+    "sum_slowdown_per_sqrt_size": Metric("", LESS, "Σ max(1, F / (max(r, τ)·√n))"),
+    "sum_slowdown_per_log_size": Metric("", LESS, "The same with ln n for √n, and 1 where n = 1"),
+}
+
+METRICS = {"batch": _BATCH}
+
+HEADLINES = {
+    "batch": (
+        *("jobs", "completed_jobs", "killed_jobs", "rejected_jobs", "makespan", "utilization"),
+        *("mean_wait", "max_wait", "mean_bounded_slowdown"),
+    ),
+}

@@ -1,0 +1,107 @@
+"""A result, in memory and in its folder."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simsched.common.errors import InputError, choices_hint
+from simsched.common.files import PathLike
+from simsched.results.folder import SUMMARY, read_summary, replacing
+from simsched.results.tables import Table, column_types, read_table, row_count, write_table
+from simsched.version import __version__
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    """The metrics and tables of a run. Each table is also an attribute, as in `result.jobs`."""
+
+    summary: dict[str, Any]
+    tables: dict[str, Table] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> str:
+        return str(self.summary["kind"])
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return dict(self.summary["metrics"])
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.summary["options"])
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        return dict(self.summary["skipped"])
+
+    def __getattr__(self, name: str) -> Table:
+        tables: dict[str, Table] = self.__dict__.get("tables", {})
+        if name not in tables:
+            raise AttributeError(f"the result has no table {name!r}; {choices_hint(name, tables)}")
+        return tables[name]
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name}: {row_count(table)} rows" for name, table in self.tables.items())
+        return f"<Result of {self.kind}; {sizes}>"
+
+    def save(self, dir: PathLike) -> None:
+        """Write the folder whole, or not at all. It may replace an earlier result, nothing else."""
+        with replacing(Path(dir).expanduser()) as draft:
+            for name, table in self.tables.items():
+                write_table(draft / f"{name}.csv", table)
+            (draft / SUMMARY).write_text(summary_json(self), "utf-8")
+
+
+def summary_json(result: Result) -> str:
+    return json.dumps(result.summary, indent=2, allow_nan=False) + "\n"
+
+
+def new_result(
+    kind: str,
+    tables: dict[str, Table],
+    *,
+    options: dict[str, Any],
+    inputs: dict[str, Any],
+    metrics: dict[str, Any],
+    skipped: dict[str, int] | None = None,
+    versions: dict[str, str] | None = None,
+    **more: Any,
+) -> Result:
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "kind": kind,
+        "options": options,
+        "inputs": inputs,
+        "versions": {"simsched": __version__, "numpy": np.__version__, **(versions or {})},
+        "metrics": {name: json_number(value) for name, value in metrics.items()},
+        "skipped": dict(skipped or {}),
+        **more,
+        "tables": {name: column_types(table) for name, table in tables.items()},
+    }
+    return Result(summary, tables)
+
+
+def json_number(value: Any) -> int | float | None:
+    if value is None or not np.isfinite(value):
+        return None
+    return int(value) if isinstance(value, int | np.integer) else float(value)
+
+
+def load_result(dir: PathLike) -> Result:
+    """Read a folder that `--out` or `Result.save` wrote."""
+    folder = Path(dir).expanduser()
+    summary = read_summary(folder)
+    if summary is None or not isinstance(summary.get("tables"), dict):
+        raise InputError(f"{folder} is not a result; give a folder that --out wrote")
+    if summary["format_version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format {summary['format_version']}, and this simsched reads up to "
+            f"{FORMAT_VERSION}; upgrade simsched"
+        )
+    tables = summary["tables"].items()
+    return Result(summary, {n: read_table(folder / f"{n}.csv", types) for n, types in tables})

@@ -1,0 +1,84 @@
+"""Tables of numpy columns, and their CSV form."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simsched.common.errors import InputError
+
+Column = NDArray[Any]
+Table = dict[str, Column]
+
+_ROWS_AT_ONCE = 20_000
+# A spreadsheet would take these for the start of a formula. The quote itself is escaped too.
+_NEEDS_QUOTE = ("=", "+", "-", "@", "\t", "\r", "'")
+_TYPES = {"text": object, "integer": np.int64, "number": np.float64}
+
+
+def text(values: Iterable[str]) -> Column:
+    return np.array(list(values), object)
+
+
+def from_rows(types: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> Table:
+    columns = zip(*rows, strict=True) if rows else [()] * len(types)
+    pairs = zip(types.items(), columns, strict=True)
+    return {name: np.array(column, _TYPES[kind]) for (name, kind), column in pairs}
+
+
+def row_count(table: Table) -> int:
+    return len(next(iter(table.values())))
+
+
+def select(table: Table, rows: Column) -> Table:
+    return {name: column[rows] for name, column in table.items()}
+
+
+def column_types(table: Table) -> dict[str, str]:
+    names = {"O": "text", "U": "text", "f": "number"}
+    return {name: names.get(column.dtype.kind, "integer") for name, column in table.items()}
+
+
+def write_table(path: Path, table: Table) -> None:
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(table)
+        for first in range(0, row_count(table), _ROWS_AT_ONCE):
+            cells = [_cells(column[first : first + _ROWS_AT_ONCE]) for column in table.values()]
+            writer.writerows(zip(*cells, strict=True))
+
+
+def _cells(column: Column) -> list[Any]:
+    if column.dtype.kind in "OU":
+        return [f"'{cell}" if cell.startswith(_NEEDS_QUOTE) else cell for cell in column.tolist()]
+    if column.dtype.kind != "f":
+        return list(column.astype(np.int64).tolist())
+    cells = column.astype(object)
+    whole = (np.abs(column) < 2**53) & (column == np.floor(column))
+    cells[whole] = column[whole].astype(np.int64)
+    cells[np.isnan(column)] = ""
+    return list(cells.tolist())
+
+
+def read_table(path: Path, types: Mapping[str, str]) -> Table:
+    csv.field_size_limit(2**31 - 1)
+    try:
+        content = path.read_bytes().decode("utf-8-sig")
+        header, *rows = (row for row in csv.reader(io.StringIO(content, newline="")) if row)
+        columns = dict(zip(header, zip(*rows, strict=True), strict=bool(rows)))
+        if missing := [name for name in types if name not in header]:
+            raise ValueError(f"it has no column {missing[0]}")
+        return {name: _column(columns.get(name, ()), kind) for name, kind in types.items()}
+    except (OSError, ValueError, KeyError, csv.Error) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"{path}: not as simsched wrote it ({cause}); run again") from None
+
+
+def _column(cells: Sequence[str], kind: str) -> Column:
+    if kind == "text":
+        return text(cell.removeprefix("'") for cell in cells)
+    return np.array([cell or "nan" for cell in cells], _TYPES[kind])

@@ -1,0 +1,1 @@
+"""The Python API: each module takes files and options to a result."""

@@ -1,0 +1,62 @@
+"""`simsched.run_batch`."""
+
+from dataclasses import replace
+from typing import Any
+
+from simsched.common.errors import listing
+from simsched.common.files import PathLike
+from simsched.common.progress import log
+from simsched.options.batch import BatchOptions
+from simsched.options.declare import file
+from simsched.platform.load import load_platform
+from simsched.platform.machine import Machine
+from simsched.results.batch_metrics import batch_metrics
+from simsched.results.result import Result, new_result
+from simsched.results.tables import Table
+from simsched.runs import shared
+from simsched.runs.batch_rules import make_scheduler, with_policy_values
+from simsched.runs.batch_tables import jobs_table
+from simsched.simulation.batch.launch import simulate_batch
+from simsched.simulation.batch.plan import BatchPlan
+from simsched.workload.jobs import Trace
+from simsched.workload.traces import load_trace
+
+
+@shared.takes(BatchOptions)
+def run_batch(platform: PathLike, workload: PathLike, **options: Any) -> Result:
+    """Replay rigid parallel jobs on a platform. The keywords are `simsched batch`'s options."""
+    chosen = with_policy_values(BatchOptions.of(options))
+    site = load_platform(file(platform), chosen.deployment)
+    trace, trace_file = load_trace(workload, chosen)
+    inputs = shared.fingerprints(shared.input_files(site, trace_file, chosen), workload)
+    speed = shared.reference_speed(chosen.reference_speed, site.workers)
+    unit = chosen.unit or trace.unit
+    chosen = replace(chosen, unit=unit, reference_speed=speed)
+    machine = Machine(site.workers, unit)
+    scheduler = make_scheduler(chosen, machine, trace)
+
+    plan = BatchPlan(trace.jobs, machine, scheduler, chosen, speed)
+    schedule = simulate_batch(site, plan, trace.origin)
+
+    jobs = jobs_table(trace, schedule, chosen.warmup)
+    _note_what_did_not_run(trace, jobs)
+    return new_result(
+        "batch",
+        {"jobs": jobs, "hosts": shared.hosts_table(machine)},
+        options=chosen.recorded(),
+        inputs=inputs,
+        metrics=batch_metrics(jobs, machine.size, chosen.slowdown_bound, chosen.pnorm),
+        skipped=trace.skipped,
+        versions=shared.VERSIONS,
+    )
+
+
+def _note_what_did_not_run(trace: Trace, jobs: Table) -> None:
+    if trace.skipped:
+        reasons = listing((f"{rows:,} with {why}" for why, rows in trace.skipped.items()), 10)
+        log.warning("%s: rows skipped: %s.", trace.name, reasons)
+    rejected = jobs["final_state"] == "REJECTED"
+    if rejected.any():
+        first = rejected.argmax()
+        example = f"job {jobs['job_id'][first]}: {jobs['reject_reason'][first]}"
+        log.warning("Jobs rejected: %d. The first is %s.", rejected.sum(), example)

@@ -1,0 +1,56 @@
+"""From the options of a batch run to its scheduler."""
+
+from dataclasses import replace
+
+from simsched.common.errors import InputError, choices_hint, located
+from simsched.common.rules import Spec, is_users, load_rule
+from simsched.options.batch import BatchOptions
+from simsched.platform.machine import Machine
+from simsched.policy.batch.allocator import Allocator
+from simsched.policy.batch.cluster import Cluster
+from simsched.policy.batch.conservative import Conservative
+from simsched.policy.batch.easy import Easy
+from simsched.policy.batch.scheduler import Decide, Scheduler
+from simsched.runs.shared import note_unused
+from simsched.workload.jobs import Trace
+
+_OPTIONS_OF_POLICY = {
+    "fcfs": ("order", "ties"),
+    "easy": ("order", "depth", "ties"),
+    "conservative": ("reassign",),
+}
+
+
+def with_policy_values(options: BatchOptions) -> BatchOptions:
+    """`easy:depth=5` is short for `--policy easy --depth 5`."""
+    if is_users(options.policy):
+        note_unused(options, ("order", "depth", "reassign"), "on your own policy")
+        return options
+    spec = Spec.parse(str(options.policy))
+    with located("--policy"):
+        if spec.name not in _OPTIONS_OF_POLICY:
+            hint = choices_hint(spec.name, [*_OPTIONS_OF_POLICY, "file.py:Name"])
+            raise InputError(f"unknown name {spec.name!r}; {hint}")
+        own = _OPTIONS_OF_POLICY[spec.name]
+        if len(spec.positional) > len(own) or set(spec.named) - set(own):
+            raise InputError(f"cannot use {options.policy!r}; {spec.name} takes {', '.join(own)}")
+        values = BatchOptions.convert(dict(zip(own, spec.positional, strict=False)) | spec.named)
+    others = tuple(name for name in ("order", "depth", "ties", "reassign") if name not in own)
+    note_unused(options, others, f"under --policy {spec.name}")
+    return replace(options, policy=spec.name, **values)
+
+
+def make_scheduler(options: BatchOptions, machine: Machine, trace: Trace) -> Scheduler:
+    ties = "together" if options.policy == "conservative" else options.ties
+    return Scheduler(Cluster(Allocator(machine)), _policy(options, trace.jobs[0].submit), ties)
+
+
+def _policy(options: BatchOptions, first_submit: float) -> Decide:
+    built_in = {
+        "fcfs": lambda: Easy(options.order, 0, first_submit),
+        "easy": lambda: Easy(options.order, options.depth, first_submit),
+        "conservative": lambda: Conservative(options.reassign),
+    }
+    with located("--policy"):
+        decide: Decide = load_rule(options.policy, "decide", 2, built_in)
+    return decide

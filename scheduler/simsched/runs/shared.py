@@ -1,0 +1,95 @@
+"""What the three kinds of run do alike."""
+
+import inspect
+import platform as python
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from simsched.common import units
+from simsched.common.files import fingerprint
+from simsched.common.processors import format_runs
+from simsched.common.progress import log
+from simsched.common.rules import Spec
+from simsched.options.declare import Options
+from simsched.platform.machine import Machine
+from simsched.platform.model import Host, Platform
+from simsched.results.tables import Table, text
+from simsched.simulation.recipe import SIMGRID_VERSION
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+VERSIONS = {"simgrid": SIMGRID_VERSION, "python": python.python_version()}
+
+
+def takes(options: type[Options]) -> Callable[[F], F]:
+    """Show the options in `help()` and in completion, in place of `**options`."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        keywords = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option.default)
+            for name, option in options.declared().items()
+        ]
+        fixed = list(signature.parameters.values())[:-1]
+        function.__dict__["__signature__"] = signature.replace(parameters=fixed + keywords)
+        return function
+
+    return decorate
+
+
+def reference_speed(given: float | None, workers: list[Host], *, matters: bool = True) -> float:
+    if given:
+        return given
+    slowest = min(host.speed for host in workers)
+    if matters and any(host.speed != slowest for host in workers):
+        log.warning(
+            "Speeds differ: run times are taken to hold at %s, the slowest worker's. "
+            "--reference-speed sets another.",
+            units.with_prefix(slowest, "f"),
+        )
+    return slowest
+
+
+def note_unused(options: Options, names: tuple[str, ...], because: str) -> None:
+    for flag in options.changed(*names):
+        log.warning("%s has no effect %s.", flag, because)
+
+
+def input_files(platform: Platform, workload: Path | None, options: Options) -> dict[str, Path]:
+    """Every file that a run reads, by the part it plays."""
+    return {
+        **platform.files,
+        **({"workload": workload} if workload else {}),
+        **option_files(options),
+    }
+
+
+def option_files(options: Options) -> dict[str, Path]:
+    files = {}
+    for name, option in options.declared().items():
+        value = getattr(options, name)
+        if option.metavar == "RULE" and isinstance(value, str):
+            value = Spec.parse(value).file
+        if isinstance(value, Path):
+            files[name] = value
+    return files
+
+
+def fingerprints(files: Mapping[str, Path], workload: object) -> dict[str, Any]:
+    inputs = {part: fingerprint(path) for part, path in files.items()}
+    inputs.setdefault("workload", {"name": str(workload), "sha256": None})
+    return inputs
+
+
+def hosts_table(machine: Machine) -> Table:
+    hosts, firsts = machine.hosts, machine.firsts
+    return {
+        "host": text(host.name for host in hosts),
+        "processors": text(format_runs([run]) for run in pairwise(firsts)),
+        "speed": np.array([host.speed for host in hosts]),
+        "cores": np.array([host.cores for host in hosts]),
+    }

@@ -1,0 +1,82 @@
+"""The things that a worker waits for, in a form that the master can stop."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import simgrid
+
+from simsched.platform.model import Host
+from simsched.simulation.world import World
+
+
+class Stopped(Exception):
+    """Raised in the worker when the master has stopped its attempt."""
+
+
+class Attempt:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.stopped = False
+        self._activities: Sequence[Any] = ()
+        self._alarm: Any = None
+
+    def stop(self) -> None:
+        self.stopped = True
+        for activity in list(self._activities):
+            activity.cancel()
+        if self._alarm is not None:
+            self._alarm.release()
+
+    def start_exec(self, host: Host, flops: float) -> Any:
+        execution = simgrid.this_actor.exec_init(flops)
+        execution.host = self.world.hosts[host]
+        execution.start()
+        return execution
+
+    def transfer(self, source: Host, target: Host, size: float) -> None:
+        self.world.require_route(source, target)
+        hosts = self.world.hosts
+        self.wait(simgrid.Comm.sendto_async(hosts[source], hosts[target], round(size)))
+
+    def sleep(self, duration: float) -> None:
+        if duration > 0 and not self.stopped:
+            self._alarm = simgrid.Semaphore(0)
+            self._alarm.acquire_timeout(duration)
+            self._alarm = None
+        if self.stopped:
+            raise Stopped
+
+    def wait(self, activity: Any) -> None:
+        if self.stopped:  # while the activity was starting
+            activity.cancel()
+            raise Stopped
+        self._activities = (activity,)
+        try:
+            activity.wait()
+        except (simgrid.CancelException, simgrid.NetworkFailureException):
+            if not self.stopped:
+                raise
+        finally:
+            self._activities = ()
+        if self.stopped:
+            raise Stopped
+
+    def as_they_end(self, executions: Sequence[Any]) -> Iterator[int]:
+        """Wait for several execs, and yield the position of each as it ends."""
+        positions = {id(execution): position for position, execution in enumerate(executions)}
+        pending = simgrid.ActivitySet(list(executions))
+        self._activities = running = list(executions)
+        if self.stopped:
+            self.stop()
+        try:
+            while running and not self.stopped:
+                ended = pending.wait_any()
+                running.remove(ended)
+                yield positions[id(ended)]
+        except simgrid.CancelException:
+            if not self.stopped:
+                raise
+        finally:
+            self._activities = ()
+        if self.stopped:
+            raise Stopped

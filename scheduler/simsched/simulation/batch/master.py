@@ -1,0 +1,140 @@
+"""The master of a batch run: it gathers each instant's events and acts on the policy's answer."""
+
+import math
+from heapq import heappop, heappush
+
+from simsched.common.bounds import INSTANT
+from simsched.common.errors import PolicyError, SimulationError, listing
+from simsched.common.processors import format_runs
+from simsched.policy.batch.cluster import Tenant
+from simsched.policy.batch.interface import Job, Promise, Reject
+from simsched.policy.batch.scheduler import Outcome
+from simsched.simulation.batch.job_run import JobRun, Site
+from simsched.simulation.batch.plan import BatchPlan, Schedule
+from simsched.simulation.workers import WorkerPool
+from simsched.simulation.world import World
+
+_MOST_IDLE_INSTANTS = 1_000_000
+
+
+class BatchMaster:
+    def __init__(self, world: World, plan: BatchPlan) -> None:
+        self._world = world
+        self._plan = plan
+        self._cluster = plan.scheduler.cluster
+        self._site = Site(world, plan)
+        self._pool = WorkerPool(world)
+        self._over_network = plan.options.dispatch_bytes is not None
+        self._schedule = Schedule(len(plan.jobs))
+        self._submits = [*(job.submit for job in plan.jobs), math.inf]
+        self._arrivals = 0
+        self._settled = 0
+        self._alarms = [math.inf]  # a heap
+        self._idle_instants = 0
+        self._now = world.origin
+
+    def run(self) -> Schedule:
+        prompt = self._site.steady and not self._over_network
+        while self._settled < len(self._plan.jobs):
+            ended = self._site.inbox.collect(self._next_date(), prompt=prompt)
+            due_by = self._world.now() + INSTANT
+            disrupted = self._enforce_estimates(due_by, ended)
+            arrived = self._take_arrivals(due_by)
+            woken = self._take_alarms(due_by)
+            if ended or arrived or woken or disrupted:
+                jobs = [self._record(run) for run in ended]
+                for outcome in self._plan.scheduler.step(self._now, arrived, jobs, disrupted):
+                    self._carry_out(outcome)
+                self._world.parent.done[0] = self._settled
+        return self._schedule
+
+    def _reach(self, time: float) -> None:
+        """An instant's time is the exact time of its last event, never SimGrid's rounded clock."""
+        if time > self._now:
+            self._now = time
+
+    def _next_date(self) -> float:
+        deadlines = self._site.deadlines
+        while deadlines and deadlines[0][2].finish is not None:
+            heappop(deadlines)
+        arrival = self._submits[self._arrivals]
+        date = min(arrival, self._alarms[0], deadlines[0][0] if deadlines else math.inf)
+        if self._cluster.tenants or arrival < math.inf:
+            self._idle_instants = 0
+        else:
+            self._idle_instants += 1
+            if date == math.inf or self._idle_instants > _MOST_IDLE_INSTANTS:
+                raise self._stuck()
+        return date
+
+    def _enforce_estimates(self, due_by: float, ended: list[JobRun]) -> bool:
+        """Kill the jobs that reach their estimate, or extend it. True if any was extended."""
+        deadlines, extended = self._site.deadlines, False
+        while deadlines and deadlines[0][0] <= due_by:
+            deadline, _, run = heappop(deadlines)
+            if run.finish is not None:
+                continue
+            self._reach(deadline)
+            if self._plan.options.overrun == "continue":
+                self._refuse_if_stalled(run)
+                self._cluster.extend(run.job)
+                self._site.watch(run, deadline + run.job.estimate)
+                extended = True
+            else:
+                run.kill(deadline, "COMPLETED_WALLTIME_REACHED")
+                if not self._over_network:
+                    ended.append(run)
+        return extended
+
+    def _take_arrivals(self, due_by: float) -> list[Job]:
+        arrived = []
+        while self._submits[self._arrivals] <= due_by:
+            r = self._plan.jobs[self._arrivals]
+            asked = (r.size, r.estimate, r.user, r.group, r.queue, r.memory, r.architecture)
+            arrived.append(Job(r.id, self._arrivals, r.submit, *asked))
+            self._reach(r.submit)
+            self._arrivals += 1
+        return arrived
+
+    def _take_alarms(self, due_by: float) -> bool:
+        woken = self._alarms[0] <= due_by
+        while self._alarms[0] <= due_by:
+            self._reach(heappop(self._alarms))
+        return woken
+
+    def _record(self, run: JobRun) -> Job:
+        assert run.finish is not None
+        self._reach(max(run.finish, self._world.now()) if self._over_network else run.finish)
+        schedule, index = self._schedule, run.job.index
+        schedule.start[index], schedule.finish[index] = run.start, run.finish
+        schedule.state[index], schedule.processors[index] = run.state, format_runs(run.runs)
+        self._settled += 1
+        return run.job
+
+    def _carry_out(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Tenant):
+            run = JobRun(self._site, outcome.running)
+            if self._over_network:
+                self._pool.give(run.first_host, run.perform_over_network)
+            else:
+                self._site.watch(run, outcome.running.estimated_end)
+                self._pool.give(run.first_host, run.perform)
+        elif isinstance(outcome, Promise):
+            if math.isnan(self._schedule.promised[outcome.job.index]):
+                self._schedule.promised[outcome.job.index] = float(outcome.start)
+        elif isinstance(outcome, Reject):
+            self._schedule.reject_reason[outcome.job.index] = str(outcome.reason)
+            self._settled += 1
+        elif outcome.time > self._now + INSTANT:
+            heappush(self._alarms, float(outcome.time))
+
+    def _refuse_if_stalled(self, run: JobRun) -> None:
+        for host in run.computing:
+            self._world.refuse_if_stalled(host, f"job {run.job.id}")
+
+    def _stuck(self) -> SimulationError:
+        waiting = listing(job.id for job in self._cluster.waiting)
+        return PolicyError(
+            f"deadlock at time {self._now:.15g}: nothing runs and nothing more will arrive, but "
+            f"the policy leaves jobs waiting ({waiting}); start or reject them"
+        )

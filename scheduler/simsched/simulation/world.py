@@ -1,0 +1,105 @@
+"""SimGrid's engine, loaded with the platform."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import simgrid
+
+from simsched.common.bounds import INSTANT
+from simsched.common.errors import InputError, SimulationError
+from simsched.platform.model import Host, Platform
+from simsched.simulation.child import Parent
+
+_REMEDY = "correct that"
+
+
+class World:
+    def __init__(
+        self, platform: Platform, copy: Path, settings: Sequence[str], parent: Parent, origin: float
+    ) -> None:
+        self.platform = platform
+        self.parent = parent
+        self.origin = origin
+        self._routed: set[tuple[Host, Host]] = set()
+        # With this precision, SimGrid ends activities that are within an instant all together.
+        self._engine = simgrid.Engine(
+            ["simsched", "--log=root.thres:error", f"--cfg=precision/timing:{INSTANT}"]
+        )
+        for setting in settings:
+            self._attempt(f"--cfg {setting}", self._engine.set_config, setting)
+        self._attempt(str(platform.path), self._engine.load_platform, str(copy))
+        self._attempt(str(platform.path), lambda _: self._engine.netzone_root.seal(), "")
+        self.hosts = _Hosts(self._engine)
+
+    def now(self) -> float:
+        clock: float = simgrid.Engine.clock
+        return clock + self.origin
+
+    def run(self, master: Callable[["World"], object]) -> NoReturn:
+        self.spawn("master", self.platform.master, lambda: self.parent.finish(master(self)))
+        self._engine.run()
+        raise SimulationError(f"deadlock at time {self.now():.15g}: every actor waits for another")
+
+    def spawn(self, name: str, host: Host, body: Callable[[], object]) -> None:
+        def actor() -> None:
+            try:
+                body()
+            except simgrid.ActorKilled:
+                raise
+            except BaseException as error:  # it would abort the process
+                self.parent.finish(error)
+
+        self.hosts[host].add_actor(name, actor)
+
+    def route(self, source: Host, target: Host) -> tuple[list[Any], float]:
+        """Its links and latency. If there is none, SimGrid may throw, crash or say nothing."""
+        missing = (
+            f"{self.platform.path}: no route from {source.name!r} to {target.name!r}, "
+            "which must exchange data; add one"
+        )
+        self.parent.suspect = missing
+        try:
+            links, latency = self.hosts[source].route_to(self.hosts[target])
+        except (ValueError, RuntimeError, IndexError, simgrid.AssertionError):
+            raise InputError(missing) from None
+        self.parent.suspect = ""
+        if not links and latency <= 0:
+            raise InputError(missing)
+        return links, latency
+
+    def require_route(self, source: Host, target: Host) -> None:
+        if (source, target) not in self._routed:
+            self.route(source, target)
+            self._routed.add((source, target))
+
+    def refuse_if_stalled(self, host: Host, work: str) -> None:
+        if host.speed_profile and self.origin + host.speed_profile.zero_from < self.now():
+            raise SimulationError(
+                f"{work} can never finish: the speed profile of {host.name!r} stays at 0"
+            )
+
+    def _attempt(self, place: str, step: Callable[[str], object], argument: str) -> None:
+        self.parent.suspect = f"{place}: SimGrid refuses this ({{log}}); {_REMEDY}"
+        try:
+            step(argument)
+        except Exception as error:
+            said = str(error).strip()
+            if match := re.match(r"Parse error at .*?platform\.xml:(\d+): (.*)", said, re.DOTALL):
+                lines = self.platform.source_lines
+                place, said = f"{place}, line {lines[min(int(match[1]), len(lines)) - 1]}", match[2]
+            said = said.splitlines()[0].rstrip(".") if said else type(error).__name__
+            raise InputError(f"{place}: SimGrid refuses this ({said}); {_REMEDY}") from None
+        self.parent.suspect = ""
+
+
+class _Hosts(dict[Host, Any]):
+    """SimGrid's object for each host, looked up at first use."""
+
+    def __init__(self, engine: Any) -> None:
+        self._engine = engine
+
+    def __missing__(self, host: Host) -> Any:
+        self[host] = self._engine.host_by_name(host.name)
+        return self[host]

@@ -1,0 +1,98 @@
+"""Batch jobs as a workload records them, and the options that select and reshape them."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+
+import msgspec
+
+from simsched.common.bounds import MAX_JOBS, MAX_SECONDS, check_count
+from simsched.common.errors import InputError, listing, located
+from simsched.common.progress import log
+from simsched.options.batch import BatchOptions
+
+_CALENDAR_TIMES_FROM = 5e8  # 1985 as a Unix time, and longer than any log
+
+
+class JobRecord(msgspec.Struct, gc=False):
+    id: str
+    submit: float
+    size: int
+    run_time: float  # at the reference speed
+    estimate: float
+    user: str = ""
+    group: str = ""
+    queue: str = ""
+    memory: float = 0.0  # bytes, over all its processors
+    architecture: str = ""
+
+
+@dataclass
+class Trace:
+    name: str
+    jobs: list[JobRecord]
+    skipped: Counter[str] = field(default_factory=Counter)
+    unit: str = "core"
+    origin: float = 0.0  # the time on the workload's clock at which the platform's profiles start
+
+
+def shape(trace: Trace, options: BatchOptions) -> None:
+    """Sort the jobs, keep those that the options select, and adjust their times."""
+    jobs = trace.jobs
+    with located(trace.name):
+        check_count(len(jobs), MAX_JOBS, "jobs")
+        if not jobs:
+            reasons = listing(f"{rows} with {reason}" for reason, rows in trace.skipped.items())
+            raise InputError(f"no job to run; rows skipped: {reasons or 'none, it is empty'}")
+    jobs.sort(key=lambda job: job.submit)
+    _rename_repeats(jobs, trace.name)
+    if jobs[0].submit >= _CALENDAR_TIMES_FROM:
+        trace.origin = jobs[0].submit
+
+    if options.max_jobs:
+        _keep(trace, slice(options.max_jobs), "a place beyond --max-jobs")
+    if options.window:
+        total, index, windows = len(trace.jobs), options.window.first, options.window.second
+        if windows > total:
+            raise InputError(f"--window: {trace.name} has only {total} jobs; use fewer slices")
+        chosen = slice((index - 1) * total // windows, index * total // windows)
+        _keep(trace, chosen, "a place outside --window")
+
+    first = trace.jobs[0].submit
+    if options.load_factor != 1:
+        for job in trace.jobs:
+            job.submit = first + (job.submit - first) / options.load_factor
+    if options.estimates != "trace":
+        factor = float(options.estimates.partition(":")[2] or 1)
+        for job in trace.jobs:
+            job.estimate = job.run_time * factor
+    for job in trace.jobs:
+        if job.submit + job.run_time > MAX_SECONDS:
+            raise InputError(
+                f"{trace.name}: job {job.id} ends after {MAX_SECONDS:g} s; use seconds"
+            )
+        if job.estimate > MAX_SECONDS:
+            job.estimate = math.inf
+
+
+def _keep(trace: Trace, chosen: slice, reason: str) -> None:
+    kept = trace.jobs[chosen]
+    trace.skipped += Counter({reason: len(trace.jobs) - len(kept)})
+    trace.jobs = kept
+
+
+def _rename_repeats(jobs: list[JobRecord], source: str) -> None:
+    taken = {job.id for job in jobs}
+    if len(taken) == len(jobs):
+        return
+    uses: Counter[str] = Counter()
+    for job in jobs:
+        name = job.id
+        uses[name] += 1
+        if uses[name] > 1:
+            while (renamed := f"{name}#{uses[name]}") in taken:
+                uses[name] += 1
+            job.id = renamed
+            taken.add(renamed)
+    repeated = listing(name for name, count in uses.items() if count > 1)
+    log.warning("%s: ids repeat (%s); the later jobs run as ID#2, ID#3 and so on", source, repeated)

@@ -1,0 +1,36 @@
+"""Telling a workload file from a generator, such as `bag:tasks=500`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from simsched.common.errors import InputError, choices_hint, located
+from simsched.common.files import PathLike
+from simsched.common.rules import Spec
+from simsched.options.declare import file
+from simsched.options.generate import GeneratorOptions
+
+G = TypeVar("G", bound=GeneratorOptions)
+
+
+def workload_file(workload: PathLike, generators: Mapping[str, object]) -> Path | None:
+    """The file that `workload` names, or None if it names a generator."""
+    path = file(workload)
+    name, colon, _ = os.fspath(workload).partition(":")
+    if path.is_file() or not (name in generators or (colon and name.isalpha())):
+        return path
+    if name not in generators:
+        raise InputError(f"{workload}: no such file or generator; {choices_hint(name, generators)}")
+    return None
+
+
+def generator_options(workload: PathLike, options: type[G], seed: int) -> G:
+    spec = Spec.parse(os.fspath(workload))
+    keys = [name for name in options.declared() if name != "seed"]
+    with located(workload):
+        if len(spec.positional) > len(keys):
+            raise InputError(f"too many values; expected at most {', '.join(keys)}")
+        return options.of(
+            {"seed": seed, **dict(zip(keys, spec.positional, strict=False)), **spec.named}
+        )

@@ -1,0 +1,28 @@
+"""Loading a batch workload, whatever its format."""
+
+from pathlib import Path
+
+from simsched.common.files import PathLike, read_text
+from simsched.options.batch import BatchOptions
+from simsched.options.generate import TraceOptions
+from simsched.workload.jobs import Trace, shape
+from simsched.workload.source import generator_options, workload_file
+from simsched.workload.swf import read_swf
+from simsched.workload.synthetic_trace import generate_trace
+
+GENERATORS = {"batch": TraceOptions}
+
+
+def load_trace(workload: PathLike, options: BatchOptions) -> tuple[Trace, Path | None]:
+    """The jobs to run, and the file that they came from."""
+    if path := workload_file(workload, GENERATORS):
+        trace = _read(path, options)
+    else:
+        generator = generator_options(workload, TraceOptions, options.seed)
+        trace = Trace(str(workload), generate_trace(generator))
+    shape(trace, options)
+    return trace, path
+
+
+def _read(path: Path, options: BatchOptions) -> Trace:
+    return read_swf(path, read_text(path, "replace"))

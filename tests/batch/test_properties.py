@@ -1,0 +1,89 @@
+"""What must hold for any workload."""
+
+from itertools import combinations
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from simsched.common.processors import ProcessorSet
+from support import numbers, rows, starts
+
+PROCESSORS = 8
+job = st.tuples(
+    st.integers(0, 60), st.integers(1, 30), st.integers(1, PROCESSORS), st.integers(1, 40)
+)
+workloads = st.lists(job, min_size=8, max_size=30)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"policy": "fcfs"},
+        {"order": "wfp3", "ties": "sequential", "overrun": "continue"},
+        {"order": "sjf", "depth": 2, "load_factor": 3, "dispatch_bytes": "10MB"},
+        {"policy": "conservative", "load_factor": 7},
+        {"policy": "conservative", "reassign": "compress", "overrun": "continue"},
+        {"policy": "conservative", "reassign": "off", "dispatch_bytes": "10MB"},
+    ],
+)
+@given(jobs=workloads)
+def test_every_job_runs_alone_and_after_it_is_submitted(files, options, jobs):
+    platform = files.hosts(*({"speed": s, "core": 2} for s in ("1Gf", "3Gf", "1Gf", "1.7Gf")))
+    ran = rows(files.batch(platform, jobs, **options).jobs)
+    assert len(ran) == len(jobs)
+    for row in ran:
+        assert row["starting_time"] >= row["submission_time"]
+        assert len(numbers(row["allocated_resources"])) == row["requested_number_of_resources"]
+    for a, b in combinations(ran, 2):
+        if a["starting_time"] < b["finish_time"] and b["starting_time"] < a["finish_time"]:
+            assert not numbers(a["allocated_resources"]) & numbers(b["allocated_resources"])
+
+
+@pytest.mark.parametrize("ties", ["together", "sequential"])
+@given(jobs=workloads)
+def test_easy_never_delays_the_head_past_its_shadow_time(files, ties, jobs):
+    ran = rows(files.batch(PROCESSORS, jobs, ties=ties).jobs)
+    for position, head in enumerate(ran):
+        earlier = ran[:position]
+        since = max([head["submission_time"], *(row["starting_time"] for row in earlier)])
+        ends = [
+            (row["starting_time"] + row["requested_time"], row["requested_number_of_resources"])
+            for row in ran
+            if row is not head and row["starting_time"] <= since < row["finish_time"]
+        ]
+        room = PROCESSORS - head["requested_number_of_resources"]
+        dates = [since, *(end for end, _ in ends)]
+        shadow = min(t for t in dates if sum(size for end, size in ends if end > t) <= room)
+        assert head["starting_time"] <= shadow
+
+
+@pytest.mark.parametrize("reassign", ["now", "compress", "off"])
+@given(jobs=workloads)
+def test_conservative_never_breaks_a_promise(files, reassign, jobs):
+    result = files.batch(PROCESSORS, jobs, policy="conservative", reassign=reassign)
+    assert (result.jobs["starting_time"] <= result.jobs["predicted_start"]).all()
+    if reassign == "off":
+        assert starts(result) == result.jobs["predicted_start"].tolist()
+
+
+@pytest.mark.parametrize("policy", ["easy", "conservative", "conservative:compress"])
+@given(jobs=workloads)
+def test_the_schedule_does_not_depend_on_the_unit_of_time(files, policy, jobs):
+    tenths = [(s / 10, r / 10, size, e / 10) for s, r, size, e in jobs]
+    whole = files.batch(PROCESSORS, jobs, policy=policy).jobs
+    scaled = files.batch(files.cluster(PROCESSORS, "23.492Gf"), tenths, policy=policy).jobs
+    assert scaled["starting_time"] * 10 == pytest.approx(whole["starting_time"])
+    assert scaled["allocated_resources"].tolist() == whole["allocated_resources"].tolist()
+
+
+members = st.sets(st.integers(0, 400), max_size=80)
+
+
+@given(members, members, st.integers(0, 90))
+def test_a_processor_set_behaves_like_a_set(a, b, count):
+    ours, other = ProcessorSet(a), ProcessorSet(b)
+    assert (list(ours), len(ours), numbers(str(ours))) == (sorted(a), len(a), a)
+    assert [set(s) for s in (ours & other, ours | other, ours - other)] == [a & b, a | b, a - b]
+    assert (ours <= other, 7 in ours) == (a <= b, 7 in a)
+    assert list(ours.lowest(count)) == sorted(a)[:count]

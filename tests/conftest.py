@@ -1,0 +1,19 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import Files
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def files(tmp_path):
+    return Files(tmp_path)

@@ -1,0 +1,126 @@
+"""Writers of small inputs, and readers of results, for the tests."""
+
+import csv
+import gzip
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import simsched
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+COMMAND = [sys.executable, "-m", "simsched"]
+PROLOGUE = '<?xml version="1.0"?>\n<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">\n'
+
+
+def shared(name):
+    if not (SHARED / name).exists():
+        pytest.skip(f"../shared/{name} is absent: it belongs to others and is not in the project")
+    return SHARED / name
+
+
+def cli(*arguments, cwd=ROOT, **environment):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env={**os.environ, **environment},
+        timeout=120,
+    )
+
+
+def assert_refused(done, *words):
+    """Exit status 2, and one line that holds these words."""
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+    for word in words:
+        assert word in done.stderr
+
+
+def read_csv(path):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def rows(table):
+    return [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)]
+
+
+def numbers(ranges):
+    parts = [part.split("-") for part in ranges.split()]
+    return {n for part in parts for n in range(int(part[0]), int(part[-1]) + 1)}
+
+
+def starts(result):
+    return result.jobs["starting_time"].tolist()
+
+
+def finishes(result):
+    return result.jobs["finish_time"].tolist()
+
+
+class Files:
+    """Each method writes a new file in one folder, and returns its path."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.count = 0
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def numbered(self, suffix, content):
+        self.count += 1
+        return self.write(f"file{self.count}{suffix}", content)
+
+    def xml(self, body):
+        return self.numbered(".xml", f'{PROLOGUE}<platform version="4.1">\n{body}\n</platform>\n')
+
+    def cluster(self, hosts, speed="1Gf", cores=1, bw="125MBps", lat="50us", **properties):
+        props = "".join(f'<prop id="{k}" value="{v}"/>' for k, v in properties.items())
+        return self.xml(
+            f'<cluster id="c" prefix="n" suffix="" radical="0-{hosts - 1}" speed="{speed}" '
+            f'core="{cores}" bw="{bw}" lat="{lat}">{props}</cluster>'
+        )
+
+    def hosts(self, *hosts, bandwidth="1GBps", latency="0s"):
+        """Each host is a speed, or a dict of attributes and `props`. Every pair has a link."""
+        lines, routes = [], []
+        names = []
+        for index, host in enumerate(hosts):
+            given = host if isinstance(host, dict) else {"speed": host}
+            attributes = {"id": f"h{index}", "speed": "1Gf", **given}
+            props = attributes.pop("props", {})
+            inner = "".join(f'<prop id="{k}" value="{v}"/>' for k, v in props.items())
+            pairs = " ".join(f'{key}="{value}"' for key, value in attributes.items())
+            lines.append(f"<host {pairs}>{inner}</host>")
+            for other in names:
+                link = f"l{len(routes)}"
+                lines.append(f'<link id="{link}" bandwidth="{bandwidth}" latency="{latency}"/>')
+                ends = f'src="{other}" dst="{attributes["id"]}"'
+                routes.append(f'<route {ends}><link_ctn id="{link}"/></route>')
+            names.append(attributes["id"])
+        return self.xml("\n".join(['<zone id="z" routing="Full">', *lines, *routes, "</zone>"]))
+
+    def profile(self, text):
+        return self.numbered(".txt", text).name
+
+    def swf(self, jobs):
+        """Each job is (submit, run time, size, estimate)."""
+        lines = (
+            f"{number} {submit} -1 {run} {size} -1 -1 {size} {estimate} -1 1 1 1 -1 -1 -1 -1 -1\n"
+            for number, (submit, run, size, estimate) in enumerate(jobs, 1)
+        )
+        return self.numbered(".swf", "".join(lines))
+
+    def batch(self, platform, jobs, **options):
+        """`platform` is a path, or a number of equal hosts."""
+        path = self.cluster(platform) if isinstance(platform, int) else platform
+        return simsched.run_batch(path, self.swf(jobs), **options)

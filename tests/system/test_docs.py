@@ -1,0 +1,58 @@
+"""Every command and snippet in the docs runs, and prints what the page says.
+
+On each page, in order and in one folder:
+- a block whose first line is a comment with a file name is saved as that file;
+- other `sh` and `python` blocks are run, unless a `<!-- not run: why -->` line comes before;
+- a `text` block straight after one holds lines that it must print.
+"""
+
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(
+    r"(<!-- not run: [^\n]*-->\n)?^```(\w+)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.M
+)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "```" in p.read_text()], ids=lambda p: p.name)
+def test_the_examples_run(page, tmp_path):
+    for samples in ("platforms", "deployments", "workloads"):
+        shutil.copytree(ROOT / samples, tmp_path / samples)
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    for skipped, language, code, shown in BLOCK.findall(page.read_text()):
+        if named := re.match(r"# (\S+\.\w+)\n", code):
+            (tmp_path / named[1]).write_text(code if language != "json" else code[named.end() :])
+        elif language in ("sh", "python") and not skipped:
+            command = ["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]
+            done = subprocess.run(
+                [*command, code.replace("scripts/run", "simsched")],
+                cwd=tmp_path,
+                env={**os.environ, "PATH": path},
+                capture_output=True,
+                text=True,
+            )
+            assert done.returncode == 0, f"{code}\n{done.stderr}"
+            printed = [line.split() for line in done.stdout.splitlines()]
+            for line in filter(None, shown.splitlines()):
+                assert line.split() in printed, f"{code}\n{done.stdout}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_pages_are_current():
+    for page, write in runpy.run_path(ROOT / "scripts/reference_pages.py")["PAGES"].items():
+        assert (ROOT / "docs" / page).read_text() == write(), "run scripts/reference_pages.py"

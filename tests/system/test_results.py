@@ -1,0 +1,76 @@
+import json
+
+import numpy as np
+import pandas
+import pytest
+
+import simsched
+from simsched.results.metrics import METRICS
+from support import assert_refused, cli
+
+JOBS = [(0, 10, 1, 10), (0.5, 7, 2, 5), (1, 5, 9, 5)]
+BATSIM_COLUMNS = (
+    "job_id,workload_name,profile,submission_time,requested_number_of_resources,requested_time,"
+    "success,final_state,starting_time,execution_time,finish_time,waiting_time,turnaround_time,"
+    "stretch,allocated_resources,consumed_energy,metadata,"
+)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_saved_result_loads_as_it_was(files):
+    result = files.batch(2, JOBS)
+    result.save(files.folder / "a/b")
+    loaded = simsched.load_result(files.folder / "a/b")
+    assert loaded.summary == result.summary
+    assert list(result.metrics) == list(METRICS["batch"])
+    for name, table in result.tables.items():
+        assert pandas.DataFrame(loaded.tables[name]).equals(pandas.DataFrame(table))
+    header, _, killed, rejected = (files.folder / "a/b/jobs.csv").read_text().splitlines()
+    assert header.startswith(BATSIM_COLUMNS)
+    assert ",0.5,2,5,0,COMPLETED_WALLTIME_REACHED,10,5,15,9.5,14.5,2.9,0-1,-1," in killed
+    assert ",0,REJECTED,,,,,,,,," in rejected
+
+
+def test_the_same_inputs_give_the_same_bytes_and_json_is_the_summary(files):
+    arguments = ("batch", "platforms/mixed.xml", "workloads/trace.swf", "--json", "--out")
+    first, _ = cli(*arguments, files.folder / "a"), cli(*arguments, files.folder / "b")
+    assert contents(files.folder / "a") == contents(files.folder / "b")
+    assert json.loads(first.stdout) == simsched.load_result(files.folder / "a").summary
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+x", "-x", "@x", "'x", "007"])
+def test_text_stays_text(files, name):
+    files.batch(files.hosts({"id": name}), JOBS).save(files.folder / "out")
+    cell = (files.folder / "out/hosts.csv").read_text().splitlines()[1]
+    assert cell[0] in "'0"
+    assert simsched.load_result(files.folder / "out").hosts["host"].tolist() == [name]
+
+
+def test_a_result_replaces_a_result_and_keeps_the_users_files(files):
+    out = files.folder / "out"
+    files.batch(2, JOBS).save(out)
+    files.write("out/notes/mine.txt", "keep")
+    files.write("out/report.html", "stale")
+    files.batch(9, JOBS).save(out)
+    assert not np.isnan(simsched.load_result(out).jobs["starting_time"]).any()
+    assert (out / "notes/mine.txt").read_text() == "keep"
+    assert not (out / "report.html").exists()
+    assert not list(files.folder.glob(".*"))
+
+
+def test_another_folder_is_never_replaced(files):
+    files.write("thesis/summary.json", "{}")
+    done = cli("batch", files.cluster(2), files.swf(JOBS), "--out", files.folder / "thesis")
+    assert_refused(done, "thesis", "not a result")
+    assert contents(files.folder / "thesis") == {"summary.json": b"{}"}
+
+
+def test_a_newer_format_is_refused(files):
+    result = files.batch(2, JOBS)
+    result.summary["format_version"] += 1
+    result.save(files.folder / "out")
+    with pytest.raises(simsched.InputError, match="upgrade simsched"):
+        simsched.load_result(files.folder / "out")
