@@ -14,11 +14,10 @@ class Stopped(Exception):
 
 
 class Attempt:
-    def __init__(self, world: World) -> None:
-        self.world = world
-        self.stopped = False
-        self._activities: Sequence[Any] = ()
-        self._alarm: Any = None
+    world: World
+    stopped = False
+    _activities: Sequence[Any] = ()
+    _alarm: Any = None
 
     def stop(self) -> None:
         self.stopped = True
@@ -27,16 +26,19 @@ class Attempt:
         if self._alarm is not None:
             self._alarm.release()
 
-    def start_exec(self, host: Host, flops: float) -> Any:
+    def new_exec(self, host: Host, flops: float) -> Any:
+        """It starts when it is waited for."""
         execution = simgrid.this_actor.exec_init(flops)
         execution.host = self.world.hosts[host]
-        execution.start()
         return execution
 
     def transfer(self, source: Host, target: Host, size: float) -> None:
         self.world.require_route(source, target)
         hosts = self.world.hosts
-        self.wait(simgrid.Comm.sendto_async(hosts[source], hosts[target], round(size)))
+        transfer = simgrid.Comm.sendto_async(hosts[source], hosts[target], round(size))
+        if self.stopped:  # while it was starting
+            transfer.cancel()
+        self.wait(transfer)
 
     def sleep(self, duration: float) -> None:
         if duration > 0 and not self.stopped:
@@ -47,8 +49,7 @@ class Attempt:
             raise Stopped
 
     def wait(self, activity: Any) -> None:
-        if self.stopped:  # while the activity was starting
-            activity.cancel()
+        if self.stopped:
             raise Stopped
         self._activities = (activity,)
         try:
@@ -64,7 +65,7 @@ class Attempt:
     def as_they_end(self, executions: Sequence[Any]) -> Iterator[int]:
         """Wait for several execs, and yield the position of each as it ends."""
         positions = {id(execution): position for position, execution in enumerate(executions)}
-        pending = simgrid.ActivitySet(list(executions))
+        pending = simgrid.ActivitySet([execution.start() for execution in executions])
         self._activities = running = list(executions)
         if self.stopped:
             self.stop()

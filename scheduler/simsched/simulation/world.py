@@ -13,6 +13,7 @@ from simsched.platform.model import Host, Platform
 from simsched.simulation.child import Parent
 
 _REMEDY = "correct that"
+_read_clock = vars(simgrid.Engine)["clock"].fget
 
 
 class World:
@@ -34,7 +35,7 @@ class World:
         self.hosts = _Hosts(self._engine)
 
     def now(self) -> float:
-        clock: float = simgrid.Engine.clock
+        clock: float = _read_clock(None)
         return clock + self.origin
 
     def run(self, master: Callable[["World"], object]) -> NoReturn:

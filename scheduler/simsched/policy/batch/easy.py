@@ -23,7 +23,9 @@ class Easy:
             yield start(jobs.pop(0), allocation)
 
         free = cluster.free_count
-        if free and (candidates := [job for job in jobs[1 : self._stop] if job.size <= free]):
+        if len(jobs) < 2 or not free:
+            return
+        if candidates := [job for job in jobs[1 : self._stop] if job.size <= free]:
             backfill = _by_counts if cluster.allocator.counts_suffice else _around_a_hold
             for decision in backfill(cluster, jobs[0], candidates):
                 jobs.remove(decision.job)

@@ -26,14 +26,20 @@ class Queue:
     def __init__(self, order: str, first_submit: float) -> None:
         self.jobs: list[Job] = []
         self._priority = ORDERS[order]
-        self._changes_with_time = order == "wfp3"
+        self._order = order
         self._first_submit = first_submit
 
     def update(self, now: float, arrived: Iterable[Job]) -> None:
+        if self._order == "fcfs":
+            self.jobs += arrived
+        else:
+            self._sort_in(now, arrived)
+
+    def _sort_in(self, now: float, arrived: Iterable[Job]) -> None:
         def rank(job: Job) -> tuple[float, int]:
             return self._priority(job, job.submit - self._first_submit, now - job.submit), job.index
 
-        if self._changes_with_time:
+        if self._order == "wfp3":  # it changes as jobs wait
             self.jobs = sorted([*self.jobs, *arrived], key=rank)
         else:
             for job in arrived:

@@ -20,12 +20,14 @@ class Site:
     def __init__(self, world: World, plan: BatchPlan) -> None:
         self.world = world
         self.plan = plan
-        self.inbox: Inbox[JobRun] = Inbox(world)
         self.deadlines: list[tuple[float, int, JobRun]] = []  # a heap
         self._sequence = count()
         hosts = plan.machine.hosts
-        self.steady = not any(host.speed_profile for host in hosts)
-        self.alike = self.steady and len({host.speed for host in hosts}) == 1
+        self.host_of: list[Host] = [hosts[index] for index in plan.machine.host_of.tolist()]
+        steady = not any(host.speed_profile for host in hosts)
+        self.alike = steady and len({host.speed for host in hosts}) == 1
+        punctual = steady and plan.options.dispatch_bytes is None
+        self.inbox: Inbox[JobRun] = Inbox(world, punctual=punctual)
 
     def watch(self, run: "JobRun", deadline: float) -> None:
         if deadline < math.inf:
@@ -33,81 +35,81 @@ class Site:
 
 
 class JobRun(Attempt):
+    finish: float | None = None
+    state = "COMPLETED_SUCCESSFULLY"
+    computing: tuple[Host, ...] = ()  # the hosts with a speed profile whose exec has not ended
+
     def __init__(self, site: Site, running: Running) -> None:
-        super().__init__(site.world)
+        self.world = site.world
         self.site = site
         self.job = running.job
+        self.start = running.start
         self.bits = running.processors.bits
         self.runs = runs_of(self.bits)
-        machine = site.plan.machine
-        self.first_host = machine.hosts[machine.host_of[self.runs[0][0]]]
-        self.start = running.start
-        self.finish: float | None = None
-        self.computing: list[Host] = []  # the hosts whose exec has not ended
-        self.state = "COMPLETED_SUCCESSFULLY"
+        self.first_host = site.host_of[self.runs[0][0]]
 
     def kill(self, time: float, state: str) -> None:
         self.finish, self.state = time, state
         self.stop()
 
-    def perform(self) -> None:
+    def perform(self) -> "JobRun | None":
+        """None if the master stopped it, and so needs no report."""
+        plan = self.site.plan
+        run_time = plan.jobs[self.job.index].run_time
         try:
-            self._execute()
+            if self.site.alike:
+                self._compute_on(self.first_host, run_time)
+            else:
+                self._compute_on_unlike_hosts(run_time)
         except Stopped:
-            return  # the master knows
-        self.site.inbox.post(self)
+            return None
+        return self
 
-    def perform_over_network(self) -> None:
+    def perform_over_network(self) -> "JobRun":
         site, world = self.site, self.world
         master, size = world.platform.master, site.plan.options.dispatch_bytes or 0
         if master is not self.first_host:
             self.transfer(master, self.first_host, size)
             self.start = max(self.start, world.now())
         site.watch(self, self.start + self.job.estimate)
-        site.inbox.ring()
-        try:
-            self._execute()
-        except Stopped:
-            self.stopped = False  # a killed job is reported too
+        site.inbox.post()
+        self.perform()
+        self.stopped = False  # a killed job is reported too
         if master is not self.first_host:
             self.transfer(self.first_host, master, size)
-        site.inbox.post(self)
+        return self
 
-    def _execute(self) -> None:
-        plan, now = self.site.plan, self.world.now
-        run_time = plan.jobs[self.job.index].run_time
-        hosts = self._hosts_that_matter()
-        # Work is measured from the exact start, so the rounding of SimGrid's clock cannot add up.
-        late = now() - self.start
-        executions = [
-            self.start_exec(host, max(0, run_time * plan.reference_speed - late * host.speed))
-            for host in hosts
-        ]
-        self.computing = list(hosts)
-        if len(executions) == 1:
-            self.wait(executions[0])
-        else:
-            for position in self.as_they_end(executions):
-                self.computing.remove(hosts[position])
-        measured = now() - self.start
-        if measured > MAX_SECONDS:
-            for host in hosts:
-                self.world.refuse_if_stalled(host, f"job {self.job.id}")
-        nominal = run_time * (plan.reference_speed / min(host.speed for host in hosts))
-        self.finish = self.start + (
-            nominal if abs(measured - nominal) < INSTANT else round(measured, 9)
-        )
+    def _compute_on(self, host: Host, run_time: float) -> None:
+        nominal = self.start + run_time * (self.site.plan.reference_speed / host.speed)
+        self.site.inbox.expect(nominal)
+        # The work is what remains from now, so the rounding of SimGrid's clock cannot add up.
+        self.wait(self.new_exec(host, max(0, (nominal - self.world.now()) * host.speed)))
+        self._note_finish(nominal)
 
-    def _hosts_that_matter(self) -> list[Host]:
-        """The slowest steady host, and one of each kind whose speed changes."""
-        if self.site.alike:
-            return [self.first_host]
-        machine = self.site.plan.machine
+    def _compute_on_unlike_hosts(self, run_time: float) -> None:
+        """One exec on the slowest steady host, and one on each kind of host whose speed changes."""
+        machine, reference = self.site.plan.machine, self.site.plan.reference_speed
         hosts = [machine.hosts[index] for index in machine.hosts_in(self.bits)]
         steady = [host for host in hosts if not host.speed_profile]
+        slowest = sorted(steady, key=lambda host: host.speed)[:1]
+        if len(steady) == len(hosts):
+            self._compute_on(slowest[0], run_time)
+            return
         kinds = {
             host if profile.random_text else (host.speed, id(profile)): host
             for host in hosts
             if (profile := host.speed_profile)
         }
-        return [*kinds.values(), *sorted(steady, key=lambda host: host.speed)[:1]]
+        self.computing = chosen = (*kinds.values(), *slowest)
+        late = self.world.now() - self.start
+        flops = [max(0, run_time * reference - late * host.speed) for host in chosen]
+        for position in self.as_they_end(list(map(self.new_exec, chosen, flops))):
+            if self.world.now() - self.start > MAX_SECONDS:
+                self.world.refuse_if_stalled(chosen[position], f"job {self.job.id}")
+            self.computing = tuple(h for h in self.computing if h is not chosen[position])
+        self._note_finish(self.start + run_time * (reference / min(h.speed for h in chosen)))
+
+    def _note_finish(self, nominal: float) -> None:
+        """SimGrid says when it ended. Within an instant of the nominal time, that is exact."""
+        now = self.world.now()
+        self.finish = nominal if -INSTANT < now - nominal < INSTANT else round(now, 9)

@@ -23,7 +23,7 @@ class BatchMaster:
         self._plan = plan
         self._cluster = plan.scheduler.cluster
         self._site = Site(world, plan)
-        self._pool = WorkerPool(world)
+        self._pool = WorkerPool(world, self._site.inbox)
         self._over_network = plan.options.dispatch_bytes is not None
         self._schedule = Schedule(len(plan.jobs))
         self._submits = [*(job.submit for job in plan.jobs), math.inf]
@@ -34,10 +34,9 @@ class BatchMaster:
         self._now = world.origin
 
     def run(self) -> Schedule:
-        prompt = self._site.steady and not self._over_network
         while self._settled < len(self._plan.jobs):
-            ended = self._site.inbox.collect(self._next_date(), prompt=prompt)
-            due_by = self._world.now() + INSTANT
+            ended = self._site.inbox.collect(self._next_date())
+            due_by = self._site.inbox.due_by
             disrupted = self._enforce_estimates(due_by, ended)
             arrived = self._take_arrivals(due_by)
             woken = self._take_alarms(due_by)
