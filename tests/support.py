@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import simsched
+from simsched.results.check.audit import audit
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -53,6 +55,12 @@ def rows(table):
 def numbers(ranges):
     parts = [part.split("-") for part in ranges.split()]
     return {n for part in parts for n in range(int(part[0]), int(part[-1]) + 1)}
+
+
+def faults(result, folder):
+    """What `simsched check` finds."""
+    result.save(folder / "audited")
+    return audit(folder / "audited").faults
 
 
 def starts(result):
@@ -119,6 +127,9 @@ class Files:
             for number, (submit, run, size, estimate) in enumerate(jobs, 1)
         )
         return self.numbered(".swf", "".join(lines))
+
+    def json(self, document):
+        return self.numbered(".json", json.dumps(document))
 
     def batch(self, platform, jobs, **options):
         """`platform` is a path, or a number of equal hosts."""

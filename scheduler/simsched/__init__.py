@@ -8,6 +8,7 @@ from simsched.version import __version__
 if TYPE_CHECKING:
     from simsched.common.errors import InputError, PolicyError, SimulationError
     from simsched.common.processors import ProcessorSet
+    from simsched.platform.topology import Topology
     from simsched.policy.batch.cluster import View
     from simsched.policy.batch.interface import Events, Job, Promise, Reject, Running, Start, WakeAt
     from simsched.results.result import Result, load_result
@@ -25,6 +26,7 @@ __all__ = [
     "Running",
     "SimulationError",
     "Start",
+    "Topology",
     "View",
     "WakeAt",
     "__version__",
@@ -36,6 +38,7 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "common.errors": "InputError PolicyError SimulationError",
     "common.processors": "ProcessorSet",
+    "platform.topology": "Topology",
     "policy.batch.cluster": "View",
     "policy.batch.interface": "Events Job Promise Reject Running Start WakeAt",
     "results.result": "Result load_result",

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simsched.common.processors import ProcessorSet
-from support import numbers, rows, starts
+from support import faults, numbers, rows, starts
 
 PROCESSORS = 8
 job = st.tuples(
@@ -25,12 +25,17 @@ workloads = st.lists(job, min_size=8, max_size=30)
         {"policy": "conservative", "load_factor": 7},
         {"policy": "conservative", "reassign": "compress", "overrun": "continue"},
         {"policy": "conservative", "reassign": "off", "dispatch_bytes": "10MB"},
+        {"placement": "contiguous", "penalty": "linear:0.5", "overrun": "continue"},
+        {"policy": "fcfs", "placement": "level-biggest", "levels": "1,2,4,8"},
+        {"policy": "conservative", "placement": "local", "penalty": "exponential:2"},
     ],
 )
 @given(jobs=workloads)
 def test_every_job_runs_alone_and_after_it_is_submitted(files, options, jobs):
     platform = files.hosts(*({"speed": s, "core": 2} for s in ("1Gf", "3Gf", "1Gf", "1.7Gf")))
-    ran = rows(files.batch(platform, jobs, **options).jobs)
+    result = files.batch(platform, jobs, **options)
+    assert faults(result, files.folder) == []
+    ran = rows(result.jobs)
     assert len(ran) == len(jobs)
     for row in ran:
         assert row["starting_time"] >= row["submission_time"]

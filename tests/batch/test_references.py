@@ -44,9 +44,6 @@ def test_conservative_equals_the_reference(files, case):
     folder = shared("reference/conservative")
     flags = case["options"]
     options = {flag[2:]: value for flag, value in zip(flags[::2], flags[1::2], strict=True)}
-    if options.pop("placement") != "first-fit" or "penalty" in options:  # TEMP
-        pytest.skip("needs a topology")  # TEMP
-    del options["levels"]  # TEMP
     result = simsched.run_batch(
         files.cluster(case["processors"]), folder / case["workload"], **options
     )
@@ -57,6 +54,5 @@ def test_conservative_equals_the_reference(files, case):
         row["job_id"]: (float(row["start"]), float(row["finish"]), numbers(row["processors"]))
         for row in read_csv(folder / case["schedule"])
     }
-    case["metrics"] = {k: v for k, v in case["metrics"].items() if k in result.metrics}  # TEMP
     ours = {name: result.metrics[name] for name in case["metrics"]}
     assert ours == pytest.approx(case["metrics"], rel=1e-6)

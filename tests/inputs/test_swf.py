@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import pytest
 
@@ -47,10 +48,11 @@ def test_windows_cover_every_job_once(files):
     assert parts == [["1"], ["2"], ["3", "4"]]
 
 
-def test_the_sample_is_what_its_header_says():
-    sample = (ROOT / "workloads/trace.swf").read_text()
-    command = sample.splitlines()[1].split()[3:]
-    assert cli(*command).stdout == sample
+def test_generated_samples_are_what_their_headers_say():
+    texts = [path.read_text() for path in (ROOT / "workloads").iterdir()]
+    made = {m[1]: text for text in texts if (m := re.search(r'simsched (generate [^"\n]*)', text))}
+    assert len(made) > 1
+    assert {command: cli(*command.split()).stdout for command in made} == made
 
 
 def test_a_generated_trace_has_the_load_asked_for(files):

@@ -1,5 +1,6 @@
 """The commands that look at input files and make them."""
 
+import json
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +12,9 @@ from simsched.cli.flags import PATH, flags, out_file
 from simsched.cli.printing import print_rows, write_or_print
 from simsched.common import units
 from simsched.common.errors import InputError, listing
-from simsched.options.generate import GeneratorOptions, TraceOptions
+from simsched.options.batch import ShowOptions
+from simsched.options.generate import GeneratorOptions, ParallelOptions, TraceOptions
 from simsched.options.make import MakeOptions
-from simsched.options.shared import PlatformOptions
 
 
 @click.group()
@@ -23,12 +24,16 @@ def platform() -> None:
 
 @platform.command()
 @click.argument("path", metavar="PLATFORM", type=PATH)
-@flags(PlatformOptions)
+@flags(ShowOptions)
 def show(path: Path, **options: Any) -> None:
     """Say what a platform holds."""
     from simsched.platform.load import load_platform
+    from simsched.platform.machine import Machine
+    from simsched.platform.topology import levels_of, topology_of
 
-    site = load_platform(path, PlatformOptions.of(options).deployment)
+    chosen = ShowOptions.of(options)
+    site = load_platform(path, chosen.deployment)
+    topology = topology_of(Machine(site.workers, chosen.unit), chosen.levels)
     workers, tags = site.workers, site.tag_counts
     kinds = Counter((host.speed, host.cores) for host in workers)
     described = (
@@ -51,6 +56,10 @@ def show(path: Path, **options: Any) -> None:
         ),
         ("properties", listing(sorted({k for h in workers for k in h.properties}), 12) or "none"),
     ]
+    for height, level in reversed(list(enumerate(levels_of(topology), 1))):
+        sizes = sorted(Counter(level.sizes.tolist()).items(), reverse=True)
+        blocks = listing((f"{count} x {size}" for size, count in sizes), 12)
+        rows.append((f"blocks of height {height}", f"{blocks} processors"))
     print_rows(rows)
 
 
@@ -85,6 +94,33 @@ def generate_batch(out: Path | None, **options: Any) -> None:
 
     chosen = TraceOptions.of(options)
     write_or_print(format_swf(generate_trace(chosen), _command("batch", chosen)), out)
+
+
+@generate.command("parallel")
+@flags(ParallelOptions)
+@out_file
+def generate_parallel_jobs(out: Path | None, **options: Any) -> None:
+    """Jobs that communicate, as a Batsim workload."""
+    from simsched.workload.synthetic_parallel import generate_parallel
+
+    chosen = ParallelOptions.of(options)
+    write_or_print(_json(_command("parallel", chosen), generate_parallel(chosen)), out)
+
+
+def _json(description: str, document: dict[str, Any]) -> str:
+    """With a line for each job or task."""
+
+    def block(value: object) -> str:
+        if isinstance(value, list):
+            return "[\n" + ",\n".join(f"  {json.dumps(item)}" for item in value) + "\n ]"
+        if isinstance(value, dict):
+            return (
+                "{\n" + ",\n".join(f"  {json.dumps({k: value[k]})[1:-1]}" for k in value) + "\n }"
+            )
+        return json.dumps(value)
+
+    members = {"description": description, **document}.items()
+    return "{\n" + ",\n".join(f' "{key}": {block(value)}' for key, value in members) + "\n}\n"
 
 
 def _command(name: str, options: GeneratorOptions) -> str:

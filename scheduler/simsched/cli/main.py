@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from simsched.cli import inputs, simulate
+from simsched.cli import inputs, look, simulate
 from simsched.common.errors import InputError, SimschedError
 from simsched.version import __version__
 
@@ -26,7 +26,7 @@ def setup() -> None:
     click.echo(ensure_simgrid())
 
 
-for command in (*simulate.COMMANDS, *inputs.COMMANDS):
+for command in (*simulate.COMMANDS, *look.COMMANDS, *inputs.COMMANDS):
     simsched.add_command(command)
 
 

@@ -77,6 +77,11 @@ def load_rule(
     return bound
 
 
+def owner_of(loaded: Callable[..., Any]) -> object:
+    """The function or object behind what `load_rule` returned."""
+    return getattr(loaded, "rule", None) or getattr(loaded, "__self__", loaded)
+
+
 def is_users(rule: object) -> bool:
     return not isinstance(rule, str) or Spec.parse(rule).file is not None
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from simsched.common import units
 from simsched.common.errors import InputError
-from simsched.options.declare import Joined, OneOf, choice, joined, option, rule
-from simsched.options.shared import DispatchOptions
+from simsched.options.declare import Joined, OneOf, choice, joined, option, rule, several
+from simsched.options.shared import DispatchOptions, PlatformOptions
 
+LEVELS_HELP = "Blocks at each depth, from the root to the processors. Default: as in the XML."
 QUEUE_ORDERS = ("fcfs", "sjf", "ljf", "narrow", "wide", "saf", "wfp3", "f1")
 
 
@@ -45,7 +46,20 @@ class BatchOptions(DispatchOptions):
     reassign: str = choice(
         "now", ("now", "compress", "off"), "What conservative does with bookings when a job ends."
     )
-    unit: str | None = choice(None, ("core", "host"), "What one processor is. Default: a core.")
+    placement: object = option(
+        "first-fit",
+        rule,
+        "RULE",
+        "Which processors a job gets: first-fit; contiguous, local, level, level-smallest or "
+        "level-biggest, each also with prefer- in front; or file.py:Name.",
+    )
+    levels: tuple[int, ...] | None = option(None, several(units.count), "N,...", LEVELS_HELP)
+    penalty: str | None = option(
+        None, str, "linear:F|exponential:F", "Slow a job by how far apart its processors are."
+    )
+    unit: str | None = choice(
+        None, ("core", "host"), "What one processor is. Default: a core, or a host for Batsim."
+    )
     overrun: str = choice("kill", ("kill", "continue"), "What happens to a job at its estimate.")
     max_jobs: int | None = option(None, units.count, "N", "Only the first N jobs.")
     window: Joined | None = option(
@@ -64,3 +78,9 @@ class BatchOptions(DispatchOptions):
         10.0, units.seconds, "TIME", "Least run time that bounded slowdown divides by."
     )
     pnorm: float = option(2.0, units.number.positive, "P", "Exponent of the p-norm metrics.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShowOptions(PlatformOptions):
+    unit: str = choice("core", ("core", "host"), "What one processor is.")
+    levels: tuple[int, ...] | None = option(None, several(units.count), "N,...", LEVELS_HELP)

@@ -4,10 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from simsched.platform.topology import Topology
 from simsched.results.tables import Column, Table, select
+from simsched.results.topology_metrics import topology_metrics
 
 
-def batch_metrics(jobs: Table, processors: int, slowdown_bound: float, p: float) -> dict[str, Any]:
+def batch_metrics(
+    jobs: Table, processors: int, topology: Topology, slowdown_bound: float, p: float
+) -> dict[str, Any]:
     measured = select(jobs, jobs["warmup"] == 0)
     states = measured["final_state"]
     ran = select(measured, states != "REJECTED")
@@ -23,7 +27,9 @@ def batch_metrics(jobs: Table, processors: int, slowdown_bound: float, p: float)
         "success_rate": completed / len(states),
     }
     with np.errstate(divide="ignore", invalid="ignore"):
-        return counts | _times(ran, processors, slowdown_bound, p)
+        times = _times(ran, processors, slowdown_bound, p)
+    sizes = ran["requested_number_of_resources"]
+    return counts | times | topology_metrics(ran["allocated_resources"], sizes, topology)
 
 
 def _times(ran: Table, processors: int, slowdown_bound: float, p: float) -> dict[str, Any]:

@@ -36,6 +36,13 @@ _BATCH = {
     "bounded_slowdown_pnorm": Metric("", LESS, "(Σ Bᵖ)^(1/p)"),
     "sum_slowdown_per_sqrt_size": Metric("", LESS, "Σ max(1, F / (max(r, τ)·√n))"),
     "sum_slowdown_per_log_size": Metric("", LESS, "The same with ln n for √n, and 1 where n = 1"),
+    "contiguity_factor": Metric(
+        "", LESS, "Mean number of runs; exactly two that touch both ends of the machine are one"
+    ),
+    "contiguous_jobs": Metric("", MORE, "Jobs with one run"),
+    "locality_factor": Metric("", LESS, "Mean of clusters touched / ⌈n/C⌉"),
+    "local_jobs": Metric("", MORE, "Jobs for which that is 1"),
+    "level_factor": Metric("", LESS, "Mean of level(S) / best(n)"),
 }
 
 METRICS = {"batch": _BATCH}
@@ -43,6 +50,6 @@ METRICS = {"batch": _BATCH}
 HEADLINES = {
     "batch": (
         *("jobs", "completed_jobs", "killed_jobs", "rejected_jobs", "makespan", "utilization"),
-        *("mean_wait", "max_wait", "mean_bounded_slowdown"),
+        *("mean_wait", "max_wait", "mean_run_time", "mean_bounded_slowdown"),
     ),
 }

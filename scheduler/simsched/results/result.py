@@ -1,6 +1,7 @@
 """A result, in memory and in its folder."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -92,8 +93,8 @@ def json_number(value: Any) -> int | float | None:
     return int(value) if isinstance(value, int | np.integer) else float(value)
 
 
-def load_result(dir: PathLike) -> Result:
-    """Read a folder that `--out` or `Result.save` wrote."""
+def load_result(dir: PathLike, *, tables: Collection[str] | None = None) -> Result:
+    """Read a folder that `--out` or `Result.save` wrote: all its tables, or those named."""
     folder = Path(dir).expanduser()
     summary = read_summary(folder)
     if summary is None or not isinstance(summary.get("tables"), dict):
@@ -103,5 +104,6 @@ def load_result(dir: PathLike) -> Result:
             f"{folder} has format {summary['format_version']}, and this simsched reads up to "
             f"{FORMAT_VERSION}; upgrade simsched"
         )
-    tables = summary["tables"].items()
-    return Result(summary, {n: read_table(folder / f"{n}.csv", types) for n, types in tables})
+    wanted = {n: t for n, t in summary["tables"].items() if tables is None or n in tables}
+    listed = summary | {"tables": wanted}
+    return Result(listed, {n: read_table(folder / f"{n}.csv", t) for n, t in wanted.items()})

@@ -81,4 +81,7 @@ def read_table(path: Path, types: Mapping[str, str]) -> Table:
 def _column(cells: Sequence[str], kind: str) -> Column:
     if kind == "text":
         return text(cell.removeprefix("'") for cell in cells)
-    return np.array([cell or "nan" for cell in cells], _TYPES[kind])
+    numbers = np.array([cell or "nan" for cell in cells], np.float64)
+    if kind == "integer" and (numbers % 1 != 0).any():
+        raise ValueError("a column of whole numbers holds something else")
+    return numbers.astype(_TYPES[kind])

@@ -3,13 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from simsched.common.errors import listing
+from simsched.common.errors import InputError, listing
 from simsched.common.files import PathLike
 from simsched.common.progress import log
 from simsched.options.batch import BatchOptions
 from simsched.options.declare import file
 from simsched.platform.load import load_platform
 from simsched.platform.machine import Machine
+from simsched.platform.topology import topology_of
+from simsched.policy.batch.penalty import make_penalty
 from simsched.results.batch_metrics import batch_metrics
 from simsched.results.result import Result, new_result
 from simsched.results.tables import Table
@@ -29,14 +31,22 @@ def run_batch(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     site = load_platform(file(platform), chosen.deployment)
     trace, trace_file = load_trace(workload, chosen)
     inputs = shared.fingerprints(shared.input_files(site, trace_file, chosen), workload)
-    speed = shared.reference_speed(chosen.reference_speed, site.workers)
+    speed = shared.reference_speed(
+        chosen.reference_speed, site.workers, matters=not trace.has_profiles
+    )
+    if trace.has_profiles:
+        shared.note_unused(chosen, ("reference_speed",), "on a Batsim workload")
     unit = chosen.unit or trace.unit
+    if unit == "core" and trace.has_parallel_tasks:
+        raise InputError(f"--unit: the parallel tasks of {trace.name} need whole hosts; use host")
     chosen = replace(chosen, unit=unit, reference_speed=speed)
     machine = Machine(site.workers, unit)
-    scheduler = make_scheduler(chosen, machine, trace)
+    topology = topology_of(machine, chosen.levels)
+    scheduler = make_scheduler(chosen, machine, topology, trace)
+    penalty = make_penalty(chosen.penalty, topology) if chosen.penalty else None
 
-    plan = BatchPlan(trace.jobs, machine, scheduler, chosen, speed)
-    schedule = simulate_batch(site, plan, trace.origin)
+    plan = BatchPlan(trace.jobs, machine, scheduler, chosen, speed, penalty)
+    schedule = simulate_batch(site, plan, trace)
 
     jobs = jobs_table(trace, schedule, chosen.warmup)
     _note_what_did_not_run(trace, jobs)
@@ -45,7 +55,7 @@ def run_batch(platform: PathLike, workload: PathLike, **options: Any) -> Result:
         {"jobs": jobs, "hosts": shared.hosts_table(machine)},
         options=chosen.recorded(),
         inputs=inputs,
-        metrics=batch_metrics(jobs, machine.size, chosen.slowdown_bound, chosen.pnorm),
+        metrics=batch_metrics(jobs, machine.size, topology, chosen.slowdown_bound, chosen.pnorm),
         skipped=trace.skipped,
         versions=shared.VERSIONS,
     )

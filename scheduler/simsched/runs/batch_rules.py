@@ -6,10 +6,12 @@ from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.rules import Spec, is_users, load_rule
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
+from simsched.platform.topology import Topology
 from simsched.policy.batch.allocator import Allocator
 from simsched.policy.batch.cluster import Cluster
 from simsched.policy.batch.conservative import Conservative
 from simsched.policy.batch.easy import Easy
+from simsched.policy.batch.placement import PLACEMENTS
 from simsched.policy.batch.scheduler import Decide, Scheduler
 from simsched.runs.shared import note_unused
 from simsched.workload.jobs import Trace
@@ -40,9 +42,14 @@ def with_policy_values(options: BatchOptions) -> BatchOptions:
     return replace(options, policy=spec.name, **values)
 
 
-def make_scheduler(options: BatchOptions, machine: Machine, trace: Trace) -> Scheduler:
+def make_scheduler(
+    options: BatchOptions, machine: Machine, topology: Topology, trace: Trace
+) -> Scheduler:
     ties = "together" if options.policy == "conservative" else options.ties
-    return Scheduler(Cluster(Allocator(machine)), _policy(options, trace.jobs[0].submit), ties)
+    with located("--placement"):
+        place = load_rule(options.placement, "place", 3, PLACEMENTS)
+    cluster = Cluster(Allocator(machine, topology, place))
+    return Scheduler(cluster, _policy(options, trace.jobs[0].submit), ties)
 
 
 def _policy(options: BatchOptions, first_submit: float) -> Decide:

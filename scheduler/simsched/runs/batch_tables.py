@@ -21,7 +21,7 @@ def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:
     return {
         "job_id": text(job.id for job in jobs),
         "workload_name": np.full(count, Path(trace.name).name.split(".")[0], object),
-        "profile": np.full(count, "", object),
+        "profile": text(job.profile.name if job.profile else "" for job in jobs),
         "submission_time": submit,
         "requested_number_of_resources": np.array([job.size for job in jobs]),
         "requested_time": np.where(np.isinf(estimate), -1, estimate),

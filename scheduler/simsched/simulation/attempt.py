@@ -32,6 +32,17 @@ class Attempt:
         execution.host = self.world.hosts[host]
         return execution
 
+    def parallel_task(self, hosts: list[Host], flops: list[float], traffic: list[float]) -> None:
+        """Computing and talking at one pace, which the scarcest host or link sets."""
+        for position, size in enumerate(traffic):
+            if size:
+                self.world.require_route(
+                    hosts[position // len(hosts)], hosts[position % len(hosts)]
+                )
+        if any(flops) or any(traffic):
+            places = [self.world.hosts[host] for host in hosts]
+            self.wait(simgrid.this_actor.exec_init(places, flops, traffic))
+
     def transfer(self, source: Host, target: Host, size: float) -> None:
         self.world.require_route(source, target)
         hosts = self.world.hosts

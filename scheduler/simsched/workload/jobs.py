@@ -10,6 +10,7 @@ from simsched.common.bounds import MAX_JOBS, MAX_SECONDS, check_count
 from simsched.common.errors import InputError, listing, located
 from simsched.common.progress import log
 from simsched.options.batch import BatchOptions
+from simsched.workload.profiles import JobProfile
 
 _CALENDAR_TIMES_FROM = 5e8  # 1985 as a Unix time, and longer than any log
 
@@ -25,6 +26,7 @@ class JobRecord(msgspec.Struct, gc=False):
     queue: str = ""
     memory: float = 0.0  # bytes, over all its processors
     architecture: str = ""
+    profile: JobProfile | None = None  # what it does, in place of computing for its run time
 
 
 @dataclass
@@ -34,6 +36,16 @@ class Trace:
     skipped: Counter[str] = field(default_factory=Counter)
     unit: str = "core"
     origin: float = 0.0  # the time on the workload's clock at which the platform's profiles start
+
+    @property
+    def has_profiles(self) -> bool:
+        return self.jobs[0].profile is not None
+
+    @property
+    def has_parallel_tasks(self) -> bool:
+        return self.has_profiles and any(
+            job.profile and job.profile.is_parallel for job in self.jobs
+        )
 
 
 def shape(trace: Trace, options: BatchOptions) -> None:
@@ -65,6 +77,11 @@ def shape(trace: Trace, options: BatchOptions) -> None:
     if options.estimates != "trace":
         factor = float(options.estimates.partition(":")[2] or 1)
         for job in trace.jobs:
+            if math.isnan(job.run_time):
+                raise InputError(
+                    f"--estimates: job {job.id} has a parallel task, whose run time is not known "
+                    "in advance; use trace"
+                )
             job.estimate = job.run_time * factor
     for job in trace.jobs:
         if job.submit + job.run_time > MAX_SECONDS:

@@ -1,7 +1,7 @@
 """Telling a workload file from a generator, such as `bag:tasks=500`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ from simsched.options.generate import GeneratorOptions
 G = TypeVar("G", bound=GeneratorOptions)
 
 
-def workload_file(workload: PathLike, generators: Mapping[str, object]) -> Path | None:
+def workload_file(workload: PathLike, generators: Collection[str]) -> Path | None:
     """The file that `workload` names, or None if it names a generator."""
     path = file(workload)
     name, colon, _ = os.fspath(workload).partition(":")

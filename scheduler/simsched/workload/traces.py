@@ -2,21 +2,27 @@
 
 from pathlib import Path
 
-from simsched.common.files import PathLike, read_text
+from simsched.common.files import PathLike, extension, read_text
+from simsched.common.jsonfile import read_json
 from simsched.options.batch import BatchOptions
-from simsched.options.generate import TraceOptions
+from simsched.options.generate import ParallelOptions, TraceOptions
+from simsched.workload.batsim import read_batsim
 from simsched.workload.jobs import Trace, shape
 from simsched.workload.source import generator_options, workload_file
 from simsched.workload.swf import read_swf
+from simsched.workload.synthetic_parallel import generate_parallel
 from simsched.workload.synthetic_trace import generate_trace
 
-GENERATORS = {"batch": TraceOptions}
+GENERATORS = ("batch", "parallel")
 
 
 def load_trace(workload: PathLike, options: BatchOptions) -> tuple[Trace, Path | None]:
     """The jobs to run, and the file that they came from."""
     if path := workload_file(workload, GENERATORS):
         trace = _read(path, options)
+    elif str(workload).startswith("parallel"):
+        document = generate_parallel(generator_options(workload, ParallelOptions, options.seed))
+        trace = read_batsim(document, str(workload))
     else:
         generator = generator_options(workload, TraceOptions, options.seed)
         trace = Trace(str(workload), generate_trace(generator))
@@ -25,4 +31,6 @@ def load_trace(workload: PathLike, options: BatchOptions) -> tuple[Trace, Path |
 
 
 def _read(path: Path, options: BatchOptions) -> Trace:
+    if extension(path) == ".json":
+        return read_batsim(read_json(path), str(path))
     return read_swf(path, read_text(path, "replace"))

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from simsched.common.processors import ProcessorSet, from_bits
+from simsched.platform.topology import Topology
 from simsched.policy.batch.allocator import Allocation, Allocator
 from simsched.policy.batch.availability import SHORTEST_HOLD, Availability, Hold, plus
 from simsched.policy.batch.interface import Job, Running, Start
@@ -114,6 +115,10 @@ class View:
     @property
     def processors(self) -> ProcessorSet:
         return from_bits(self._cluster.allocator.machine.everything)
+
+    @property
+    def topology(self) -> Topology:
+        return self._cluster.allocator.topology
 
     def place(self, job: Job, among: ProcessorSet | None = None) -> ProcessorSet | None:
         """Where the job could start now, within the placement and every limit; or None."""

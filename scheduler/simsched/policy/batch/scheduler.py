@@ -6,8 +6,8 @@ from numbers import Real
 
 from simsched.common.bounds import INSTANT
 from simsched.common.errors import PolicyError
-from simsched.common.processors import ProcessorSet, from_bits
-from simsched.policy.batch.allocator import Allocation
+from simsched.common.processors import from_bits
+from simsched.policy.batch.allocator import Allocation, as_bits
 from simsched.policy.batch.cluster import Cluster, Tenant, View
 from simsched.policy.batch.interface import Decision, Events, Job, Promise, Reject, Start, WakeAt
 
@@ -99,7 +99,7 @@ class Scheduler:
                 f"{cluster.free_count} free processors; ask view.place(job) first"
             )
         bits = as_bits(given, cluster.allocator.machine.size)
-        if bits is None or bits.bit_count() != job.size:
+        if bits.bit_count() != job.size:
             raise self._fault(f"gave job {job.id} {given!r}; it needs {job.size} processor numbers")
         if allocation := cluster.admit(job, bits, decision.queue):
             return allocation
@@ -109,14 +109,3 @@ class Scheduler:
 
     def _fault(self, message: str) -> PolicyError:
         return PolicyError(f"at time {self.cluster.now:.15g} the policy {message}")
-
-
-def as_bits(processors: Iterable[int], machine_size: int) -> int | None:
-    """None unless these are numbers of this machine's processors."""
-    if isinstance(processors, ProcessorSet):
-        return processors.bits
-    try:
-        numbers = list(processors)
-        return ProcessorSet(numbers).bits if max(numbers, default=0) < machine_size else None
-    except (TypeError, ValueError):
-        return None

@@ -5,13 +5,14 @@ from heapq import heappush
 from itertools import count
 
 from simsched.common.bounds import INSTANT, MAX_SECONDS
-from simsched.common.processors import runs_of
+from simsched.common.processors import from_bits, runs_of
 from simsched.platform.model import Host
 from simsched.policy.batch.interface import Running
 from simsched.simulation.attempt import Attempt, Stopped
 from simsched.simulation.batch.plan import BatchPlan
 from simsched.simulation.workers import Inbox
 from simsched.simulation.world import World
+from simsched.workload.profiles import Delay, JobProfile
 
 
 class Site:
@@ -26,7 +27,7 @@ class Site:
         self.host_of: list[Host] = [hosts[index] for index in plan.machine.host_of.tolist()]
         steady = not any(host.speed_profile for host in hosts)
         self.alike = steady and len({host.speed for host in hosts}) == 1
-        punctual = steady and plan.options.dispatch_bytes is None
+        punctual = steady and plan.options.dispatch_bytes is None and not plan.jobs[0].profile
         self.inbox: Inbox[JobRun] = Inbox(world, punctual=punctual)
 
     def watch(self, run: "JobRun", deadline: float) -> None:
@@ -55,9 +56,13 @@ class JobRun(Attempt):
     def perform(self) -> "JobRun | None":
         """None if the master stopped it, and so needs no report."""
         plan = self.site.plan
-        run_time = plan.jobs[self.job.index].run_time
+        record = plan.jobs[self.job.index]
+        penalty = plan.penalty(from_bits(self.bits)) if plan.penalty else 1
+        run_time = record.run_time * penalty
         try:
-            if self.site.alike:
+            if record.profile:
+                self._follow(record.profile, penalty)
+            elif self.site.alike:
                 self._compute_on(self.first_host, run_time)
             else:
                 self._compute_on_unlike_hosts(run_time)
@@ -78,6 +83,23 @@ class JobRun(Attempt):
         if master is not self.first_host:
             self.transfer(self.first_host, master, size)
         return self
+
+    def _follow(self, profile: JobProfile, penalty: float) -> None:
+        if not profile.is_parallel:
+            nominal = self.start + profile.seconds * penalty
+            self.sleep(nominal - self.world.now())
+        else:
+            nominal = math.nan
+            hosts = [self.site.host_of[number] for number in from_bits(self.bits)]
+            for step in profile.steps():
+                if isinstance(step, Delay):
+                    self.sleep(step.seconds * penalty)
+                else:
+                    flops, traffic = ([x * penalty for x in xs] for xs in step.amounts(len(hosts)))
+                    self.parallel_task(hosts, flops, traffic)
+        self._note_finish(nominal)
+        if profile.fails:
+            self.state = "COMPLETED_FAILED"
 
     def _compute_on(self, host: Host, run_time: float) -> None:
         nominal = self.start + run_time * (self.site.plan.reference_speed / host.speed)
@@ -112,4 +134,6 @@ class JobRun(Attempt):
     def _note_finish(self, nominal: float) -> None:
         """SimGrid says when it ended. Within an instant of the nominal time, that is exact."""
         now = self.world.now()
-        self.finish = nominal if -INSTANT < now - nominal < INSTANT else round(now, 9)
+        self.finish = (
+            nominal if -INSTANT < now - nominal < INSTANT else max(self.start, round(now, 9))
+        )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
+from simsched.policy.batch.penalty import Penalty
 from simsched.policy.batch.scheduler import Scheduler
 from simsched.workload.jobs import JobRecord
 
@@ -16,6 +17,7 @@ class BatchPlan:
     scheduler: Scheduler
     options: BatchOptions
     reference_speed: float
+    penalty: Penalty | None
 
 
 class Schedule:

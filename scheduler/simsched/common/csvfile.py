@@ -1,0 +1,136 @@
+"""Reading tables as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from simsched.common.errors import InputError, listing
+from simsched.common.progress import log
+
+T = TypeVar("T")
+
+_MOST_TITLE_LINES = 30
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?\s*[A-Za-z]*")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}\s*[A-Za-z]*")
+
+
+class Sheet:
+    """A table with a header row. `columns` gives each column's name, and its other names."""
+
+    def __init__(
+        self, path: Path, text: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]
+    ) -> None:
+        self.path = path
+        self._text = text
+        self._names = {key(alias): name for name in columns for alias in (name, *columns[name])}
+        self._header_line, self._delimiter, self._header = self._find_header(required)
+        self.positions: dict[str, int] = {}
+        for position, cell in enumerate(self._header):
+            name = self._names.get(key(cell))
+            if name and self.positions.setdefault(name, position) != position:
+                first = self._header[self.positions[name]]
+                raise InputError(
+                    f"{path}: columns {first!r} and {cell!r} both give {name}; keep one"
+                )
+
+    def note_unknown_columns(self) -> None:
+        if unknown := [cell for cell in self._header if cell and key(cell) not in self._names]:
+            log.warning("%s: columns not used: %s.", self.path, listing(unknown, 10))
+
+    def __iter__(self) -> Iterator["Row"]:
+        width = len(self._header)
+        for line, cells in self._records():
+            if any(cells[width:]):
+                raise InputError(
+                    f"{self.path}, line {line}: {len(cells)} cells under {width} headings; "
+                    f"put quotes around a cell that holds {self._delimiter!r}"
+                )
+            yield Row(self, line, cells + [""] * (width - len(cells)))
+
+    def plain_number(self, cell: str) -> str:
+        """The cell with a decimal point in place of any decimal comma."""
+        if _MAYBE_THOUSANDS.fullmatch(cell):
+            comma, commas_elsewhere = "," in cell, self._has_decimal_commas
+            if comma != commas_elsewhere and not (comma and self._delimiter == ";"):
+                raise InputError(
+                    f"{cell!r} may be decimals or thousands; "
+                    "write numbers with decimal points and no thousands separators"
+                )
+        return cell.replace(",", ".") if "," in cell and _DECIMAL_COMMA.fullmatch(cell) else cell
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        return any(
+            "," in cell and _DECIMAL_COMMA.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell)
+            for _, cells in self._records()
+            for cell in cells
+        )
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        lines = islice(io.StringIO(self._text, newline=""), self._header_line, None)
+        csv.field_size_limit(2**31 - 1)
+        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        line = self._header_line + 1
+        try:
+            for record in reader:
+                cells = [cell.strip() for cell in record]
+                is_comment = cells and cells[0].startswith("#") and not any(cells[1:])
+                if any(cells) and cells != self._header and not is_comment:
+                    yield line, cells
+                line = self._header_line + reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(f"{self.path}, line {line}: {error}; check its quotes") from None
+
+    def _find_header(self, required: Sequence[str]) -> tuple[int, str, list[str]]:
+        """The first line that names every required column. What stands above it is a title."""
+        closest: set[str | None] = set()
+        lines = islice(io.StringIO(self._text, newline=""), _MOST_TITLE_LINES)
+        for number, line in enumerate(lines, 1):
+            try:
+                delimiter = csv.Sniffer().sniff(line[:4096].replace('"', ""), ",;\t|").delimiter
+            except csv.Error:  # one column
+                delimiter = ","
+            cells = [cell.strip().strip('"') for cell in line.split(delimiter)]
+            named = {self._names.get(key(cell)) for cell in cells}
+            if named.issuperset(required):
+                header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                return number, delimiter, [cell.strip() for cell in header]
+            closest = max(closest, named & set(required), key=len)
+        missing = next(name for name in required if name not in closest)
+        raise InputError(
+            f"{self.path}: no column {missing!r}; expected a header row with {', '.join(required)}"
+        )
+
+
+class Row:
+    def __init__(self, sheet: Sheet, line: int, cells: list[str]) -> None:
+        self._sheet = sheet
+        self._cells = cells
+        self.line = line
+
+    def text(self, name: str) -> str:
+        position = self._sheet.positions.get(name)
+        return "" if position is None else self._cells[position]
+
+    def value(self, name: str, convert: Callable[[str], T], default: T | None = None) -> T:
+        """A number or a quantity. An empty cell is the default, if there is one."""
+        if not (cell := self.text(name)):
+            if default is None:
+                raise self.fault(f"{name} is empty; fill it in")
+            return default
+        try:
+            return convert(cell if cell.isdigit() else self._sheet.plain_number(cell))
+        except InputError as error:
+            raise self.fault(f"{name}: {error}") from None
+
+    def fault(self, message: str) -> InputError:
+        return InputError(f"{self._sheet.path}, line {self.line}: {message}")
+
+
+def key(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", heading.lower())

@@ -1,0 +1,139 @@
+"""The audit of a Batsim-style table of jobs."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from heapq import heappop, heappush
+from pathlib import Path
+from typing import NamedTuple
+
+from simsched.common import units
+from simsched.common.bounds import MAX_PROCESSORS
+from simsched.common.csvfile import Row, Sheet
+from simsched.common.files import read_text
+from simsched.common.processors import from_bits
+from simsched.results.check.findings import TOLERANCE
+
+_COLUMNS = {
+    "job_id": (),
+    "submission_time": (),
+    "requested_number_of_resources": ("requested_number_of_processors",),
+    "starting_time": (),
+    "finish_time": (),
+    "allocated_resources": ("allocated_processors",),
+    "requested_time": (),
+    "execution_time": (),
+    "final_state": (),
+    "workload_name": (),
+}
+_REQUIRED = tuple(_COLUMNS)[:6]
+
+
+class Stay(NamedTuple):
+    """Somebody on some processors."""
+
+    start: float
+    finish: float
+    name: str
+    ranges: str
+
+
+class CheckedJob(NamedTuple):
+    stay: Stay
+    identity: tuple[str, str]
+    submit: float
+    size: int
+    limit: float
+    duration: float
+    rejected: bool
+
+
+def read_jobs(path: Path) -> list[CheckedJob]:
+    return [_job(row) for row in Sheet(path, read_text(path), _COLUMNS, _REQUIRED)]
+
+
+def _job(row: Row) -> CheckedJob:
+    def time(column: str, default: float | None = math.nan) -> float:
+        return row.value(column, _signed, default)
+
+    name, ranges = row.text("job_id").removeprefix("'"), row.text("allocated_resources")
+    if not re.fullmatch(r"(\d{1,8}(-\d{1,8})?([ ,]+|$))*", ranges):
+        raise row.fault(f"cannot read the processors {ranges!r}; expected ranges, as in 0-3 7")
+    stay = Stay(time("starting_time"), time("finish_time"), f"job {name}", ranges)
+    size, limit = row.value("requested_number_of_resources", units.whole), time("requested_time")
+    state = row.text("final_state")
+    return CheckedJob(
+        stay,
+        (row.text("workload_name"), name),
+        time("submission_time", None),
+        size,
+        limit if limit > 0 else math.inf,
+        time("execution_time"),
+        state == "REJECTED" or (not state and not ranges and math.isnan(stay.start)),
+    )
+
+
+def _signed(text: str) -> float:
+    return -units.number(text[1:]) if text.startswith("-") else units.number(text)
+
+
+def job_faults(
+    jobs: list[CheckedJob], processors: int | None = None, *, may_overrun: bool = False
+) -> Iterator[str]:
+    for (_, name), rows in Counter(job.identity for job in jobs).items():
+        if rows > 1:
+            yield f"job {name} has {rows} rows"
+    for job in jobs:
+        for fault in _faults_of(job, processors or MAX_PROCESSORS, may_overrun):
+            yield f"{job.stay.name} {fault}"
+
+
+def _faults_of(job: CheckedJob, processors: int, may_overrun: bool) -> Iterator[str]:
+    start, finish, _, ranges = job.stay
+    if job.rejected:
+        if ranges:
+            yield f"is rejected, yet has processors {ranges}"
+        return
+    if math.isnan(start + finish):
+        yield "has no start or no finish, yet is not rejected"
+        return
+    if start < job.submit - TOLERANCE:
+        yield f"starts at {start:.15g}, before its submission at {job.submit:.15g}"
+    if finish < start - TOLERANCE:
+        yield f"finishes at {finish:.15g}, before its start at {start:.15g}"
+    if finish - start > job.limit + TOLERANCE and not may_overrun:
+        yield f"overruns its estimate of {job.limit:.15g} s: it runs {finish - start:.15g} s"
+    if abs(finish - start - job.duration) > TOLERANCE:
+        yield f"has an execution time of {job.duration:.15g} s, but runs {finish - start:.15g} s"
+    bits = bits_of(ranges)
+    if bits.bit_count() != job.size:
+        yield f"has the wrong size: it asked for {job.size} processors and got {bits.bit_count()}"
+    if bits.bit_length() > processors:
+        yield f"has processor {bits.bit_length() - 1}, but the machine has only {processors}"
+
+
+def overlaps(stays: list[Stay]) -> Iterator[str]:
+    present: list[tuple[float, str, int]] = []  # a heap of (finish, name, processors)
+    busy, tangled = 0, False
+    for stay in sorted(stay for stay in stays if stay.finish - stay.start > TOLERANCE):
+        while present and present[0][0] <= stay.start + TOLERANCE:
+            busy ^= heappop(present)[2]
+        bits = bits_of(stay.ranges)
+        # After one clash, `busy` no longer tells who is present, so compare with everyone.
+        if tangled or busy & bits:
+            tangled = True
+            for _, other, theirs in present:
+                if both := bits & theirs:
+                    used = f"both use processors {from_bits(both)} at {stay.start:.15g}"
+                    yield f"{other} and {stay.name} {used}"
+        busy ^= bits
+        heappush(present, (stay.finish, stay.name, bits))
+
+
+def bits_of(ranges: str) -> int:
+    bits = 0
+    for run in ranges.replace(",", " ").split():
+        first, _, last = run.partition("-")
+        bits |= ((1 << max(0, int(last or first) - int(first) + 1)) - 1) << int(first)
+    return bits

@@ -1,0 +1,144 @@
+"""Batsim's JSON workloads, versions 4 and 5."""
+
+import math
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from simsched.common.bounds import MAX_TASKS, check_count
+from simsched.common.errors import InputError, choices_hint, located
+from simsched.common.jsonfile import typed
+from simsched.workload.jobs import JobRecord, Trace
+from simsched.workload.profiles import Delay, HomogeneousTask, JobProfile, ParallelTask, Step
+
+Amount = Annotated[float, Meta(ge=0, le=1e30)]
+Count = Annotated[int, Meta(ge=1)]
+
+_KINDS = {
+    **dict.fromkeys(["delay", "DelayProfile"], "delay"),
+    **dict.fromkeys(["parallel", "ParallelTaskProfile", "ptask"], "parallel"),
+    **dict.fromkeys(["parallel_homogeneous", "ParallelTaskHomogeneousProfile"], "homogeneous"),
+    **dict.fromkeys(["ptask_homogeneous", "parallel_homogeneous_total"], "homogeneous"),
+    **dict.fromkeys(["composed", "SequentialCompositionProfile"], "sequence"),
+}
+_SPREADS = {"DefinedAmountsUsedForEachValue": "", "DefinedAmountsSpreadUniformly": "pairs"}
+_DEEPEST = 100
+
+
+class _Job(Struct):
+    id: int | str
+    subtime: Amount
+    res: Count
+    profile: int | str
+    walltime: float | None = None
+
+
+class _Workload(Struct):
+    jobs: list[_Job]
+    profiles: dict[str, dict[str, Any]]
+
+
+class _Common(Struct):
+    type: str
+    ret: int = 0
+
+
+class _Delay(Struct):
+    delay: Amount
+
+
+class _Parallel(Struct):
+    cpu: list[Amount] = []
+    com: list[Amount] = []
+
+
+class _Homogeneous(Struct):
+    cpu: Amount = 0
+    com: Amount = 0
+    generation_strategy: str = "DefinedAmountsUsedForEachValue"
+
+
+class _Sequence(Struct):
+    seq: Annotated[list[int | str], Meta(min_length=1)]
+    repeat: Count = 1
+
+
+def read_batsim(document: object, source: str) -> Trace:
+    workload = typed(document, _Workload, source)
+    profiles = _Profiles(workload.profiles)
+    jobs = []
+    for job in workload.jobs:
+        with located(f"{source}: job {job.id}"):
+            profile = profiles.get(str(job.profile), job.res)
+            limit = math.inf if job.walltime in (None, -1) else job.walltime
+            if not limit or not limit > 0:
+                raise InputError(f"walltime is {limit}; give seconds above 0, or -1 for no limit")
+        jobs.append(
+            JobRecord(str(job.id), job.subtime, job.res, profile.seconds, limit, profile=profile)
+        )
+    return Trace(source, jobs, unit="host")
+
+
+class _Profiles:
+    """Only those that a job uses are read."""
+
+    def __init__(self, definitions: dict[str, dict[str, Any]]) -> None:
+        self._definitions = definitions
+        self._read: dict[tuple[str, int], JobProfile] = {}
+
+    def get(self, name: str, hosts: int, within: tuple[str, ...] = ()) -> JobProfile:
+        if name not in self._definitions:
+            raise InputError(f"no profile {name!r}; {choices_hint(name, self._definitions)}")
+        if name in within or len(within) > _DEEPEST:
+            raise InputError(f"profile {name!r} contains itself or nests too deep; flatten it")
+        if (name, hosts) not in self._read:
+            self._read[name, hosts] = self._build(name, hosts, (*within, name))
+        return self._read[name, hosts]
+
+    def _build(self, name: str, hosts: int, within: tuple[str, ...]) -> JobProfile:
+        definition, place = self._definitions[name], f"profile {name!r}"
+        common = typed(definition, _Common, place)
+        if common.type not in _KINDS:
+            raise InputError(
+                f"{place} has the type {common.type!r}, which is not supported; "
+                "use delay, parallel or composed profiles"
+            )
+        if _KINDS[common.type] != "sequence":
+            step = _step(common.type, definition, hosts, place)
+            seconds = step.seconds if isinstance(step, Delay) else math.nan
+            return JobProfile(name, (step,), 1, common.ret != 0, 1, seconds)
+
+        sequence = typed(definition, _Sequence, place)
+        parts, repeat = (
+            [self.get(str(part), hosts, within) for part in sequence.seq],
+            sequence.repeat,
+        )
+        failures = [position for position, part in enumerate(parts) if part.fails]
+        if failures:  # as in Batsim, a part that fails ends the sequence
+            parts, repeat = parts[: failures[0] + 1], 1
+        steps = repeat * sum(part.step_count for part in parts)
+        check_count(steps, MAX_TASKS, f"steps in {place}")
+        seconds = repeat * sum(part.seconds for part in parts)
+        return JobProfile(name, tuple(parts), repeat, bool(common.ret or failures), steps, seconds)
+
+
+def _step(type_name: str, definition: dict[str, Any], hosts: int, place: str) -> Step:
+    if _KINDS[type_name] == "delay":
+        return Delay(typed(definition, _Delay, place).delay)
+    if not definition.keys() & {"cpu", "com"}:
+        raise InputError(f"{place} has neither cpu nor com; give one")
+    if _KINDS[type_name] == "parallel":
+        task = typed(definition, _Parallel, place)
+        if len(task.cpu) not in (0, hosts) or len(task.com) not in (0, hosts**2):
+            raise InputError(
+                f"{place} has {len(task.cpu)} cpu and {len(task.com)} com values; "
+                f"a job of {hosts} hosts needs {hosts} and {hosts**2}"
+            )
+        return ParallelTask(task.cpu, task.com)
+    even = typed(definition, _Homogeneous, place)
+    if (strategy := even.generation_strategy) not in _SPREADS:
+        raise InputError(
+            f"{place}: unknown strategy {strategy!r}; {choices_hint(strategy, _SPREADS)}"
+        )
+    spread = "hosts" if type_name == "parallel_homogeneous_total" else _SPREADS[strategy]
+    return HomogeneousTask(even.cpu, even.com, spread)
