@@ -39,9 +39,16 @@ class Bench:
         run = ("batch", self.platform("--hosts", 100), shared(KTH), *options, *self.out)
         return self.against(28_481, goal, *run, megabytes=200)
 
+    def bag(self) -> tuple[str, bool]:
+        mixed = self.platform("--hosts", 1000, "--speeds", "1Gf,2Gf,3Gf,4Gf")
+        bag = self.scratch / "bag.json"
+        cost_of("generate", "bag", "--tasks", 100_000, "--out", bag)
+        return self.against(100_000, 3, "tasks", mixed, bag, *self.out, megabytes=500)
+
 
 CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
     "kth-easy": lambda bench: bench.kth(2.5),
+    "tasks": Bench.bag,
 }
 
 

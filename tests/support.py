@@ -7,11 +7,16 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from hypothesis import strategies as st
 
 import simsched
+from simsched.options.shared import RunOptions
+from simsched.platform.load import load_platform
 from simsched.results.check.audit import audit
+from simsched.simulation.launch import launch
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -69,6 +74,33 @@ def starts(result):
 
 def finishes(result):
     return result.jobs["finish_time"].tolist()
+
+
+def in_simgrid(platform, master):
+    """What `master(world)` returns when it runs as the only actor."""
+    plan = SimpleNamespace(options=RunOptions(), origin=0, settings=(), run=master)
+    return launch(load_platform(platform), plan, 1)
+
+
+@st.composite
+def task_graphs(draw):
+    tasks = []
+    for number in range(draw(st.integers(4, 14))):
+        parents = draw(st.sets(st.integers(0, number - 1), max_size=3)) if number else ()
+        requires = {
+            "cores": draw(st.integers(1, 2)),
+            "gpus": draw(st.sampled_from([0, 0, 0, 1])),
+            "memory": f"{draw(st.integers(0, 3))}GB",
+        }
+        task = {
+            "id": number,
+            "flops": f"{draw(st.integers(0, 20))}Gf",
+            "after": {parent: draw(st.sampled_from([0, "1kB", "300MB"])) for parent in parents},
+            "release": draw(st.sampled_from([0, 0, 3, 7.5])),
+            "input_bytes": draw(st.sampled_from([0, 0, "100MB"])),
+        }
+        tasks.append(task | {"requires": requires})
+    return tasks
 
 
 class Files:
@@ -135,3 +167,12 @@ class Files:
         """`platform` is a path, or a number of equal hosts."""
         path = self.cluster(platform) if isinstance(platform, int) else platform
         return simsched.run_batch(path, self.swf(jobs), **options)
+
+    def tasks(self, platform, tasks, **options):
+        """Each task is a number of Gflop, or a dict. Ids default to a, b, c and so on."""
+        entries = [
+            {"id": chr(ord("a") + n), **(t if isinstance(t, dict) else {"flops": f"{t}Gf"})}
+            for n, t in enumerate(tasks)
+        ]
+        path = self.cluster(platform) if isinstance(platform, int) else platform
+        return simsched.run_tasks(path, self.json({"tasks": entries}), **options)

@@ -11,11 +11,14 @@ if TYPE_CHECKING:
     from simsched.platform.topology import Topology
     from simsched.policy.batch.cluster import View
     from simsched.policy.batch.interface import Events, Job, Promise, Reject, Running, Start, WakeAt
+    from simsched.policy.scores import Hosts, Task
     from simsched.results.result import Result, load_result
     from simsched.runs.batch import run_batch
+    from simsched.runs.tasks import run_tasks
 
 __all__ = [
     "Events",
+    "Hosts",
     "InputError",
     "Job",
     "PolicyError",
@@ -26,12 +29,14 @@ __all__ = [
     "Running",
     "SimulationError",
     "Start",
+    "Task",
     "Topology",
     "View",
     "WakeAt",
     "__version__",
     "load_result",
     "run_batch",
+    "run_tasks",
 ]
 
 # Imported at first use, so that the command line starts at once.
@@ -43,6 +48,8 @@ _NAMES_BY_MODULE = {
     "policy.batch.interface": "Events Job Promise Reject Running Start WakeAt",
     "results.result": "Result load_result",
     "runs.batch": "run_batch",
+    "runs.tasks": "run_tasks",
+    "policy.scores": "Hosts Task",
 }
 
 

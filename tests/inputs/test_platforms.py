@@ -2,8 +2,7 @@ import pytest
 
 import simsched
 from simsched.platform.load import load_platform
-from simsched.simulation.launch import launch
-from support import ROOT, assert_refused, cli, finishes, shared
+from support import ROOT, assert_refused, cli, finishes, in_simgrid, shared
 
 ONE_JOB = [(0, 10, 1, 10)]
 
@@ -68,13 +67,11 @@ def test_a_bad_value_is_named_with_its_line(files):
 
 
 def route(platform, source, target):
-    site = load_platform(platform)
-    hosts = {host.name: host for host in site.hosts}
-
     def names(world):
+        hosts = {host.name: host for host in world.platform.hosts}
         return [link.name for link in world.route(hosts[source], hosts[target])[0]]
 
-    return launch(site, [], names, 1)
+    return in_simgrid(platform, names)
 
 
 def test_a_route_climbs_the_tree_and_comes_down():

@@ -1,7 +1,7 @@
 """Every command and snippet in the docs runs, and prints what the page says.
 
 On each page, in order and in one folder:
-- a block whose first line is a comment with a file name is saved as that file;
+- a block under a line such as "`mine.py`:" is saved as that file;
 - other `sh` and `python` blocks are run, unless a `<!-- not run: why -->` line comes before;
 - a `text` block straight after one holds lines that it must print.
 """
@@ -20,7 +20,9 @@ from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(
-    r"(<!-- not run: [^\n]*-->\n)?^```(\w+)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.M
+    r"(?:(<!-- not run: [^\n]*-->)\n|^`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```\n"
+    r"(?:\n```text\n(.*?)^```\n)?",
+    re.S | re.M,
 )
 
 
@@ -29,9 +31,9 @@ def test_the_examples_run(page, tmp_path):
     for samples in ("platforms", "deployments", "workloads"):
         shutil.copytree(ROOT / samples, tmp_path / samples)
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    for skipped, language, code, shown in BLOCK.findall(page.read_text()):
-        if named := re.match(r"# (\S+\.\w+)\n", code):
-            (tmp_path / named[1]).write_text(code if language != "json" else code[named.end() :])
+    for skipped, name, language, code, shown in BLOCK.findall(page.read_text()):
+        if name:
+            (tmp_path / name).write_text(code)
         elif language in ("sh", "python") and not skipped:
             command = ["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]
             done = subprocess.run(

@@ -11,9 +11,7 @@ from pathlib import Path
 import pytest
 
 import simsched
-from simsched.platform.load import load_platform
-from simsched.simulation.launch import launch
-from support import COMMAND, ROOT
+from support import COMMAND, ROOT, in_simgrid
 
 BUSY_POLICY = """
 import os, time
@@ -57,7 +55,7 @@ def test_a_deadlock_among_actors_is_an_error(files):
         simgrid.Semaphore(0).acquire()
 
     with pytest.raises(simsched.SimulationError, match="deadlock"):
-        launch(load_platform(files.cluster(1)), [], wait_for_ever, 1)
+        in_simgrid(files.cluster(1), wait_for_ever)
 
 
 def test_a_script_needs_no_main_guard(files):

@@ -7,7 +7,9 @@ import sys
 
 import click
 
-from simsched.cli import inputs, look, simulate
+from simsched.cli import look, simulate
+from simsched.cli.generate import generate
+from simsched.cli.platform import platform
 from simsched.common.errors import InputError, SimschedError
 from simsched.version import __version__
 
@@ -26,7 +28,7 @@ def setup() -> None:
     click.echo(ensure_simgrid())
 
 
-for command in (*simulate.COMMANDS, *look.COMMANDS, *inputs.COMMANDS):
+for command in (*simulate.COMMANDS, *look.COMMANDS, platform, generate):
     simsched.add_command(command)
 
 

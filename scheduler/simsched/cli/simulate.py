@@ -13,6 +13,7 @@ from simsched.cli.flags import PATH, as_json, flags, out_folder
 from simsched.cli.printing import print_rows
 from simsched.common import units
 from simsched.options.batch import BatchOptions
+from simsched.options.tasks import TasksOptions
 
 if TYPE_CHECKING:
     from simsched.results.result import Result
@@ -30,6 +31,21 @@ def batch(platform: Path, workload: str, out: Path | None, as_json: bool, **opti
     WORKLOAD is a trace, or a generator such as batch:jobs=500.
     """
     _show(run_and_save(lambda: simsched.run_batch(platform, workload, **options), out), as_json)
+
+
+@click.command()
+@click.argument("platform", type=PATH)
+@click.argument("workload", type=click.Path(readable=False))
+@flags(TasksOptions)
+@out_folder
+@as_json
+def tasks(platform: Path, workload: str, out: Path | None, as_json: bool, **options: Any) -> None:
+    """Run bags and graphs of tasks under host scoring.
+
+    WORKLOAD is a JSON, CSV, WfFormat, DAX or DOT file, or a generator: bag:tasks=500,
+    layered:layers=10,width=20 or qr:8x4:greedy.
+    """
+    _show(run_and_save(lambda: simsched.run_tasks(platform, workload, **options), out), as_json)
 
 
 def run_and_save(run: Callable[[], "Result"], out: Path | None) -> "Result":
@@ -52,16 +68,10 @@ def _show(result: "Result", as_json: bool) -> None:
     if as_json:
         click.echo(summary_json(result), nl=False)
         return
-    rows = [
-        (
-            name,
-            "undefined" if value is None else units.plain(value),
-            METRICS[result.kind][name].unit,
-        )
-        for name in HEADLINES[result.kind]
-        for value in [result.metrics[name]]
-    ]
+    values, known = result.metrics, METRICS[result.kind]
+    shown = [name for name in HEADLINES[result.kind] if values[name] is not None]
+    rows = [(name, units.plain(values[name]), known[name].unit) for name in shown]
     print_rows(rows, right=[1])
 
 
-COMMANDS = (batch,)
+COMMANDS = (batch, tasks)

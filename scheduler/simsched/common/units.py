@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from simsched.common.errors import InputError
@@ -62,6 +63,15 @@ def whole(value: object, least: int = 0) -> int:
     if not match or match[2] or not float(match[1]).is_integer() or float(match[1]) < least:
         raise InputError(f"cannot use {value!r}; expected a whole number from {least} up")
     return int(float(match[1]))
+
+
+def whole_bytes(value: object) -> float:
+    """Rounded, so that sums of them are exact."""
+    return float(round(size(value)))
+
+
+def signed(convert: Callable[[str], float]) -> Callable[[str], float]:
+    return lambda text: -convert(text[1:]) if text.startswith("-") else convert(text)
 
 
 def count(value: object) -> int:

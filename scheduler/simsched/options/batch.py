@@ -53,6 +53,13 @@ class BatchOptions(DispatchOptions):
         "Which processors a job gets: first-fit; contiguous, local, level, level-smallest or "
         "level-biggest, each also with prefer- in front; or file.py:Name.",
     )
+    score: object = option(
+        None,
+        rule,
+        "RULE",
+        "In place of a placement, use up hosts from the best by load-speed, load-capacity, "
+        "least-loaded, fastest, best-fit, random, or file.py:Name.",
+    )
     levels: tuple[int, ...] | None = option(None, several(units.count), "N,...", LEVELS_HELP)
     penalty: str | None = option(
         None, str, "linear:F|exponential:F", "Slow a job by how far apart its processors are."

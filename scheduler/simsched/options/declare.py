@@ -60,6 +60,10 @@ class Options:
         declared = self.declared()
         return [declared[n].flag for n in names if getattr(self, n) != declared[n].default]
 
+    def rules(self) -> list[object]:
+        named = (name for name, option in self.declared().items() if option.convert is rule)
+        return [value for name in named if (value := getattr(self, name)) is not None]
+
     def recorded(self) -> dict[str, Any]:
         return {name: as_json(getattr(self, name)) for name in self.declared()}
 

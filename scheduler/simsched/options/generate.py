@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from simsched.common import units
-from simsched.options.declare import Options, option
+from simsched.common.errors import InputError
+from simsched.options.declare import Options, choice, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,3 +27,37 @@ class ParallelOptions(GeneratorOptions):
     traffic: float = option(
         4e8, units.bandwidth, "RATE", "What each host sends, to keep up with computing at 1Gf."
     )
+
+
+def _pareto_shape(value: object) -> float:
+    if (shape := units.number(value)) <= 1:
+        raise InputError(f"{value!r} gives no finite mean; use a shape above 1")
+    return shape
+
+
+@dataclass(frozen=True, kw_only=True)
+class SizeOptions(GeneratorOptions):
+    flops: float = option(1e10, units.flops, "FLOPS", "Mean work of a task.")
+    law: str = choice(
+        "lognormal",
+        ("constant", "uniform", "exponential", "lognormal", "pareto"),
+        "How work is distributed.",
+    )
+    shape: float = option(1.5, _pareto_shape, "A", "Of the Pareto law. Nearer 1 is a heavier tail.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BagOptions(SizeOptions):
+    tasks: int = option(1000, units.count, "N", "Number of tasks.")
+    rate: float | None = option(
+        None, units.number.positive, "R", "Poisson arrivals a second. Default: all at time 0."
+    )
+    input_bytes: float = option(0.0, units.size, "SIZE", "What each fetches from the master.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayeredOptions(SizeOptions):
+    layers: int = option(10, units.count, "N", "Number of layers.")
+    width: int = option(20, units.count, "N", "Tasks in a layer.")
+    parents: int = option(3, units.count, "N", "A task follows up to this many of the layer above.")
+    edge_bytes: float = option(1e7, units.size, "SIZE", "What each of those sends it.")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from simsched.common import units
-from simsched.options.declare import Options, file, option, settings
+from simsched.options.declare import OneOf, Options, file, option, settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,4 +30,21 @@ class DispatchOptions(RunOptions):
     )
     dispatch_bytes: float | None = option(
         None, units.size, "SIZE", "Send each order and report over the network, at this size."
+    )
+
+
+def _noise(value: object) -> str:
+    law, colon, amount = str(value).rpartition(":")
+    if colon:
+        return f"{OneOf(('lognormal',))(law)}:{units.number(amount)}"
+    return str(units.signed(units.number)(amount))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoiseOptions(RunOptions):
+    noise: str | None = option(
+        None,
+        _noise,
+        "X|lognormal:SIGMA",
+        "Multiply each attempt's work by 1 + X·U, U uniform in [0, 1), or by a factor of mean 1.",
     )

@@ -19,6 +19,11 @@ class Host(msgspec.Struct, eq=False):
     speed_profile: Profile | None = None
     state_profile: Profile | None = None
 
+    @property
+    def peak_speed(self) -> float:
+        points = self.speed_profile.points if self.speed_profile else ()
+        return self.speed * max([1, *(scale for _, scale in points)])
+
 
 @dataclass(frozen=True)
 class Platform:

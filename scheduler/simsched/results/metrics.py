@@ -45,9 +45,30 @@ _BATCH = {
     "level_factor": Metric("", LESS, "Mean of level(S) / best(n)"),
 }
 
-METRICS = {"batch": _BATCH}
+_TASKS = {
+    "tasks": Metric("", NEITHER, "Tasks in the workload"),
+    "failed_tasks": Metric("", LESS, "Tasks killed at their walltime, and all that follow them"),
+    "makespan": Metric("s", LESS, "The last finish minus the first release"),
+    "utilization": Metric("", MORE, "Core-seconds of all attempts / (cores · makespan)"),
+    "load_imbalance": Metric("", LESS, "The busiest host's utilization over the hosts' mean"),
+    "mean_wait": Metric("s", LESS, "Mean time from a task's being ready to its first start"),
+    "bytes_moved": Metric("B", LESS, "Inputs that attempts received over the network"),
+    "lower_bound": Metric(
+        "s",
+        NEITHER,
+        "The larger of the critical path at the best speed and total work over total speed, "
+        "for the work that the finished attempts drew",
+    ),
+    "planned_makespan": Metric("s", LESS, "What `--planner` expected"),
+}
+
+METRICS = {"batch": _BATCH, "tasks": _TASKS}
 
 HEADLINES = {
+    "tasks": (
+        *("tasks", "failed_tasks", "makespan", "planned_makespan", "lower_bound", "utilization"),
+        *("load_imbalance", "mean_wait", "bytes_moved"),
+    ),
     "batch": (
         *("jobs", "completed_jobs", "killed_jobs", "rejected_jobs", "makespan", "utilization"),
         *("mean_wait", "max_wait", "mean_run_time", "mean_bounded_slowdown"),

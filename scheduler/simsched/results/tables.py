@@ -30,6 +30,11 @@ def from_rows(types: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> Table:
     return {name: np.array(column, _TYPES[kind]) for (name, kind), column in pairs}
 
 
+def as_rows(table: Table) -> list[dict[str, Any]]:
+    columns = (column.tolist() for column in table.values())
+    return [dict(zip(table, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+
 def row_count(table: Table) -> int:
     return len(next(iter(table.values())))
 

@@ -8,6 +8,7 @@ from simsched.common.files import PathLike
 from simsched.common.progress import log
 from simsched.options.batch import BatchOptions
 from simsched.options.declare import file
+from simsched.platform.capabilities import capabilities
 from simsched.platform.load import load_platform
 from simsched.platform.machine import Machine
 from simsched.platform.topology import topology_of
@@ -18,10 +19,10 @@ from simsched.results.tables import Table
 from simsched.runs import shared
 from simsched.runs.batch_rules import make_scheduler, with_policy_values
 from simsched.runs.batch_tables import jobs_table
-from simsched.simulation.batch.launch import simulate_batch
 from simsched.simulation.batch.plan import BatchPlan
-from simsched.workload.jobs import Trace
-from simsched.workload.traces import load_trace
+from simsched.simulation.launch import launch
+from simsched.workload.batch.jobs import Trace
+from simsched.workload.batch.load import load_trace
 
 
 @shared.takes(BatchOptions)
@@ -41,18 +42,19 @@ def run_batch(platform: PathLike, workload: PathLike, **options: Any) -> Result:
         raise InputError(f"--unit: the parallel tasks of {trace.name} need whole hosts; use host")
     chosen = replace(chosen, unit=unit, reference_speed=speed)
     machine = Machine(site.workers, unit)
+    offered = capabilities(site)
     topology = topology_of(machine, chosen.levels)
-    scheduler = make_scheduler(chosen, machine, topology, trace)
+    scheduler = make_scheduler(chosen, machine, topology, offered, trace)
     penalty = make_penalty(chosen.penalty, topology) if chosen.penalty else None
 
-    plan = BatchPlan(trace.jobs, machine, scheduler, chosen, speed, penalty)
-    schedule = simulate_batch(site, plan, trace)
+    plan = BatchPlan(trace, machine, scheduler, chosen, speed, penalty)
+    schedule = launch(site, plan, len(trace.jobs))
 
     jobs = jobs_table(trace, schedule, chosen.warmup)
     _note_what_did_not_run(trace, jobs)
     return new_result(
         "batch",
-        {"jobs": jobs, "hosts": shared.hosts_table(machine)},
+        {"jobs": jobs, "hosts": shared.hosts_table(machine, offered)},
         options=chosen.recorded(),
         inputs=inputs,
         metrics=batch_metrics(jobs, machine.size, topology, chosen.slowdown_bound, chosen.pnorm),

@@ -1,10 +1,12 @@
 """From the options of a batch run to its scheduler."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.rules import Spec, is_users, load_rule
 from simsched.options.batch import BatchOptions
+from simsched.platform.capabilities import Column
 from simsched.platform.machine import Machine
 from simsched.platform.topology import Topology
 from simsched.policy.batch.allocator import Allocator
@@ -13,8 +15,10 @@ from simsched.policy.batch.conservative import Conservative
 from simsched.policy.batch.easy import Easy
 from simsched.policy.batch.placement import PLACEMENTS
 from simsched.policy.batch.scheduler import Decide, Scheduler
+from simsched.policy.batch.scoring import BATCH_SCORES, HostScoring
+from simsched.policy.scores import built_in_scores
 from simsched.runs.shared import note_unused
-from simsched.workload.jobs import Trace
+from simsched.workload.batch.jobs import Trace
 
 _OPTIONS_OF_POLICY = {
     "fcfs": ("order", "ties"),
@@ -43,13 +47,30 @@ def with_policy_values(options: BatchOptions) -> BatchOptions:
 
 
 def make_scheduler(
-    options: BatchOptions, machine: Machine, topology: Topology, trace: Trace
+    options: BatchOptions,
+    machine: Machine,
+    topology: Topology,
+    offered: Mapping[str, Column],
+    trace: Trace,
 ) -> Scheduler:
     ties = "together" if options.policy == "conservative" else options.ties
     with located("--placement"):
         place = load_rule(options.placement, "place", 3, PLACEMENTS)
-    cluster = Cluster(Allocator(machine, topology, place))
+    cluster = Cluster(Allocator(machine, topology, place, _scoring(options, machine, offered)))
     return Scheduler(cluster, _policy(options, trace.jobs[0].submit), ties)
+
+
+def _scoring(
+    options: BatchOptions, machine: Machine, offered: Mapping[str, Column]
+) -> HostScoring | None:
+    if options.score is None:
+        return None
+    if options.changed("placement"):
+        raise InputError("--score replaces --placement; give one of them")
+    scores = built_in_scores(options.seed)
+    with located("--score"):
+        score = load_rule(options.score, "score", 2, {name: scores[name] for name in BATCH_SCORES})
+    return HostScoring(machine, offered, score, options.reference_speed or 0)
 
 
 def _policy(options: BatchOptions, first_submit: float) -> Decide:

@@ -7,7 +7,7 @@ import numpy as np
 from simsched.common.bounds import INSTANT
 from simsched.results.tables import Column, Table, text
 from simsched.simulation.batch.plan import Schedule
-from simsched.workload.jobs import Trace
+from simsched.workload.batch.jobs import Trace
 
 
 def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:

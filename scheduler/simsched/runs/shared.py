@@ -17,7 +17,7 @@ from simsched.common.rules import Spec
 from simsched.options.declare import Options
 from simsched.platform.machine import Machine
 from simsched.platform.model import Host, Platform
-from simsched.results.tables import Table, text
+from simsched.results.tables import Column, Table, text
 from simsched.simulation.recipe import SIMGRID_VERSION
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -85,11 +85,12 @@ def fingerprints(files: Mapping[str, Path], workload: object) -> dict[str, Any]:
     return inputs
 
 
-def hosts_table(machine: Machine) -> Table:
-    hosts, firsts = machine.hosts, machine.firsts
+def hosts_table(machine: Machine, offered: Mapping[str, Column]) -> Table:
+    stated_memory = np.where(np.isinf(offered["memory"]), np.nan, offered["memory"])
     return {
-        "host": text(host.name for host in hosts),
-        "processors": text(format_runs([run]) for run in pairwise(firsts)),
-        "speed": np.array([host.speed for host in hosts]),
-        "cores": np.array([host.cores for host in hosts]),
+        "host": offered["name"],
+        "processors": text(format_runs([run]) for run in pairwise(machine.firsts)),
+        **{name: offered[name] for name in ("speed", "cores", "gpus", "fpgas")},
+        "memory": stated_memory,
+        "architecture": offered["architecture"],
     }

@@ -5,6 +5,7 @@ from typing import Any
 
 import simgrid
 
+from simsched.common.bounds import INSTANT, MAX_SECONDS
 from simsched.platform.model import Host
 from simsched.simulation.world import World
 
@@ -32,6 +33,22 @@ class Attempt:
         execution.host = self.world.hosts[host]
         return execution
 
+    def compute_until(self, host: Host, nominal: float) -> float:
+        """Do what a core at nominal speed would finish at that time, and say when it really ended.
+
+        Counting the work from now keeps the rounding of SimGrid's clock from adding up.
+        """
+        self.wait(self.new_exec(host, max(0, (nominal - self.world.now()) * host.speed)))
+        end = self.exact_time(nominal)
+        if end > MAX_SECONDS + self.world.origin:
+            self.world.refuse_if_stalled(host, "the work")
+        return end
+
+    def exact_time(self, nominal: float) -> float:
+        """SimGrid's clock, or the nominal time if that is the same instant."""
+        now = self.world.now()
+        return nominal if -INSTANT < now - nominal < INSTANT else round(now, 9)
+
     def parallel_task(self, hosts: list[Host], flops: list[float], traffic: list[float]) -> None:
         """Computing and talking at one pace, which the scarcest host or link sets."""
         for position, size in enumerate(traffic):
@@ -44,12 +61,23 @@ class Attempt:
             self.wait(simgrid.this_actor.exec_init(places, flops, traffic))
 
     def transfer(self, source: Host, target: Host, size: float) -> None:
-        self.world.require_route(source, target)
-        hosts = self.world.hosts
-        transfer = simgrid.Comm.sendto_async(hosts[source], hosts[target], round(size))
-        if self.stopped:  # while it was starting
-            transfer.cancel()
-        self.wait(transfer)
+        self.transfers([(source, size)], target)
+
+    def transfers(self, inputs: Sequence[tuple[Host, float]], target: Host) -> None:
+        """From each source its bytes, all at once."""
+        hosts, under_way = self.world.hosts, []
+        for source, size in inputs:
+            self.world.require_route(source, target)
+            under_way.append(simgrid.Comm.sendto_async(hosts[source], hosts[target], round(size)))
+        under_way.reverse()
+        try:
+            while under_way and not self.stopped:
+                self.wait(under_way.pop())
+        finally:
+            for transfer in under_way:
+                transfer.cancel()
+        if self.stopped:
+            raise Stopped
 
     def sleep(self, duration: float) -> None:
         if duration > 0 and not self.stopped:

@@ -1,13 +1,18 @@
 """From the caller's process to a master actor that runs on a loaded platform."""
 
+import random
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+import numpy as np
 
 from simsched.common.files import write_text
 from simsched.common.progress import progress_bar
+from simsched.common.rules import is_users
+from simsched.options.shared import RunOptions
 from simsched.platform.model import Platform
 from simsched.simulation import recipe
 from simsched.simulation.child import Parent, run_in_child
@@ -15,7 +20,7 @@ from simsched.simulation.child import Parent, run_in_child
 if TYPE_CHECKING:
     from simsched.simulation.world import World
 
-T = TypeVar("T")
+T = TypeVar("T", covariant=True)
 
 
 def ensure_simgrid() -> Path:
@@ -27,24 +32,38 @@ def ensure_simgrid() -> Path:
     return folder
 
 
-def launch(
-    platform: Platform,
-    settings: Sequence[str],
-    master: Callable[["World"], T],
-    total: int,
-    origin: float = 0.0,
-) -> T:
-    """Run `master` as an actor in a child process, where alone `simgrid` can be imported.
+class Plan(Protocol[T]):
+    """Everything that one simulation needs, besides the platform."""
 
-    `total` is what its progress counts up to, and `origin` the time at which SimGrid starts.
-    """
+    @property
+    def options(self) -> RunOptions: ...
+
+    @property
+    def origin(self) -> float:
+        """The time on the workload's clock at which SimGrid starts."""
+
+    @property
+    def settings(self) -> Sequence[str]:
+        """For SimGrid, before those of `--cfg`."""
+
+    def run(self, world: "World") -> T:
+        """The master actor. It runs in the child, where alone `simgrid` can be imported."""
+
+
+def launch(platform: Platform, plan: Plan[T], total: int) -> T:
+    """`total` is what the master's progress counts up to."""
     folder = ensure_simgrid()
 
     def simulate(parent: Parent) -> None:
         sys.path.insert(0, str(folder))
         from simsched.simulation.world import World
 
-        World(platform, copy, settings, parent, origin).run(master)
+        random.seed(plan.options.seed)  # for users' rules
+        if any(is_users(rule) for rule in plan.options.rules()):
+            np.random.seed(plan.options.seed % 2**32)
+        World(platform, copy, [*plan.settings, *plan.options.cfg], parent, plan.origin).run(
+            plan.run
+        )
 
     with (
         tempfile.TemporaryDirectory(prefix="simsched-") as scratch,

@@ -27,7 +27,7 @@ def workload_file(workload: PathLike, generators: Collection[str]) -> Path | Non
 
 def generator_options(workload: PathLike, options: type[G], seed: int) -> G:
     spec = Spec.parse(os.fspath(workload))
-    keys = [name for name in options.declared() if name != "seed"]
+    keys = list(vars(options)["__annotations__"])  # its own, without those it inherits
     with located(workload):
         if len(spec.positional) > len(keys):
             raise InputError(f"too many values; expected at most {', '.join(keys)}")

@@ -13,6 +13,8 @@ from simsched.platform.machine import Machine
 from simsched.platform.topology import Topology
 from simsched.policy.batch.interface import Job
 from simsched.policy.batch.placement import FirstFit
+from simsched.policy.batch.scoring import HostScoring
+from simsched.policy.scores import read_only
 
 # What is in use besides processors. None in runs that count nothing else.
 Load = NDArray[np.int64] | None
@@ -26,37 +28,44 @@ class Allocation(msgspec.Struct, frozen=True, gc=False):
 
 
 class Allocator:
-    def __init__(self, machine: Machine, topology: Topology, place: Place) -> None:
+    def __init__(
+        self, machine: Machine, topology: Topology, place: Place, scoring: HostScoring | None
+    ) -> None:
         self.machine = machine
         self.topology = topology
-        self.idle_load: Load = None
+        self.idle_load: Load = np.zeros(len(machine.hosts), np.int64) if scoring else None
+        self._scoring = scoring
         self.pad = 0.0
         self._place = place
-        self._first_fit = isinstance(owner_of(place), FirstFit)
+        self._first_fit = isinstance(owner_of(place), FirstFit) and not scoring
         self._can_refuse = bool(getattr(owner_of(place), "can_refuse", True))
         self.counts_suffice = not self._can_refuse  # whether any `size` free processors will do
 
     def choose(self, job: Job, free: int, load: Load) -> Allocation | None:
-        bits = self._placed(job, free)
-        return Allocation(bits) if bits else None
+        bits = self._placed(job, free, load)
+        return self.admit(job, bits, None, load) if bits else None
 
     def admit(self, job: Job, bits: int, queue: str | None, load: Load) -> Allocation | None:
         """The allocation of these very processors, if the job may have them."""
+        if self._scoring:
+            return Allocation(bits, "", np.sign(self.machine.per_host(bits)))
         return Allocation(bits)
 
     def why_never(self, job: Job) -> str | None:
         if job.size > self.machine.size:
             return f"needs {job.size} processors of {self.machine.size}"
-        if self._can_refuse and not self._placed(job, self.machine.everything):
+        if self._can_refuse and not self._placed(job, self.machine.everything, self.idle_load):
             return "the placement refuses it on the empty machine"
         return None
 
-    def _placed(self, job: Job, free: int) -> int:
+    def _placed(self, job: Job, free: int, load: Load) -> int:
         if self._first_fit:
             bits = lowest_bits(free, job.size)
             return bits if bits.bit_count() == job.size else 0
         if free.bit_count() < job.size:
             return 0
+        if self._scoring and load is not None:
+            return self._scoring.place(job, free, read_only(load), 0)
         answer = self._place(from_bits(free), job.size, self.topology)
         if answer is None and self._can_refuse:
             return 0

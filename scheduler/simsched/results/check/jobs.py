@@ -27,6 +27,7 @@ _COLUMNS = {
     "final_state": (),
     "workload_name": (),
 }
+_signed = units.signed(units.number)
 _REQUIRED = tuple(_COLUMNS)[:6]
 
 
@@ -72,10 +73,6 @@ def _job(row: Row) -> CheckedJob:
         time("execution_time"),
         state == "REJECTED" or (not state and not ranges and math.isnan(stay.start)),
     )
-
-
-def _signed(text: str) -> float:
-    return -units.number(text[1:]) if text.startswith("-") else units.number(text)
 
 
 def job_faults(

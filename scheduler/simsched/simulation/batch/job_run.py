@@ -4,7 +4,7 @@ import math
 from heapq import heappush
 from itertools import count
 
-from simsched.common.bounds import INSTANT, MAX_SECONDS
+from simsched.common.bounds import MAX_SECONDS
 from simsched.common.processors import from_bits, runs_of
 from simsched.platform.model import Host
 from simsched.policy.batch.interface import Running
@@ -12,7 +12,7 @@ from simsched.simulation.attempt import Attempt, Stopped
 from simsched.simulation.batch.plan import BatchPlan
 from simsched.simulation.workers import Inbox
 from simsched.simulation.world import World
-from simsched.workload.profiles import Delay, JobProfile
+from simsched.workload.batch.profiles import Delay, JobProfile
 
 
 class Site:
@@ -27,7 +27,7 @@ class Site:
         self.host_of: list[Host] = [hosts[index] for index in plan.machine.host_of.tolist()]
         steady = not any(host.speed_profile for host in hosts)
         self.alike = steady and len({host.speed for host in hosts}) == 1
-        punctual = steady and plan.options.dispatch_bytes is None and not plan.jobs[0].profile
+        punctual = steady and plan.options.dispatch_bytes is None and not plan.trace.jobs[0].profile
         self.inbox: Inbox[JobRun] = Inbox(world, punctual=punctual)
 
     def watch(self, run: "JobRun", deadline: float) -> None:
@@ -56,7 +56,7 @@ class JobRun(Attempt):
     def perform(self) -> "JobRun | None":
         """None if the master stopped it, and so needs no report."""
         plan = self.site.plan
-        record = plan.jobs[self.job.index]
+        record = plan.trace.jobs[self.job.index]
         penalty = plan.penalty(from_bits(self.bits)) if plan.penalty else 1
         run_time = record.run_time * penalty
         try:
@@ -97,16 +97,14 @@ class JobRun(Attempt):
                 else:
                     flops, traffic = ([x * penalty for x in xs] for xs in step.amounts(len(hosts)))
                     self.parallel_task(hosts, flops, traffic)
-        self._note_finish(nominal)
+        self.finish = max(self.start, self.exact_time(nominal))
         if profile.fails:
             self.state = "COMPLETED_FAILED"
 
     def _compute_on(self, host: Host, run_time: float) -> None:
         nominal = self.start + run_time * (self.site.plan.reference_speed / host.speed)
         self.site.inbox.expect(nominal)
-        # The work is what remains from now, so the rounding of SimGrid's clock cannot add up.
-        self.wait(self.new_exec(host, max(0, (nominal - self.world.now()) * host.speed)))
-        self._note_finish(nominal)
+        self.finish = self.compute_until(host, nominal)
 
     def _compute_on_unlike_hosts(self, run_time: float) -> None:
         """One exec on the slowest steady host, and one on each kind of host whose speed changes."""
@@ -129,11 +127,6 @@ class JobRun(Attempt):
             if self.world.now() - self.start > MAX_SECONDS:
                 self.world.refuse_if_stalled(chosen[position], f"job {self.job.id}")
             self.computing = tuple(h for h in self.computing if h is not chosen[position])
-        self._note_finish(self.start + run_time * (reference / min(h.speed for h in chosen)))
-
-    def _note_finish(self, nominal: float) -> None:
-        """SimGrid says when it ended. Within an instant of the nominal time, that is exact."""
-        now = self.world.now()
-        self.finish = (
-            nominal if -INSTANT < now - nominal < INSTANT else max(self.start, round(now, 9))
+        self.finish = self.exact_time(
+            self.start + run_time * (reference / min(h.speed for h in chosen))
         )

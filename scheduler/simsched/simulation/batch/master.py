@@ -25,8 +25,8 @@ class BatchMaster:
         self._site = Site(world, plan)
         self._pool = WorkerPool(world, self._site.inbox)
         self._over_network = plan.options.dispatch_bytes is not None
-        self._schedule = Schedule(len(plan.jobs))
-        self._submits = [*(job.submit for job in plan.jobs), math.inf]
+        self._schedule = Schedule(len(plan.trace.jobs))
+        self._submits = [*(job.submit for job in plan.trace.jobs), math.inf]
         self._arrivals = 0
         self._settled = 0
         self._alarms = [math.inf]  # a heap
@@ -34,7 +34,7 @@ class BatchMaster:
         self._now = world.origin
 
     def run(self) -> Schedule:
-        while self._settled < len(self._plan.jobs):
+        while self._settled < len(self._plan.trace.jobs):
             ended = self._site.inbox.collect(self._next_date())
             due_by = self._site.inbox.due_by
             disrupted = self._enforce_estimates(due_by, ended)
@@ -88,7 +88,7 @@ class BatchMaster:
     def _take_arrivals(self, due_by: float) -> list[Job]:
         arrived = []
         while self._submits[self._arrivals] <= due_by:
-            r = self._plan.jobs[self._arrivals]
+            r = self._plan.trace.jobs[self._arrivals]
             asked = (r.size, r.estimate, r.user, r.group, r.queue, r.memory, r.architecture)
             arrived.append(Job(r.id, self._arrivals, r.submit, *asked))
             self._reach(r.submit)

@@ -2,22 +2,39 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
 from simsched.policy.batch.penalty import Penalty
 from simsched.policy.batch.scheduler import Scheduler
-from simsched.workload.jobs import JobRecord
+from simsched.workload.batch.jobs import Trace
+
+if TYPE_CHECKING:
+    from simsched.simulation.world import World
 
 
 @dataclass(frozen=True)
 class BatchPlan:
-    jobs: list[JobRecord]
+    trace: Trace
     machine: Machine
     scheduler: Scheduler
     options: BatchOptions
     reference_speed: float
     penalty: Penalty | None
+
+    @property
+    def origin(self) -> float:
+        return self.trace.origin
+
+    @property
+    def settings(self) -> list[str]:
+        return ["host/model:ptask_L07"] if self.trace.has_parallel_tasks else []
+
+    def run(self, world: "World") -> "Schedule":
+        from simsched.simulation.batch.master import BatchMaster
+
+        return BatchMaster(world, self).run()
 
 
 class Schedule:

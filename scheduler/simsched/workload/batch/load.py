@@ -6,12 +6,12 @@ from simsched.common.files import PathLike, extension, read_text
 from simsched.common.jsonfile import read_json
 from simsched.options.batch import BatchOptions
 from simsched.options.generate import ParallelOptions, TraceOptions
-from simsched.workload.batsim import read_batsim
-from simsched.workload.jobs import Trace, shape
+from simsched.workload.batch.batsim import read_batsim
+from simsched.workload.batch.jobs import Trace, shape
+from simsched.workload.batch.swf import read_swf
+from simsched.workload.batch.synthetic_parallel import generate_parallel
+from simsched.workload.batch.synthetic_trace import generate_trace
 from simsched.workload.source import generator_options, workload_file
-from simsched.workload.swf import read_swf
-from simsched.workload.synthetic_parallel import generate_parallel
-from simsched.workload.synthetic_trace import generate_trace
 
 GENERATORS = ("batch", "parallel")
 

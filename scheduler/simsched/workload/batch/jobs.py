@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from simsched.common.bounds import MAX_JOBS, MAX_SECONDS, check_count
+from simsched.common.bounds import MAX_JOBS, MAX_SECONDS, check_count, clock_origin
 from simsched.common.errors import InputError, listing, located
 from simsched.common.progress import log
 from simsched.options.batch import BatchOptions
-from simsched.workload.profiles import JobProfile
-
-_CALENDAR_TIMES_FROM = 5e8  # 1985 as a Unix time, and longer than any log
+from simsched.workload.batch.profiles import JobProfile
 
 
 class JobRecord(msgspec.Struct, gc=False):
@@ -35,7 +33,7 @@ class Trace:
     jobs: list[JobRecord]
     skipped: Counter[str] = field(default_factory=Counter)
     unit: str = "core"
-    origin: float = 0.0  # the time on the workload's clock at which the platform's profiles start
+    origin: float = 0.0
 
     @property
     def has_profiles(self) -> bool:
@@ -58,8 +56,7 @@ def shape(trace: Trace, options: BatchOptions) -> None:
             raise InputError(f"no job to run; rows skipped: {reasons or 'none, it is empty'}")
     jobs.sort(key=lambda job: job.submit)
     _rename_repeats(jobs, trace.name)
-    if jobs[0].submit >= _CALENDAR_TIMES_FROM:
-        trace.origin = jobs[0].submit
+    trace.origin = clock_origin(jobs[0].submit)
 
     if options.max_jobs:
         _keep(trace, slice(options.max_jobs), "a place beyond --max-jobs")

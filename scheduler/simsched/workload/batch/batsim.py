@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 from simsched.common.bounds import MAX_TASKS, check_count
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.jsonfile import typed
-from simsched.workload.jobs import JobRecord, Trace
-from simsched.workload.profiles import Delay, HomogeneousTask, JobProfile, ParallelTask, Step
+from simsched.workload.batch.jobs import JobRecord, Trace
+from simsched.workload.batch.profiles import Delay, HomogeneousTask, JobProfile, ParallelTask, Step
 
 Amount = Annotated[float, Meta(ge=0, le=1e30)]
 Count = Annotated[int, Meta(ge=1)]

@@ -5,7 +5,7 @@ import random
 
 from simsched.common.bounds import MAX_JOBS, check_count
 from simsched.options.generate import TraceOptions
-from simsched.workload.jobs import JobRecord
+from simsched.workload.batch.jobs import JobRecord
 
 _DAY = 86400
 _ROUND_MINUTES = (5, 10, 15, 30, 60, 120, 240, 480, 720, 1080, 1440)

@@ -1,10 +1,9 @@
-"""The commands that look at input files and make them."""
+"""`simsched platform`."""
 
-import json
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,8 +12,10 @@ from simsched.cli.printing import print_rows, write_or_print
 from simsched.common import units
 from simsched.common.errors import InputError, listing
 from simsched.options.batch import ShowOptions
-from simsched.options.generate import GeneratorOptions, ParallelOptions, TraceOptions
 from simsched.options.make import MakeOptions
+
+if TYPE_CHECKING:
+    pass
 
 
 @click.group()
@@ -77,55 +78,3 @@ def make(shape: str, out: Path | None, **options: Any) -> None:
     if shape == "tree":
         chosen = replace(chosen, fanout=chosen.fanout or (2, 2))
     write_or_print(make_platform(chosen), out)
-
-
-@click.group()
-def generate() -> None:
-    """Write a seeded synthetic workload."""
-
-
-@generate.command("batch")
-@flags(TraceOptions)
-@out_file
-def generate_batch(out: Path | None, **options: Any) -> None:
-    """A job trace, in the Standard Workload Format."""
-    from simsched.workload.swf import format_swf
-    from simsched.workload.synthetic_trace import generate_trace
-
-    chosen = TraceOptions.of(options)
-    write_or_print(format_swf(generate_trace(chosen), _command("batch", chosen)), out)
-
-
-@generate.command("parallel")
-@flags(ParallelOptions)
-@out_file
-def generate_parallel_jobs(out: Path | None, **options: Any) -> None:
-    """Jobs that communicate, as a Batsim workload."""
-    from simsched.workload.synthetic_parallel import generate_parallel
-
-    chosen = ParallelOptions.of(options)
-    write_or_print(_json(_command("parallel", chosen), generate_parallel(chosen)), out)
-
-
-def _json(description: str, document: dict[str, Any]) -> str:
-    """With a line for each job or task."""
-
-    def block(value: object) -> str:
-        if isinstance(value, list):
-            return "[\n" + ",\n".join(f"  {json.dumps(item)}" for item in value) + "\n ]"
-        if isinstance(value, dict):
-            return (
-                "{\n" + ",\n".join(f"  {json.dumps({k: value[k]})[1:-1]}" for k in value) + "\n }"
-            )
-        return json.dumps(value)
-
-    members = {"description": description, **document}.items()
-    return "{\n" + ",\n".join(f' "{key}": {block(value)}' for key, value in members) + "\n}\n"
-
-
-def _command(name: str, options: GeneratorOptions) -> str:
-    given = (f"{option.flag} {getattr(options, key)}" for key, option in options.declared().items())
-    return f"simsched generate {name} {' '.join(given)}"
-
-
-COMMANDS = (platform, generate)

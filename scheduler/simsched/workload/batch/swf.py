@@ -6,7 +6,7 @@ from pathlib import Path
 
 from simsched.common.bounds import MAX_JOBS, check_count
 from simsched.common.errors import InputError, located
-from simsched.workload.jobs import JobRecord, Trace
+from simsched.workload.batch.jobs import JobRecord, Trace
 
 _FIELDS = 18
 _NUMBERS = {2: "submit time", 4: "run time", 5: "processors", 8: "processors", 9: "estimate"}

@@ -1,0 +1,66 @@
+"""What the workers offer, as numpy columns."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simsched.common import units
+from simsched.common.errors import located
+from simsched.platform.model import Platform
+
+Column = NDArray[Any]
+
+HELD = ("cores", "gpus", "fpgas", "memory")  # what a task has to itself while it runs
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(filter(None, (name.strip().lower() for name in text.split(","))))
+
+
+def _word(text: str) -> str:
+    return text.strip().lower()
+
+
+# How each property is read, and what a host that does not state it has.
+_PROPERTIES: dict[str, tuple[Callable[[str], Any], Any]] = {
+    "gpus": (units.whole, 0),
+    "fpgas": (units.whole, 0),
+    "memory": (units.whole_bytes, math.inf),
+    "gpu_memory": (units.whole_bytes, 0.0),
+    "storage": (units.whole_bytes, math.inf),
+    "architecture": (_word, ""),
+    "os": (_word, ""),
+    "software": (_names, frozenset()),
+    "queues": (_names, frozenset()),
+}
+
+
+def capabilities(platform: Platform) -> dict[str, Column]:
+    """The standard columns, and one for each other property: numbers if it can be, or text."""
+    hosts = platform.workers
+    columns: dict[str, Column] = {
+        "index": np.arange(len(hosts)),
+        "name": np.array([host.name for host in hosts], object),
+        "speed": np.array([host.speed for host in hosts]),
+        "cores": np.array([host.cores for host in hosts]),
+    }
+    stated = {name for host in hosts for name in host.properties}
+    for name, (read, default) in _PROPERTIES.items():
+        kind = type(default) if isinstance(default, int | float) else object
+        column = columns[name] = np.full(len(hosts), default, kind)
+        for index, host in enumerate(hosts if name in stated else ()):
+            if name in host.properties:
+                with located(f"{platform.path}, line {host.line}: property {name}"):
+                    column[index] = read(host.properties[name])
+    for name in sorted(stated - set(columns)):
+        cells = [host.properties.get(name, "") for host in hosts]
+        try:
+            columns[name] = np.array([cell or "nan" for cell in cells], float)
+        except ValueError:
+            columns[name] = np.array(cells, object)
+    for column in columns.values():
+        column.flags.writeable = False
+    return columns

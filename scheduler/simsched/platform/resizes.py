@@ -1,0 +1,52 @@
+"""`--resize`: capacity that grows and shrinks during a run."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from simsched.common import units
+from simsched.common.csvfile import Row, Sheet
+from simsched.common.errors import choices_hint
+from simsched.common.files import read_text
+from simsched.platform.capabilities import HELD, Column
+
+_COLUMNS = ("time", "host", "resource", "change")
+
+
+class Resize(NamedTuple):
+    time: float
+    host: int
+    resource: int  # a position in HELD
+    capacity: float  # from then on
+
+
+def read_resizes(path: Path, offered: Mapping[str, Column]) -> list[Resize]:
+    """Changes of one host's resource at one time are merged."""
+    hosts = {name: index for index, name in enumerate(offered["name"])}
+    sheet = Sheet(path, read_text(path), dict.fromkeys(_COLUMNS, ()), _COLUMNS)
+    changes: dict[tuple[float, int, str], tuple[float, Row]] = {}
+    for row in sheet:
+        name, resource = row.text("host"), row.text("resource").lower()
+        if name not in hosts:
+            raise row.fault(f"no worker is named {name!r}; {choices_hint(name, hosts)}")
+        if resource not in HELD:
+            raise row.fault(f"unknown resource {resource!r}; {choices_hint(resource, HELD)}")
+        amount = units.signed(units.whole_bytes if resource == "memory" else units.whole)
+        key = row.value("time", units.seconds), hosts[name], resource
+        changes[key] = changes.get(key, (0, row))[0] + row.value("change", amount), row
+
+    current: dict[tuple[int, str], float] = {}
+    resizes = []
+    for time, host, resource in sorted(changes):
+        change, row = changes[time, host, resource]
+        stated = float(offered[resource][host])
+        capacity = current[host, resource] = current.get((host, resource), stated) + change
+        if stated == math.inf:
+            raise row.fault("the host states no memory to change; give it a memory property")
+        if capacity < 0:
+            raise row.fault(f"this leaves {capacity:g} {resource}; remove less")
+        if resource == "cores" and capacity > stated:
+            raise row.fault(f"the platform has only {stated:g} cores there; remove some first")
+        resizes.append(Resize(time, host, HELD.index(resource), capacity))
+    return resizes

@@ -1,0 +1,55 @@
+"""`--score` in a batch run: hosts are used up from the best."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from simsched.common.errors import choices_hint
+from simsched.common.processors import span
+from simsched.platform.capabilities import Column
+from simsched.platform.machine import Machine
+from simsched.policy.batch.interface import Job
+from simsched.policy.batch.placement import use_up
+from simsched.policy.scores import Hosts, Score, Task, keys_of, ranking
+
+BATCH_SCORES = ("load-speed", "load-capacity", "least-loaded", "fastest", "best-fit", "random")
+
+
+class HostScoring:
+    def __init__(
+        self, machine: Machine, offered: Mapping[str, Column], score: Score, reference_speed: float
+    ) -> None:
+        self._machine = machine
+        self._offered = offered
+        self._score = score
+        self._reference_speed = reference_speed
+
+    def place(self, job: Job, free: int, jobs_on: Column, memory_used: Column | int) -> int:
+        machine = self._machine
+        counts = machine.per_host(free)
+        free_memory = self._offered["memory"] - memory_used
+        columns = {
+            **self._offered,
+            "tasks": jobs_on,
+            "free_cores": counts,
+            "free_memory": free_memory,
+            "spare_cores": counts - job.size,
+            "spare_memory": free_memory - job.memory,
+            "can_start": counts >= job.size,
+            "run_time": job.estimate * self._reference_speed / self._offered["speed"],
+        }
+
+        def column(name: str) -> Column:
+            if name not in columns:
+                hint = choices_hint(name, columns)
+                raise AttributeError(f"in a batch run, hosts has no column {name!r}; {hint}")
+            return columns[name]
+
+        rows = np.flatnonzero(counts)
+        flops = job.estimate * self._reference_speed * job.size
+        task = Task(job.id, flops, job.size, memory=job.memory)
+        keys = keys_of(self._score(Hosts(column, rows), task), len(rows), task)
+        firsts = machine.firsts
+        parts = (free & span(firsts[h], firsts[h + 1]) for h in rows[ranking(keys)].tolist())
+        chosen = use_up(parts, job.size)
+        return chosen.bits if chosen else 0

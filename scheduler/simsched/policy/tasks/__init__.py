@@ -1,0 +1,1 @@
+"""Decisions about tasks: which host, and when."""

@@ -1,0 +1,101 @@
+"""Which hosts can run a task, and with which of its implementations."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from simsched.common import units
+from simsched.common.errors import InputError
+from simsched.platform.capabilities import HELD, Column
+from simsched.platform.resizes import Resize
+from simsched.workload.tasks.model import Graph, Implementation, Requirements, TaskRecord
+
+Kind = tuple[Requirements, ...]  # what a task's implementations require, the fastest first
+
+
+@dataclass(frozen=True)
+class Offer:
+    """For each host, what it would do with one kind of task."""
+
+    able: Column  # whether it can run it
+    rows: Column | None  # the hosts that can; None if all
+    choice: Column  # the implementation that it would use
+    need: Column  # what that holds, with a row for each of HELD
+
+
+def fastest_first(task: TaskRecord) -> Sequence[Implementation]:
+    ways = task.implementations
+    return ways if len(ways) == 1 else sorted(ways, key=lambda way: way.flops_per_core)
+
+
+def kind_of(task: TaskRecord) -> Kind:
+    return tuple([way.requires for way in fastest_first(task)])
+
+
+def capacity_of(offered: Mapping[str, Column]) -> Column:
+    return np.array([offered[name] for name in HELD], float)
+
+
+class Matcher:
+    """Offers for one capacity. When that changes, make a new matcher."""
+
+    def __init__(self, offered: Mapping[str, Column], capacity: Column) -> None:
+        self._offered = offered
+        self._capacity = capacity
+        self.offer = lru_cache(maxsize=1024)(self._offer)
+
+    def _offer(self, kind: Kind) -> Offer:
+        can = np.array([np.all([ok for _, ok in self.tests(way)], axis=0) for way in kind])
+        able, choice = np.logical_or.reduce(can), can.argmax(axis=0)
+        need = np.array([way.need for way in kind], float).T[:, choice]
+        return Offer(able, None if able.all() else np.flatnonzero(able), choice, need)
+
+    def tests(self, requires: Requirements) -> Iterator[tuple[str, Column]]:
+        """Each thing required, and which hosts have it."""
+        offered = self._offered
+        for name, amount, capacity in zip(HELD, requires.need, self._capacity, strict=True):
+            if amount:
+                yield _described(name, amount), capacity >= amount
+        for name in ("speed", "gpu_memory", "storage"):
+            if amount := getattr(requires, name):
+                yield _described(name, amount), offered[name] >= amount
+        for name in ("architecture", "os"):
+            if word := getattr(requires, name):
+                yield f"{name} {word}", (offered[name] == word) | (offered[name] == "")
+        for name in ("software", "queues"):
+            for word in sorted(getattr(requires, name)):
+                yield f"{name} {word}", np.array([word in names for names in offered[name]])
+
+
+def _described(name: str, amount: float) -> str:
+    if name in HELD[:3]:
+        return f"{name} {amount:g}"
+    return f"{name} {units.with_prefix(amount, 'f' if name == 'speed' else 'B')}"
+
+
+def largest_capacity(offered: Mapping[str, Column], resizes: list[Resize]) -> Column:
+    largest = capacity_of(offered)
+    for resize in resizes:
+        cell = resize.resource, resize.host
+        largest[cell] = max(largest[cell], resize.capacity)
+    return largest
+
+
+def refuse_unrunnable(graph: Graph, offered: Mapping[str, Column], resizes: list[Resize]) -> None:
+    matcher = Matcher(offered, largest_capacity(offered, resizes))
+    for kind, task in {kind_of(task): task for task in reversed(graph.tasks)}.items():
+        if not matcher.offer(kind).able.any():
+            lacking = "; or else ".join(_lacking(matcher, requires) for requires in kind)
+            raise InputError(
+                f"{graph.name}: no host can run task {task.id!r}, which needs {lacking}; "
+                "change the task, or the hosts' <prop> tags"
+            )
+
+
+def _lacking(matcher: Matcher, requires: Requirements) -> str:
+    tests = dict(matcher.tests(requires))
+    if nowhere := [name for name, hosts in tests.items() if not hosts.any()]:
+        return " and ".join(nowhere)
+    return " and ".join(name for name, hosts in tests.items() if not hosts.all()) + " on one host"

@@ -1,0 +1,104 @@
+"""The audit of a table of attempts: precedence, capacity and final states."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from heapq import heappop, heappush
+from typing import Any
+
+from simsched.results.check.findings import TOLERANCE, Audit
+from simsched.results.result import Result
+from simsched.results.tables import as_rows
+
+Row = dict[str, Any]
+
+_RESOURCES = ("cores", "gpus", "fpgas", "memory")
+
+
+def audit_tasks(result: Result) -> Audit:
+    attempts = as_rows(result.tasks)
+    faults = [
+        *order_faults(attempts),
+        *_final_state_faults(attempts, result.metrics),
+        *_precedence_faults(attempts, as_rows(result.edges)),
+        *_capacity_faults(attempts, result),
+    ]
+    return Audit(f"{len(attempts):,} attempts", faults)
+
+
+def name_of(attempt: Row) -> str:
+    return f"task {attempt['task_id']} (attempt {attempt['attempt']})"
+
+
+def order_faults(attempts: list[Row]) -> Iterator[str]:
+    steps = [
+        ("release", "assigned", "is assigned before its release"),
+        ("assigned", "start", "starts before it is assigned"),
+        ("inputs_arrived", "start", "starts before its inputs arrive"),
+        ("start", "finish", "finishes before it starts"),
+    ]
+    for row in attempts:
+        for first, second, fault in steps:
+            if row[second] < row.get(first, math.nan) - TOLERANCE:
+                yield f"{name_of(row)} {fault}: {row[second]:.15g} against {row[first]:.15g}"
+        if row["state"] == "done" and math.isnan(row["start"] + row["finish"]):
+            yield f"{name_of(row)} is done, yet has no start or no finish"
+
+
+def _final_state_faults(attempts: list[Row], metrics: dict[str, Any]) -> Iterator[str]:
+    states: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for row in attempts:
+        states[row["task_id"]][row["state"]] += 1
+    for task, seen in states.items():
+        if seen["done"] > 1:
+            yield f"task {task} is done {seen['done']} times"
+        if not (seen["done"] or seen["killed"] or seen["failed"]):
+            yield f"task {task} has no final state"
+    if len(states) != metrics["tasks"]:
+        yield f"tasks.csv has {len(states):,} tasks, but the summary counts {metrics['tasks']:,}"
+
+
+def _precedence_faults(attempts: list[Row], edges: list[Row]) -> Iterator[str]:
+    done_at = {row["task_id"]: row["finish"] for row in attempts if row["state"] == "done"}
+    predecessors = defaultdict(list)
+    for edge in edges:
+        predecessors[edge["successor"]].append(edge["predecessor"])
+    for row in attempts:
+        for other in predecessors[row["task_id"]]:
+            if row["start"] < done_at.get(other, math.inf) - TOLERANCE:
+                yield f"{name_of(row)} starts at {row['start']:.15g}, before task {other} is done"
+
+
+def _capacity_faults(attempts: list[Row], result: Result) -> Iterator[str]:
+    hosts = {row["host"]: row for row in as_rows(result.hosts)}
+    resizes = defaultdict(list)
+    for resize in as_rows(result.resizes) if "resizes" in result.tables else ():
+        resizes[resize["host"], resize["resource"]].append(resize)
+    started = [row for row in attempts if row["finish"] - row["start"] > TOLERANCE]
+    for row in started:
+        if row["host"] not in hosts:
+            yield f"{name_of(row)} runs on {row['host']!r}, which is not a worker"
+    for row, present in together(started, "start"):
+        for resource in _RESOURCES if row["host"] in hosts else ():
+            past = [
+                r for r in resizes[row["host"], resource] if r["time"] <= row["start"] + TOLERANCE
+            ]
+            capacity = past[-1]["capacity"] if past else hosts[row["host"]][resource]
+            used = sum(other[resource] for other in present) if row[resource] else 0
+            if used > capacity:
+                others = ", ".join(other["task_id"] for other in present[:10])
+                yield (
+                    f"{name_of(row)} puts {row['host']} over capacity at {row['start']:.15g}: "
+                    f"{used:.15g} {resource} of {capacity:.15g}, held by {others}"
+                )
+
+
+def together(attempts: list[Row], since: str) -> Iterator[tuple[Row, list[Row]]]:
+    """Each attempt, with all that are on its host when it comes, itself included."""
+    on_host: defaultdict[str, list[tuple[float, int, Row]]] = defaultdict(list)
+    for position, row in enumerate(sorted(attempts, key=lambda row: row[since])):
+        present = on_host[row["host"]]
+        while present and present[0][0] <= row[since] + TOLERANCE:
+            heappop(present)
+        heappush(present, (row["finish"], position, row))
+        yield row, [other for _, _, other in present]

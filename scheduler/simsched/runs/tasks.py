@@ -1,0 +1,123 @@
+"""`simsched.run_tasks`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from simsched.common.errors import located
+from simsched.common.files import PathLike
+from simsched.common.rules import load_rule
+from simsched.options.declare import file
+from simsched.options.tasks import TasksOptions
+from simsched.platform.capabilities import HELD, capabilities
+from simsched.platform.load import load_platform
+from simsched.platform.machine import Machine
+from simsched.platform.model import Host
+from simsched.platform.resizes import read_resizes
+from simsched.policy.scores import built_in_scores
+from simsched.policy.tasks.matching import refuse_unrunnable
+from simsched.results.result import Result, new_result
+from simsched.results.tables import Table, from_rows, select, text
+from simsched.results.task_metrics import task_metrics
+from simsched.runs import shared
+from simsched.simulation.launch import launch
+from simsched.simulation.tasks.plan import (
+    ATTEMPT_COLUMNS,
+    DECISION_COLUMNS,
+    TasksOutcome,
+    TasksPlan,
+)
+from simsched.workload.tasks.architectures import assign_architectures
+from simsched.workload.tasks.load import load_graph
+from simsched.workload.tasks.model import Graph
+
+
+@shared.takes(TasksOptions)
+def run_tasks(platform: PathLike, workload: PathLike, **options: Any) -> Result:
+    """Run a bag or a graph of tasks on a platform. The keywords are `simsched tasks`'s options."""
+    chosen = TasksOptions.of(options)
+    site = load_platform(file(platform), chosen.deployment)
+    offered = capabilities(site)
+    speeds = []
+
+    def reference_speed() -> float:
+        speeds.append(shared.reference_speed(chosen.reference_speed, site.workers))
+        return speeds[0]
+
+    graph, graph_file = load_graph(workload, chosen, reference_speed)
+    _note_unused(chosen, graph, has_run_times=bool(speeds))
+    chosen = replace(chosen, reference_speed=speeds[0] if speeds else None)
+    inputs = shared.fingerprints(shared.input_files(site, graph_file, chosen), workload)
+    if chosen.assign_architectures:
+        assign_architectures(graph.tasks)
+    resizes = read_resizes(chosen.resize, offered) if chosen.resize else []
+    refuse_unrunnable(graph, offered, resizes)
+    with located("--score"):
+        score = load_rule(chosen.score, "score", 2, built_in_scores(chosen.seed))
+
+    plan = TasksPlan(graph, offered, resizes, score, chosen)
+    outcome: TasksOutcome = launch(site, plan, len(graph.tasks))
+
+    attempts = from_rows(ATTEMPT_COLUMNS, outcome.attempts)
+    attempts = select(attempts, np.lexsort([attempts["attempt"], attempts["task_id"]]))
+    metrics = task_metrics(attempts, offered["cores"])
+    first_ready = np.nanmin(attempts["ready"])
+    metrics["lower_bound"] = _lower_bound(graph, attempts, site.workers)
+    metrics["planned_makespan"] = outcome.planned_finish and outcome.planned_finish - first_ready
+    tables = _tables(plan, attempts, outcome)
+    tables["hosts"] = shared.hosts_table(Machine(site.workers), offered)
+    return new_result(
+        "tasks",
+        tables,
+        options=chosen.recorded(),
+        inputs=inputs,
+        metrics=metrics,
+        versions=shared.VERSIONS,
+    )
+
+
+def _note_unused(options: TasksOptions, graph: Graph, *, has_run_times: bool) -> None:
+    if not has_run_times:
+        shared.note_unused(options, ("reference_speed",), "on a workload that gives flops")
+    if not graph.name.startswith("qr:"):
+        shared.note_unused(options, ("tile_bytes",), "except on a qr: workload")
+    if options.planner:
+        shared.note_unused(options, ("dispatch", "order"), "under --planner")
+        shared.note_unused(options, ("score",), "on tasks that keep to the plan")
+
+
+def _lower_bound(graph: Graph, attempts: Table, workers: list[Host]) -> float:
+    """Over the attempts that finished, with the work that they drew."""
+    done = select(attempts, attempts["state"] == "done")
+    peaks = np.array([host.peak_speed for host in workers])
+    total_speed = np.sum(peaks * [host.cores for host in workers])
+    shortest = np.zeros(len(graph.tasks))
+    shortest[done["task_id"]] = done["flops"] / done["cores"] / peaks.max()
+    paths = shortest.tolist()
+    for task in graph.in_order() if any(graph.predecessors) else ():
+        paths[task] += max([paths[p] for p, _ in graph.predecessors[task]], default=0)
+    return float(max(*paths, done["flops"].sum() / total_speed))
+
+
+def _tables(plan: TasksPlan, attempts: Table, outcome: TasksOutcome) -> dict[str, Table]:
+    graph, names = plan.graph, np.append(plan.offered["name"], "")
+    ids = text(task.id for task in graph.tasks)
+    releases = np.array([task.release for task in graph.tasks])
+    named = {
+        "task_id": ids[attempts["task_id"]],
+        "host": names[attempts["host"]],
+        "release": releases[attempts["task_id"]],
+    }
+    edges = [(ids[p], ids[task], n) for task, ps in enumerate(graph.predecessors) for p, n in ps]
+    tables = {
+        "tasks": attempts | named,
+        "edges": from_rows({"predecessor": "text", "successor": "text", "bytes": "number"}, edges),
+    }
+    if plan.resizes:
+        columns = {"time": "number", "host": "text", "resource": "text", "capacity": "number"}
+        rows = [(r.time, names[r.host], HELD[r.resource], r.capacity) for r in plan.resizes]
+        tables["resizes"] = from_rows(columns, rows)
+    if outcome.decisions is not None:
+        tables["decisions"] = from_rows(DECISION_COLUMNS, outcome.decisions)
+    return tables

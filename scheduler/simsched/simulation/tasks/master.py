@@ -1,0 +1,183 @@
+"""The master of a run of tasks: it follows the graph, and hands out what becomes ready."""
+
+import math
+from collections import deque
+from heapq import heapify, heappop, heappush
+from operator import le
+
+from simsched.common.errors import SimulationError, listing
+from simsched.policy.tasks.roster import Assignment
+from simsched.simulation.tasks.crew import Crew, Delivery, TaskRun
+from simsched.simulation.tasks.plan import TasksOutcome, TasksPlan
+from simsched.simulation.tasks.setup import make_policy
+from simsched.simulation.tasks.supply import Supply
+from simsched.simulation.world import World
+from simsched.workload.noise import Noise
+
+_NEVER_RAN = (0, -1, *[math.nan] * 3, "failed", 0, 0, 0, 0, *[math.nan] * 3, 0, False)
+
+
+class TasksMaster:
+    def __init__(self, world: World, plan: TasksPlan) -> None:
+        graph, options = plan.graph, plan.options
+        self._world, self._plan, self._graph = world, plan, graph
+        self._outcome = TasksOutcome()
+        self._roster, self._dispatcher = make_policy(world, plan, self._outcome)
+        punctual = (
+            options.dispatch_bytes is None
+            and not any(host.speed_profile for host in world.platform.workers)
+            and not any(task.input_bytes or any(task.after.values()) for task in graph.tasks)
+        )
+        self._crew = Crew(world, self._roster.capacity.T.tolist(), punctual=punctual)
+        self._supply = Supply(plan, self._crew, self._roster, self._dispatcher)
+        self._noise = Noise(options.noise, options.seed, len(graph.tasks))
+        self._missing = list(map(len, graph.predecessors))
+        self._releases = [(t.release, n) for n, t in enumerate(graph.tasks) if not self._missing[n]]
+        heapify(self._releases)
+        self._resizes = deque(plan.resizes)
+        self._ready_at = [math.nan] * len(graph.tasks)
+        self._attempts = [0] * len(graph.tasks)
+        self._live: dict[int, list[TaskRun]] = {}
+        self._failed: set[int] = set()
+        self._done = 0
+
+    def run(self) -> TasksOutcome:
+        crew = self._crew
+        while self._done + len(self._failed) < len(self._graph.tasks):
+            reports = crew.inbox.collect(self._next_date())
+            due_by = crew.inbox.due_by
+            self._set_time(reports, due_by)
+            for report in reports:
+                self._take(report)
+            self._enforce_walltimes(due_by)
+            self._apply_resizes(due_by)
+            while self._releases and self._releases[0][0] <= due_by:
+                self._make_ready(heappop(self._releases)[1])
+            for assignment in self._dispatcher.dispatch():
+                self._begin(assignment)
+            crew.advance()
+            self._world.parent.done[0] = self._done
+        return self._outcome
+
+    def _dates(self) -> list[float]:
+        deadlines = self._crew.deadlines
+        while deadlines and deadlines[0][2].finish is not None:
+            heappop(deadlines)
+        return [events[0][0] for events in (self._releases, self._resizes, deadlines) if events]
+
+    def _next_date(self) -> float:
+        date = min(self._dates(), default=math.inf)
+        if date == math.inf and not self._crew.busy:
+            names = listing(self._graph.tasks[task].id for task in self._dispatcher.waiting())
+            raise SimulationError(
+                f"the work can never finish: from time {self._crew.now:.15g}, "
+                f"no host is left that can run {names}"
+            )
+        return date
+
+    def _set_time(self, reports: list[TaskRun | Delivery], due_by: float) -> None:
+        """An instant's time is the exact time of its last event, never SimGrid's rounded clock."""
+        times = [date for date in self._dates() if date <= due_by]
+        times += [report.finish or 0 for report in reports]
+        self._crew.now = self._roster.now = max(self._crew.now, *times, 0)
+
+    def _make_ready(self, task: int) -> None:
+        self._crew.now = self._roster.now = max(self._crew.now, self._graph.tasks[task].release)
+        self._ready_at[task] = self._crew.now
+        self._dispatcher.add(task)
+
+    def _begin(self, given: Assignment) -> TaskRun:
+        task = given.task
+        self._attempts[task] += 1
+        flops = given.implementation.flops * self._noise.factor(task, self._attempts[task])
+        run = TaskRun(self._crew, given, self._attempts[task], flops)
+        self._live.setdefault(task, []).append(run)
+        self._crew.enqueue(run)
+        self._supply.provide(run)
+        return run
+
+    def _take(self, report: TaskRun | Delivery) -> None:
+        crew = self._crew
+        if report.stopped:  # earlier in this instant
+            return
+        if isinstance(report, Delivery):
+            crew.busy -= 1
+            report.then()
+            return
+        crew.vacate(report)
+        size, master = self._plan.options.dispatch_bytes, self._world.platform.master
+        host = crew.hosts[report.given.host]
+        self._close(report, "done")
+        for other in list(self._live.get(report.given.task, ())):
+            self._stop(other, "cancelled")
+        if size is None or host is master:
+            self._complete(report.given)
+        else:
+            crew.deliver([(host, size)], master, lambda: self._complete(report.given))
+
+    def _complete(self, given: Assignment) -> None:
+        """The master has the report."""
+        self._roster.withdraw(given)
+        self._roster.ran_on[given.task] = given.host
+        self._done += 1
+        for successor, size in self._graph.successors[given.task]:
+            if size and successor not in self._failed:
+                self._supply.send_ahead(successor, given.host, size)
+            self._missing[successor] -= 1
+            if not self._missing[successor]:
+                heappush(self._releases, (self._graph.tasks[successor].release, successor))
+
+    def _stop(self, run: TaskRun, state: str) -> None:
+        self._crew.stop(run)
+        self._roster.withdraw(run.given)
+        self._close(run, state)
+
+    def _close(self, run: TaskRun, state: str) -> None:
+        given = run.given
+        runs = self._live[given.task]
+        runs.remove(run)
+        if not runs:
+            del self._live[given.task]
+        arrived = math.nan if run.missing else run.inputs_arrived
+        what = (given.task, run.number, given.host, given.time, run.start, run.finish, state)
+        more = (self._ready_at[given.task], arrived, run.flops, run.bytes_fetched, run.is_backup)
+        self._outcome.attempts.append(what + given.need + more)
+
+    def _enforce_walltimes(self, due_by: float) -> None:
+        deadlines = self._crew.deadlines
+        while deadlines and deadlines[0][0] <= due_by:
+            run = heappop(deadlines)[2]
+            if run.finish is None:
+                self._stop(run, "killed")
+                if run.given.task not in self._live:
+                    self._fail(run.given.task)
+
+    def _fail(self, task: int) -> None:
+        """It fails, and so does everything after it."""
+        self._failed.add(task)
+        doomed = [task]
+        while doomed:
+            for successor, _ in self._graph.successors[doomed.pop()]:
+                if successor not in self._failed:
+                    self._failed.add(successor)
+                    self._dispatcher.drop(successor)
+                    self._outcome.attempts.append((successor, *_NEVER_RAN))
+                    doomed.append(successor)
+
+    def _apply_resizes(self, due_by: float) -> None:
+        resized = {}
+        while self._resizes and self._resizes[0].time <= due_by:
+            resize = self._resizes.popleft()
+            station = resized[resize.host] = self._crew.stations[resize.host]
+            station.capacity[resize.resource] = resize.capacity
+        for host, station in resized.items():
+            self._roster.resize(host, station.capacity)
+            self._crew.stirred.add(host)
+            for run in list(station.queue):
+                if not all(map(le, run.given.need, station.capacity)):
+                    self._take_back(run, "cancelled")
+
+    def _take_back(self, run: TaskRun, state: str) -> None:
+        self._stop(run, state)
+        if run.given.task not in self._live:
+            self._dispatcher.add(run.given.task)

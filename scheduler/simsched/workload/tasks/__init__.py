@@ -1,0 +1,1 @@
+"""Bags and graphs of tasks."""

@@ -1,0 +1,148 @@
+"""Tasks, what they require, and the graph that they form."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from heapq import heapify, heappop, heappush
+from typing import Any
+
+import msgspec
+
+from simsched.common import units
+from simsched.common.bounds import MAX_TASKS, check_count, clock_origin
+from simsched.common.errors import InputError, choices_hint, listing, located
+
+Need = tuple[float, float, float, float]  # cores, GPUs, FPGAs and memory
+
+
+class Requirements(msgspec.Struct, frozen=True, cache_hash=True):
+    """What is left out is zero or empty, and matches any host."""
+
+    cores: int = 0
+    gpus: int = 0
+    fpgas: int = 0
+    memory: float = 0
+    speed: float = 0
+    gpu_memory: float = 0
+    storage: float = 0
+    architecture: str = ""
+    os: str = ""
+    software: frozenset[str] = frozenset()
+    queues: frozenset[str] = frozenset()
+    walltime: float = math.inf
+
+    @property
+    def need(self) -> Need:
+        return self.cores or 1, self.gpus, self.fpgas, self.memory
+
+
+def _word(value: object) -> str:
+    if not isinstance(value, str | int):
+        raise InputError(f"cannot use {value!r}; expected one name")
+    return str(value).strip().lower()
+
+
+def _words(value: object) -> frozenset[str]:
+    names = value if isinstance(value, list) else _word(value).split(",")
+    return frozenset(filter(None, map(_word, names)))
+
+
+REQUIREMENTS: dict[str, Callable[[Any], Any]] = {
+    "cores": units.count,
+    **dict.fromkeys(["gpus", "fpgas"], units.whole),
+    **dict.fromkeys(["memory", "gpu_memory", "storage"], units.whole_bytes),
+    "speed": units.flops,
+    **dict.fromkeys(["architecture", "os"], _word),
+    **dict.fromkeys(["software", "queues"], _words),
+    "walltime": units.seconds.positive,
+}
+ANY_HOST = Requirements()
+
+
+class Implementation(msgspec.Struct, frozen=True, gc=False):
+    flops: float
+    requires: Requirements = ANY_HOST
+
+    @property
+    def flops_per_core(self) -> float:
+        return self.flops / (self.requires.cores or 1)
+
+
+class TaskRecord(msgspec.Struct, gc=False):
+    id: str
+    implementations: Sequence[Implementation]
+    after: Mapping[str, float] = {}  # the bytes that each predecessor sends it
+    release: float = 0.0
+    input_bytes: float = 0.0  # these start on the master's host
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Tasks are known by their position in the file."""
+
+    name: str
+    tasks: list[TaskRecord]
+    predecessors: list[Sequence[tuple[int, float]]]  # with the bytes on each edge
+    successors: list[Sequence[tuple[int, float]]]
+    origin: float
+
+    def in_order(self, priority: Sequence[float] | None = None) -> list[int]:
+        """Each task after its predecessors, else the lowest priority first. Cycles are left out."""
+        ranks = priority or [0] * len(self.tasks)
+        missing = list(map(len, self.predecessors))
+        ready = [(ranks[task], task) for task, count in enumerate(missing) if not count]
+        heapify(ready)
+        order = []
+        while ready:
+            order.append(heappop(ready)[1])
+            for successor, _ in self.successors[order[-1]]:
+                missing[successor] -= 1
+                if not missing[successor]:
+                    heappush(ready, (ranks[successor], successor))
+        return order
+
+
+def build_graph(name: str, tasks: list[TaskRecord]) -> Graph:
+    with located(name):
+        check_count(len(tasks), MAX_TASKS, "tasks")
+        if not tasks:
+            raise InputError("no task to run; is this the right file?")
+        positions: dict[str, int] = {}
+        for position, task in enumerate(tasks):
+            if positions.setdefault(task.id, position) != position:
+                raise InputError(f"two tasks have the id {task.id!r}; rename one")
+        predecessors: list[Sequence[tuple[int, float]]] = [()] * len(tasks)
+        successors: dict[int, list[tuple[int, float]]] = {}
+        for position, task in enumerate(tasks):
+            if task.after:
+                predecessors[position] = _edges_into(task, positions)
+                for predecessor, size in predecessors[position]:
+                    successors.setdefault(predecessor, []).append((position, size))
+        releases = [task.release for task in tasks if not task.after or task.release]
+        origin = clock_origin(min(releases, default=0))
+        following = [successors.get(task, ()) for task in range(len(tasks))]
+        graph = Graph(name, tasks, predecessors, list(following), origin)
+        if successors:
+            _refuse_cycles(graph)
+    return graph
+
+
+def _edges_into(task: TaskRecord, positions: dict[str, int]) -> list[tuple[int, float]]:
+    for name in task.after:
+        if name not in positions:
+            hint = choices_hint(name, positions)
+            raise InputError(f"task {task.id!r} comes after {name!r}, which is not a task; {hint}")
+    return [(positions[name], size) for name, size in task.after.items()]
+
+
+def _refuse_cycles(graph: Graph) -> None:
+    stuck = set(range(len(graph.tasks))).difference(graph.in_order())
+    if not stuck:
+        return
+    task, path = min(stuck), dict[int, None]()
+    while task not in path:
+        path[task] = None
+        task = next(p for p, _ in graph.predecessors[task] if p in stuck)
+    cycle = reversed(list(path)[list(path).index(task) :])
+    names = listing((graph.tasks[member].id for member in cycle), 20)
+    raise InputError(f"tasks {names} form a cycle; remove one of its dependencies")

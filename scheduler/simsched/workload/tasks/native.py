@@ -1,0 +1,121 @@
+"""Our own formats: a graph in JSON, and a bag in CSV."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, TypeVar
+
+from simsched.common import units
+from simsched.common.csvfile import Row, Sheet
+from simsched.common.errors import InputError, choices_hint
+from simsched.common.files import read_text
+from simsched.workload.tasks.model import (
+    ANY_HOST,
+    REQUIREMENTS,
+    Implementation,
+    Requirements,
+    TaskRecord,
+)
+
+T = TypeVar("T")
+
+_TASK_KEYS = ("id", "flops", "after", "release", "input_bytes", "requires", "implementations")
+_COLUMNS = {
+    "id": ("task", "task_id", "name"),
+    "flops": (),
+    "after": (),
+    "release": ("release_time", "arrival", "submit"),
+    "input_bytes": ("bytes",),
+    **dict.fromkeys(REQUIREMENTS, ()),
+}
+_TEXT_REQUIREMENTS = ("architecture", "os", "software", "queues")
+
+
+def read_task_list(entries: object, path: Path) -> list[TaskRecord]:
+    if not isinstance(entries, list):
+        raise InputError(f'{path}: expected {{"tasks": [...]}}, or a WfFormat workflow')
+    tasks = []
+    for number, entry in enumerate(entries, 1):
+        try:
+            tasks.append(_task(_object(entry, _TASK_KEYS)))
+        except InputError as error:
+            name = (
+                repr(entry["id"]) if isinstance(entry, dict) and "id" in entry else f"no. {number}"
+            )
+            raise InputError(f"{path}: task {name}: {error}") from None
+    return tasks
+
+
+def _task(entry: dict[str, Any]) -> TaskRecord:
+    if not isinstance(entry.get("id"), str | int) or entry["id"] == "":
+        raise InputError('it needs an id; add "id": "NAME"')
+    after = entry.get("after", {})
+    if not isinstance(after, dict):
+        after = dict.fromkeys(map(str, after if isinstance(after, list) else [after]), 0)
+    variants = entry.get("implementations") or [{}]
+    if not isinstance(variants, list):
+        raise InputError("implementations must be a list; put [ ] around it")
+    return TaskRecord(
+        str(entry["id"]),
+        [_implementation(entry, _object(variant, ("flops", "requires"))) for variant in variants],
+        {name: _value(after, name, units.size) for name in after},
+        _value(entry, "release", units.seconds) if "release" in entry else 0.0,
+        _value(entry, "input_bytes", units.size) if "input_bytes" in entry else 0.0,
+    )
+
+
+def _implementation(task: dict[str, Any], own: dict[str, Any]) -> Implementation:
+    """What an implementation leaves out comes from its task."""
+    if "flops" not in own and "flops" not in task:
+        raise InputError('it has no flops; add, say, "flops": "4Gf"')
+    flops = _value(own if "flops" in own else task, "flops", units.flops)
+    if "requires" not in own and "requires" not in task:
+        return Implementation(flops)
+    of_task, of_own = (_object(part.get("requires", {}), REQUIREMENTS) for part in (task, own))
+    stated = of_task | of_own
+    requires = Requirements(**{name: _value(stated, name, REQUIREMENTS[name]) for name in stated})
+    return Implementation(flops, requires)
+
+
+def _object(value: object, keys: Collection[str]) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"cannot use {value!r}; expected an object in {{ }}")
+    for key in value:
+        if key not in keys and key not in ("name", "description"):
+            raise InputError(f"unknown key {key!r}; {choices_hint(key, keys)}")
+    return {key: item for key, item in value.items() if item is not None and key in keys}
+
+
+def _value(entry: dict[str, Any], key: str, convert: Callable[[Any], T]) -> T:
+    try:
+        return convert(entry[key])
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+
+
+def read_bag(path: Path) -> list[TaskRecord]:
+    sheet = Sheet(path, read_text(path), _COLUMNS, ["flops"])
+    sheet.note_unknown_columns()
+    stated = [name for name in REQUIREMENTS if name in sheet.positions]
+    has_ids = "id" in sheet.positions
+    tasks = []
+    for number, row in enumerate(sheet, 1):
+        if has_ids and not row.text("id"):
+            raise row.fault("id is empty; fill it in")
+        requires = _row_requirements(row, stated) if stated else ANY_HOST
+        record = TaskRecord(
+            row.text("id") if has_ids else str(number),
+            [Implementation(row.value("flops", units.flops), requires)],
+            dict.fromkeys(row.text("after").replace(",", " ").split(), 0.0),
+            row.value("release", units.seconds, 0.0),
+            row.value("input_bytes", units.size, 0.0),
+        )
+        tasks.append(record)
+    return tasks
+
+
+def _row_requirements(row: Row, columns: list[str]) -> Requirements:
+    def value(name: str) -> Any:
+        read = REQUIREMENTS[name]
+        return read(row.text(name)) if name in _TEXT_REQUIREMENTS else row.value(name, read)
+
+    return Requirements(**{name: value(name) for name in columns if row.text(name)})

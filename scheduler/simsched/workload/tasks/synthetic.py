@@ -1,0 +1,55 @@
+"""Seeded bags and layered graphs."""
+
+import random
+
+from simsched.common.bounds import MAX_TASKS, check_count
+from simsched.options.generate import BagOptions, LayeredOptions, SizeOptions
+from simsched.workload.tasks.model import Implementation, TaskRecord
+
+_LOGNORMAL_SIGMA = 1.0
+
+
+def generate_bag(options: BagOptions) -> list[TaskRecord]:
+    check_count(options.tasks, MAX_TASKS, "tasks")
+    rng = random.Random(options.seed)
+    tasks = [
+        TaskRecord(f"t{number}", _work(rng, options), input_bytes=options.input_bytes)
+        for number in range(1, options.tasks + 1)
+    ]
+    time = 0.0
+    for task in tasks if options.rate else ():
+        task.release = round(time, 6)
+        time += rng.expovariate(options.rate or 1)
+    return tasks
+
+
+def generate_layered(options: LayeredOptions) -> list[TaskRecord]:
+    check_count(options.layers * options.width, MAX_TASKS, "tasks")
+    check_count(
+        options.layers * options.width * min(options.parents, options.width), 4 * MAX_TASKS, "edges"
+    )
+    rng = random.Random(options.seed)
+    tasks: list[TaskRecord] = []
+    for layer in range(1, options.layers + 1):
+        above = [task.id for task in tasks[-options.width :]]
+        for number in range(1, options.width + 1):
+            parents = rng.sample(above, min(len(above), rng.randint(1, options.parents)))
+            after = dict.fromkeys(parents, options.edge_bytes)
+            tasks.append(TaskRecord(f"t{layer}-{number}", _work(rng, options), after))
+    return tasks
+
+
+def _work(rng: random.Random, options: SizeOptions) -> list[Implementation]:
+    """Every law has the mean `options.flops`."""
+    match options.law:
+        case "constant":
+            factor = 1.0
+        case "uniform":
+            factor = rng.uniform(0.5, 1.5)
+        case "exponential":
+            factor = rng.expovariate(1)
+        case "lognormal":
+            factor = rng.lognormvariate(-(_LOGNORMAL_SIGMA**2) / 2, _LOGNORMAL_SIGMA)
+        case _:
+            factor = rng.paretovariate(options.shape) * (options.shape - 1) / options.shape
+    return [Implementation(float(round(options.flops * factor)))]
