@@ -1,6 +1,7 @@
 """Measure speed and memory against the goals in docs/performance.md."""
 
 import argparse
+import json
 import statistics
 import sys
 import tempfile
@@ -45,10 +46,17 @@ class Bench:
         cost_of("generate", "bag", "--tasks", 100_000, "--out", bag)
         return self.against(100_000, 3, "tasks", mixed, bag, *self.out, megabytes=500)
 
+    def mapreduce(self) -> tuple[str, bool]:
+        case = shared("reference/mapreduce/large500")
+        options = json.loads((case / "case.json").read_text())["options"]
+        inputs = (case / "platform.xml", case / "job.conf", "--deployment", case / "deploy.xml")
+        return self.against(450_000, 1, "mapreduce", *inputs, *options, *self.out, megabytes=300)
+
 
 CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
     "kth-easy": lambda bench: bench.kth(2.5),
     "tasks": Bench.bag,
+    "large500": Bench.mapreduce,
 }
 
 

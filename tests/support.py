@@ -176,3 +176,7 @@ class Files:
         ]
         path = self.cluster(platform) if isinstance(platform, int) else platform
         return simsched.run_tasks(path, self.json({"tasks": entries}), **options)
+
+    def mapreduce(self, platform, job, **options):
+        path = self.cluster(platform) if isinstance(platform, int) else platform
+        return simsched.run_mapreduce(path, self.numbered(".conf", job), **options)

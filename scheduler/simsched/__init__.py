@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from simsched.policy.batch.cluster import View
     from simsched.policy.batch.interface import Events, Job, Promise, Reject, Running, Start, WakeAt
     from simsched.policy.scores import Hosts, Task
+    from simsched.policy.speculation.view import PhaseView, RunningTask
     from simsched.results.result import Result, load_result
     from simsched.runs.batch import run_batch
+    from simsched.runs.mapreduce import run_mapreduce
     from simsched.runs.tasks import run_tasks
 
 __all__ = [
@@ -21,12 +23,14 @@ __all__ = [
     "Hosts",
     "InputError",
     "Job",
+    "PhaseView",
     "PolicyError",
     "ProcessorSet",
     "Promise",
     "Reject",
     "Result",
     "Running",
+    "RunningTask",
     "SimulationError",
     "Start",
     "Task",
@@ -36,6 +40,7 @@ __all__ = [
     "__version__",
     "load_result",
     "run_batch",
+    "run_mapreduce",
     "run_tasks",
 ]
 
@@ -48,6 +53,8 @@ _NAMES_BY_MODULE = {
     "policy.batch.interface": "Events Job Promise Reject Running Start WakeAt",
     "results.result": "Result load_result",
     "runs.batch": "run_batch",
+    "runs.mapreduce": "run_mapreduce",
+    "policy.speculation.view": "PhaseView RunningTask",
     "runs.tasks": "run_tasks",
     "policy.scores": "Hosts Task",
 }

@@ -13,6 +13,7 @@ from simsched.cli.flags import PATH, as_json, flags, out_folder
 from simsched.cli.printing import print_rows
 from simsched.common import units
 from simsched.options.batch import BatchOptions
+from simsched.options.mapreduce import MapReduceOptions
 from simsched.options.tasks import TasksOptions
 
 if TYPE_CHECKING:
@@ -48,6 +49,20 @@ def tasks(platform: Path, workload: str, out: Path | None, as_json: bool, **opti
     _show(run_and_save(lambda: simsched.run_tasks(platform, workload, **options), out), as_json)
 
 
+@click.command()
+@click.argument("platform", type=PATH)
+@click.argument("job", type=PATH)
+@flags(MapReduceOptions)
+@out_folder
+@as_json
+def mapreduce(platform: Path, job: Path, out: Path | None, as_json: bool, **options: Any) -> None:
+    """Run a MapReduce job, with speculation.
+
+    JOB is a job file in MRSG's format.
+    """
+    _show(run_and_save(lambda: simsched.run_mapreduce(platform, job, **options), out), as_json)
+
+
 def run_and_save(run: Callable[[], "Result"], out: Path | None) -> "Result":
     from simsched.results.folder import check_destination
 
@@ -62,7 +77,7 @@ def run_and_save(run: Callable[[], "Result"], out: Path | None) -> "Result":
 
 
 def _show(result: "Result", as_json: bool) -> None:
-    from simsched.results.metrics import HEADLINES, METRICS
+    from simsched.results.metrics import HEADLINES, HEADLINES_UNLESS_ZERO, METRICS
     from simsched.results.result import summary_json
 
     if as_json:
@@ -70,8 +85,9 @@ def _show(result: "Result", as_json: bool) -> None:
         return
     values, known = result.metrics, METRICS[result.kind]
     shown = [name for name in HEADLINES[result.kind] if values[name] is not None]
+    shown += [name for name in HEADLINES_UNLESS_ZERO if values.get(name)]
     rows = [(name, units.plain(values[name]), known[name].unit) for name in shown]
     print_rows(rows, right=[1])
 
 
-COMMANDS = (batch, tasks)
+COMMANDS = (batch, tasks, mapreduce)

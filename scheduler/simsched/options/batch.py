@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from simsched.common import units
 from simsched.common.errors import InputError
-from simsched.options.declare import Joined, OneOf, choice, joined, option, rule, several
+from simsched.options.declare import Joined, OneOf, choice, joined, option, rule, several, switch
 from simsched.options.shared import DispatchOptions, PlatformOptions
 
 LEVELS_HELP = "Blocks at each depth, from the root to the processors. Default: as in the XML."
@@ -68,6 +68,13 @@ class BatchOptions(DispatchOptions):
         None, ("core", "host"), "What one processor is. Default: a core, or a host for Batsim."
     )
     overrun: str = choice("kill", ("kill", "continue"), "What happens to a job at its estimate.")
+    straggler_threshold: float = option(
+        0.5, units.fraction, "FRACTION", "Flag a host that runs under this share of its speed."
+    )
+    avoid_stragglers: bool = option(False, switch, "", "Keep jobs off flagged hosts.")
+    straggler_cooldown: float = option(
+        86400.0, units.seconds.positive, "TIME", "How long a flagged host is avoided."
+    )
     max_jobs: int | None = option(None, units.count, "N", "Only the first N jobs.")
     window: Joined | None = option(
         None, _window, "I/N", "Only the Ith of N equal slices of the jobs."

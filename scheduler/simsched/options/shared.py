@@ -4,7 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from simsched.common import units
-from simsched.options.declare import OneOf, Options, file, option, settings
+from simsched.common.errors import InputError
+from simsched.options.declare import Joined, OneOf, Options, file, joined, option, settings
+
+SPECULATION_HELP = "Which tasks get a backup: none, mrsg, hadoop, late, spark, or file.py:Name."
+
+
+def _factor(value: object) -> float:
+    if (factor := units.number(value)) < 1:
+        raise InputError(
+            f"a factor of {value} would speed hosts up; 10 makes them ten times slower"
+        )
+    return factor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +28,12 @@ class PlatformOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(PlatformOptions):
     seed: int = option(0, units.whole, "N", "Seed of everything random.")
+    stragglers: Joined | None = option(
+        None,
+        joined(units.fraction, ":", _factor, "0.1:10"),
+        "FRACTION:FACTOR",
+        "Slow a seeded share of the workers, without changing their nominal speed.",
+    )
     cfg: tuple[str, ...] = option((), settings, "NAME:VALUE", "A SimGrid setting. Repeatable.")
 
 

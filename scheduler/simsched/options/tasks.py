@@ -4,8 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from simsched.common import units
+from simsched.common.errors import InputError
 from simsched.options.declare import choice, file, option, rule, switch
-from simsched.options.shared import DispatchOptions, NoiseOptions
+from simsched.options.shared import SPECULATION_HELP, DispatchOptions, NoiseOptions
+
+
+def _heartbeat(value: object) -> float:
+    if (seconds := units.seconds(value)) < 0.001:
+        raise InputError(f"{value!r} is too short; use 1ms or more")
+    return seconds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +31,8 @@ class TasksOptions(NoiseOptions, DispatchOptions):
         "push", ("push", "pull"), "Give out a task when it is ready, or when a host can start it."
     )
     order: str = choice("file", ("file", "longest", "upward-rank"), "Which ready task goes first.")
+    speculation: object = option("none", rule, "RULE", SPECULATION_HELP)
+    heartbeat: float = option(3.0, _heartbeat, "TIME", "How often --speculation is checked.")
     assign_architectures: bool = option(
         False, switch, "", "Give a request with no architecture that of the closest with one."
     )

@@ -42,8 +42,9 @@ def _hosts_under(
                 for prop in element.iterchildren("prop")
             }
             line = int(element.sourceline or 0)  # type: ignore[call-overload]
+            cluster = 1 + next(ids) if element.tag == "cluster" else 0
             for name, around in _members(element, groups, ids):
-                yield element, Host(name, speed, cores, properties, around, line)
+                yield element, Host(name, speed, cores, properties, around, line, cluster)
 
 
 def _members(

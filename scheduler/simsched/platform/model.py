@@ -16,8 +16,10 @@ class Host(msgspec.Struct, eq=False):
     properties: Mapping[str, str]
     groups: tuple[int, ...]  # the zones, clusters and switches around it, from the outside in
     line: int
+    cluster: int = 0  # the same, and not 0, for hosts of one <cluster>: they all have routes
     speed_profile: Profile | None = None
     state_profile: Profile | None = None
+    slowdown: float = 1.0  # from --stragglers: what the flops of each exec here are multiplied by
 
     @property
     def peak_speed(self) -> float:

@@ -45,6 +45,8 @@ _BATCH = {
     "level_factor": Metric("", LESS, "Mean of level(S) / best(n)"),
 }
 
+_WASTED = Metric("s", LESS, "Cancelled attempts' time from assignment to cancellation")
+
 _TASKS = {
     "tasks": Metric("", NEITHER, "Tasks in the workload"),
     "failed_tasks": Metric("", LESS, "Tasks killed at their walltime, and all that follow them"),
@@ -52,6 +54,8 @@ _TASKS = {
     "utilization": Metric("", MORE, "Core-seconds of all attempts / (cores · makespan)"),
     "load_imbalance": Metric("", LESS, "The busiest host's utilization over the hosts' mean"),
     "mean_wait": Metric("s", LESS, "Mean time from a task's being ready to its first start"),
+    "backups": Metric("", NEITHER, "Attempts that backed up a slow one"),
+    "wasted_seconds": _WASTED,
     "bytes_moved": Metric("B", LESS, "Inputs that attempts received over the network"),
     "lower_bound": Metric(
         "s",
@@ -62,9 +66,29 @@ _TASKS = {
     "planned_makespan": Metric("s", LESS, "What `--planner` expected"),
 }
 
-METRICS = {"batch": _BATCH, "tasks": _TASKS}
+_MAPREDUCE = {
+    "makespan": Metric("s", LESS, "When the master has the last report"),
+    "map_phase_end": Metric("s", LESS, "When it has the last map's"),
+    "maps_local": Metric("", MORE, "Maps given to a worker that holds their chunk"),
+    "maps_remote": Metric("", LESS, "Maps given to any other"),
+    "maps_speculative_local": Metric("", NEITHER, "Backups of maps, on a holder of the chunk"),
+    "maps_speculative_remote": Metric("", NEITHER, "Backups of maps, elsewhere"),
+    "reduces_normal": Metric("", NEITHER, "Reduces given out, backups aside"),
+    "reduces_speculative": Metric("", NEITHER, "Backups of reduces"),
+    "bytes_shuffled": Metric("B", LESS, "What reduces fetched, from their own host too"),
+    "wasted_seconds": _WASTED,
+}
+
+_EVERY_KIND = {"stragglers_detected": Metric("", NEITHER, "Hosts in `stragglers.csv`")}
+
+METRICS = {
+    "batch": _BATCH | _EVERY_KIND,
+    "tasks": _TASKS | _EVERY_KIND,
+    "mapreduce": _MAPREDUCE | _EVERY_KIND,
+}
 
 HEADLINES = {
+    "mapreduce": tuple(_MAPREDUCE),
     "tasks": (
         *("tasks", "failed_tasks", "makespan", "planned_makespan", "lower_bound", "utilization"),
         *("load_imbalance", "mean_wait", "bytes_moved"),
@@ -74,3 +98,4 @@ HEADLINES = {
         *("mean_wait", "max_wait", "mean_run_time", "mean_bounded_slowdown"),
     ),
 }
+HEADLINES_UNLESS_ZERO = ("failed_jobs", "backups", "stragglers_detected")

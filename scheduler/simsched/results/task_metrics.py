@@ -18,6 +18,7 @@ def task_metrics(attempts: Table, cores: Column) -> dict[str, Any]:
     tasks = int(task.max()) + 1
     waits = np.full(tasks, np.inf)
     np.minimum.at(waits, task[began], ran["start"] - ran["ready"])
+    lost = attempts["state"] == "cancelled"
     with np.errstate(divide="ignore", invalid="ignore"):
         return {
             "tasks": tasks,
@@ -26,5 +27,7 @@ def task_metrics(attempts: Table, cores: Column) -> dict[str, Any]:
             "utilization": busy.sum() / (cores.sum() * makespan),
             "load_imbalance": (busy / cores).max() / (busy / cores).mean(),
             "mean_wait": mean(waits[np.isfinite(waits)]),
+            "backups": attempts["backup"].sum(),
+            "wasted_seconds": (attempts["finish"] - attempts["assigned"])[lost].sum(),
             "bytes_moved": attempts["bytes_fetched"].sum(),
         }

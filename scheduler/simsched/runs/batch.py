@@ -7,14 +7,12 @@ from simsched.common.errors import InputError, listing
 from simsched.common.files import PathLike
 from simsched.common.progress import log
 from simsched.options.batch import BatchOptions
-from simsched.options.declare import file
 from simsched.platform.capabilities import capabilities
-from simsched.platform.load import load_platform
 from simsched.platform.machine import Machine
 from simsched.platform.topology import topology_of
 from simsched.policy.batch.penalty import make_penalty
 from simsched.results.batch_metrics import batch_metrics
-from simsched.results.result import Result, new_result
+from simsched.results.result import Result
 from simsched.results.tables import Table
 from simsched.runs import shared
 from simsched.runs.batch_rules import make_scheduler, with_policy_values
@@ -29,7 +27,7 @@ from simsched.workload.batch.load import load_trace
 def run_batch(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     """Replay rigid parallel jobs on a platform. The keywords are `simsched batch`'s options."""
     chosen = with_policy_values(BatchOptions.of(options))
-    site = load_platform(file(platform), chosen.deployment)
+    site = shared.load_site(platform, chosen)
     trace, trace_file = load_trace(workload, chosen)
     inputs = shared.fingerprints(shared.input_files(site, trace_file, chosen), workload)
     speed = shared.reference_speed(
@@ -52,14 +50,14 @@ def run_batch(platform: PathLike, workload: PathLike, **options: Any) -> Result:
 
     jobs = jobs_table(trace, schedule, chosen.warmup)
     _note_what_did_not_run(trace, jobs)
-    return new_result(
+    return shared.run_result(
         "batch",
-        {"jobs": jobs, "hosts": shared.hosts_table(machine, offered)},
-        options=chosen.recorded(),
+        {"jobs": jobs},
+        shared.Workers(machine, offered, schedule.flags),
+        options=chosen,
         inputs=inputs,
         metrics=batch_metrics(jobs, machine.size, topology, chosen.slowdown_bound, chosen.pnorm),
         skipped=trace.skipped,
-        versions=shared.VERSIONS,
     )
 
 

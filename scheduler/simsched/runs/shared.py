@@ -3,6 +3,7 @@
 import inspect
 import platform as python
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,19 +11,21 @@ from typing import Any, TypeVar
 import numpy as np
 
 from simsched.common import units
-from simsched.common.files import fingerprint
+from simsched.common.files import PathLike, fingerprint
 from simsched.common.processors import format_runs
 from simsched.common.progress import log
 from simsched.common.rules import Spec
-from simsched.options.declare import Options
+from simsched.options.declare import Options, file
+from simsched.options.shared import RunOptions
+from simsched.platform.load import load_platform
 from simsched.platform.machine import Machine
 from simsched.platform.model import Host, Platform
-from simsched.results.tables import Column, Table, text
+from simsched.policy.stragglers import Flags
+from simsched.results.result import Result, new_result
+from simsched.results.tables import Column, Table, from_rows, text
 from simsched.simulation.recipe import SIMGRID_VERSION
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-VERSIONS = {"simgrid": SIMGRID_VERSION, "python": python.python_version()}
 
 
 def takes(options: type[Options]) -> Callable[[F], F]:
@@ -39,6 +42,19 @@ def takes(options: type[Options]) -> Callable[[F], F]:
         return function
 
     return decorate
+
+
+def load_site(platform: PathLike, options: RunOptions) -> Platform:
+    site = load_platform(file(platform), options.deployment)
+    if options.stragglers:
+        # A shuffle, so that a larger fraction slows the same workers and more.
+        drawn = np.random.default_rng([options.seed, 3]).permutation(len(site.workers))
+        slowed = round(options.stragglers.first * len(site.workers))
+        for worker in drawn[:slowed]:
+            site.workers[worker].slowdown = options.stragglers.second
+        if options.stragglers.first and not slowed:
+            log.warning("--stragglers: that share of %d workers rounds to none.", len(drawn))
+    return site
 
 
 def reference_speed(given: float | None, workers: list[Host], *, matters: bool = True) -> float:
@@ -85,12 +101,46 @@ def fingerprints(files: Mapping[str, Path], workload: object) -> dict[str, Any]:
     return inputs
 
 
-def hosts_table(machine: Machine, offered: Mapping[str, Column]) -> Table:
-    stated_memory = np.where(np.isinf(offered["memory"]), np.nan, offered["memory"])
-    return {
-        "host": offered["name"],
-        "processors": text(format_runs([run]) for run in pairwise(machine.firsts)),
-        **{name: offered[name] for name in ("speed", "cores", "gpus", "fpgas")},
-        "memory": stated_memory,
-        "architecture": offered["architecture"],
-    }
+@dataclass(frozen=True)
+class Workers:
+    """The workers, and what the run learnt about them."""
+
+    machine: Machine
+    offered: Mapping[str, Column]
+    flags: Flags
+
+    def tables(self) -> dict[str, Table]:
+        offered, hosts = self.offered, self.machine.hosts
+        flagged = [(hosts[host].name, *flag) for host, flag in self.flags.by_host.items()]
+        return {
+            "hosts": {
+                "host": offered["name"],
+                "processors": text(format_runs([run]) for run in pairwise(self.machine.firsts)),
+                **{name: offered[name] for name in ("speed", "cores", "gpus", "fpgas")},
+                "memory": np.where(np.isinf(offered["memory"]), np.nan, offered["memory"]),
+                "architecture": offered["architecture"],
+                "slowdown": np.array([host.slowdown for host in hosts]),
+            },
+            "stragglers": from_rows(
+                {"host": "text", "time": "number", "evidence": "text"}, flagged
+            ),
+        }
+
+
+def run_result(
+    kind: str,
+    tables: dict[str, Table],
+    workers: Workers,
+    *,
+    options: Options,
+    metrics: dict[str, Any],
+    **more: Any,
+) -> Result:
+    return new_result(
+        kind,
+        tables | workers.tables(),
+        options=options.recorded(),
+        metrics=metrics | {"stragglers_detected": len(workers.flags.by_host)},
+        versions={"simgrid": SIMGRID_VERSION, "python": python.python_version()},
+        **more,
+    )

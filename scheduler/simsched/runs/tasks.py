@@ -8,16 +8,16 @@ import numpy as np
 from simsched.common.errors import located
 from simsched.common.files import PathLike
 from simsched.common.rules import load_rule
-from simsched.options.declare import file
 from simsched.options.tasks import TasksOptions
 from simsched.platform.capabilities import HELD, capabilities
-from simsched.platform.load import load_platform
 from simsched.platform.machine import Machine
 from simsched.platform.model import Host
 from simsched.platform.resizes import read_resizes
 from simsched.policy.scores import built_in_scores
+from simsched.policy.speculation.speculator import Speculator
+from simsched.policy.speculation.view import Phase
 from simsched.policy.tasks.matching import refuse_unrunnable
-from simsched.results.result import Result, new_result
+from simsched.results.result import Result
 from simsched.results.tables import Table, from_rows, select, text
 from simsched.results.task_metrics import task_metrics
 from simsched.runs import shared
@@ -37,7 +37,7 @@ from simsched.workload.tasks.model import Graph
 def run_tasks(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     """Run a bag or a graph of tasks on a platform. The keywords are `simsched tasks`'s options."""
     chosen = TasksOptions.of(options)
-    site = load_platform(file(platform), chosen.deployment)
+    site = shared.load_site(platform, chosen)
     offered = capabilities(site)
     speeds = []
 
@@ -56,7 +56,10 @@ def run_tasks(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     with located("--score"):
         score = load_rule(chosen.score, "score", 2, built_in_scores(chosen.seed))
 
-    plan = TasksPlan(graph, offered, resizes, score, chosen)
+    phase = Phase("task", len(graph.tasks), int(offered["cores"].sum()))
+    speculator = Speculator(chosen.speculation, offered["speed"].tolist(), [phase])
+
+    plan = TasksPlan(graph, offered, resizes, score, speculator, chosen)
     outcome: TasksOutcome = launch(site, plan, len(graph.tasks))
 
     attempts = from_rows(ATTEMPT_COLUMNS, outcome.attempts)
@@ -65,15 +68,13 @@ def run_tasks(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     first_ready = np.nanmin(attempts["ready"])
     metrics["lower_bound"] = _lower_bound(graph, attempts, site.workers)
     metrics["planned_makespan"] = outcome.planned_finish and outcome.planned_finish - first_ready
-    tables = _tables(plan, attempts, outcome)
-    tables["hosts"] = shared.hosts_table(Machine(site.workers), offered)
-    return new_result(
+    return shared.run_result(
         "tasks",
-        tables,
-        options=chosen.recorded(),
+        _tables(plan, attempts, outcome),
+        shared.Workers(Machine(site.workers), offered, outcome.flags),
+        options=chosen,
         inputs=inputs,
         metrics=metrics,
-        versions=shared.VERSIONS,
     )
 
 
@@ -82,6 +83,8 @@ def _note_unused(options: TasksOptions, graph: Graph, *, has_run_times: bool) ->
         shared.note_unused(options, ("reference_speed",), "on a workload that gives flops")
     if not graph.name.startswith("qr:"):
         shared.note_unused(options, ("tile_bytes",), "except on a qr: workload")
+    if options.speculation == "none":
+        shared.note_unused(options, ("heartbeat",), "without --speculation")
     if options.planner:
         shared.note_unused(options, ("dispatch", "order"), "under --planner")
         shared.note_unused(options, ("score",), "on tasks that keep to the plan")

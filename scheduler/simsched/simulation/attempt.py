@@ -7,6 +7,7 @@ import simgrid
 
 from simsched.common.bounds import INSTANT, MAX_SECONDS
 from simsched.platform.model import Host
+from simsched.simulation.meter import Meter
 from simsched.simulation.world import World
 
 
@@ -19,6 +20,9 @@ class Attempt:
     stopped = False
     _activities: Sequence[Any] = ()
     _alarm: Any = None
+    _computing: Any = None
+    _meter: Meter | None = None
+    _has_computed = False
 
     def stop(self) -> None:
         self.stopped = True
@@ -33,15 +37,31 @@ class Attempt:
         execution.host = self.world.hosts[host]
         return execution
 
+    def compute(self, host: Host, flops: float) -> None:
+        self._computing = execution = self.new_exec(host, flops)
+        try:
+            self.wait(execution)
+        finally:
+            self._computing = self._meter = None
+        self._has_computed = True
+
+    def share_done(self, host: Host, conditions: object = 0) -> float:
+        """How far `compute` has come. `conditions` change when the host's cores are re-shared."""
+        if self._computing is None:
+            return float(self._has_computed)
+        self._meter = meter = self._meter or Meter(self._computing)
+        now = self.world.now()
+        return meter.share_done(now, now if host.speed_profile else conditions)
+
     def compute_until(self, host: Host, nominal: float) -> float:
         """Do what a core at nominal speed would finish at that time, and say when it really ended.
 
         Counting the work from now keeps the rounding of SimGrid's clock from adding up.
         """
-        self.wait(self.new_exec(host, max(0, (nominal - self.world.now()) * host.speed)))
+        self.compute(host, max(0, (nominal - self.world.now()) * host.speed))
         end = self.exact_time(nominal)
         if end > MAX_SECONDS + self.world.origin:
-            self.world.refuse_if_stalled(host, "the work")
+            self.world.refuse_if_stalled([host], "the work")
         return end
 
     def exact_time(self, nominal: float) -> float:

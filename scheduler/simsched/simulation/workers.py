@@ -45,14 +45,26 @@ class Inbox(Generic[Report]):
             self._listening = False
             self._bell.release()
 
+    def take(self, until: float) -> list[Report]:
+        """Wait for a report or for that time. This is for a master whose own steps take time."""
+        if not self._reports and (delay := until - self._now()) > INSTANT:
+            self._listen(delay)
+        reports, self._reports = self._reports, []
+        return reports
+
+    def _listen(self, delay: float) -> bool:
+        """True if the bell rang."""
+        self._listening = True
+        timed_out = self._bell.acquire_timeout(delay)
+        self._listening = False
+        return not timed_out
+
     def collect(self, until: float) -> list[Report]:
         """Wait for a report or for that time, then for the rest of the instant."""
         rung, more_may_come = False, True
         if until > self.due_by and not self._reports:
-            self._listening = True
-            delay = max(until - self._now(), INSTANT) if until < math.inf else -1.0
-            rung = not self._bell.acquire_timeout(delay)
-            self._listening = more_may_come = False
+            rung = self._listen(max(until - self._now(), INSTANT) if until < math.inf else -1.0)
+            more_may_come = False
             self.due_by = self._now() + INSTANT
         while self._expected[0] <= self.due_by + INSTANT:
             heappop(self._expected)

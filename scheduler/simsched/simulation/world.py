@@ -13,6 +13,7 @@ from simsched.platform.model import Host, Platform
 from simsched.simulation.child import Parent
 
 _REMEDY = "correct that"
+_send = simgrid.Comm.sendto
 _read_clock = vars(simgrid.Engine)["clock"].fget
 
 
@@ -71,14 +72,24 @@ class World:
         return links, latency
 
     def require_route(self, source: Host, target: Host) -> None:
+        if source.cluster and source.cluster == target.cluster:
+            return
         if (source, target) not in self._routed:
             self.route(source, target)
             self._routed.add((source, target))
 
-    def refuse_if_stalled(self, host: Host, work: str) -> None:
-        if host.speed_profile and self.origin + host.speed_profile.zero_from < self.now():
+    def send(self, source: Host, target: Host, size: float) -> None:
+        """A transfer that nobody can stop."""
+        if not source.cluster or source.cluster != target.cluster:
+            self.require_route(source, target)
+        _send(self.hosts[source], self.hosts[target], round(size))
+
+    def refuse_if_stalled(self, hosts: Sequence[Host], work: str) -> None:
+        """End the run if the work has only these hosts to hope for, and none will ever move."""
+        since = self.now() - self.origin
+        if hosts and all(h.speed_profile and h.speed_profile.zero_from < since for h in hosts):
             raise SimulationError(
-                f"{work} can never finish: the speed profile of {host.name!r} stays at 0"
+                f"{work} can never finish: the speed profile of {hosts[0].name!r} stays at 0"
             )
 
     def _attempt(self, place: str, step: Callable[[str], object], argument: str) -> None:

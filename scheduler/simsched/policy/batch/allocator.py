@@ -40,13 +40,28 @@ class Allocator:
         self._first_fit = isinstance(owner_of(place), FirstFit) and not scoring
         self._can_refuse = bool(getattr(owner_of(place), "can_refuse", True))
         self.counts_suffice = not self._can_refuse  # whether any `size` free processors will do
+        self._avoided = 0
+
+    def avoid(self, bits: int) -> None:
+        self._avoided = bits
+        self.counts_suffice = not (self._can_refuse or bits)
 
     def choose(self, job: Job, free: int, load: Load) -> Allocation | None:
+        if self._avoided:
+            free &= ~self._barred(job)
         bits = self._placed(job, free, load)
-        return self.admit(job, bits, None, load) if bits else None
+        return self._allocation(bits) if bits else None
 
     def admit(self, job: Job, bits: int, queue: str | None, load: Load) -> Allocation | None:
         """The allocation of these very processors, if the job may have them."""
+        return None if self._avoided and bits & self._barred(job) else self._allocation(bits)
+
+    def _barred(self, job: Job) -> int:
+        """Flagged hosts, unless the job could not run without them."""
+        others = self.machine.everything & ~self._avoided
+        return self._avoided if self._placed(job, others, self.idle_load) else 0
+
+    def _allocation(self, bits: int) -> Allocation:
         if self._scoring:
             return Allocation(bits, "", np.sign(self.machine.per_host(bits)))
         return Allocation(bits)

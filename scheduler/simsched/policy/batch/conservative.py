@@ -30,7 +30,7 @@ class Conservative:
                 yield Promise(job, hold.start)
         yield from self._start_due()
 
-        if events.ended:
+        if events.ended or events.disrupted:
             for ended in events.ended:
                 if hold := self._running.pop(ended.job, None):
                     self._availability.remove(hold)

@@ -1,6 +1,6 @@
 """What the master knows about its workers, and how it picks one for a task."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import msgspec
 import numpy as np
@@ -69,15 +69,15 @@ class Roster:
         return fits
 
     def choose(
-        self, task: int, kind: Kind, *, at_once: bool, avoid: int | None = None
+        self, task: int, kind: Kind, *, at_once: bool, avoid: Collection[int] = ()
     ) -> int | None:
         """The best host that can run the task or, with `at_once`, start it now."""
         offer = self.matcher.offer(kind)
         rows = offer.rows
         if at_once:
             able = offer.able & self.can_start(offer)
-            if avoid is not None:
-                able[avoid] = False
+            if avoid:
+                able[list(avoid)] = False
             rows = np.flatnonzero(able)
         count = self._size if rows is None else len(rows)
         if not count:

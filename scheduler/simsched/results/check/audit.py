@@ -6,6 +6,7 @@ from typing import Any
 from simsched.common.errors import InputError
 from simsched.results.check.findings import Audit
 from simsched.results.check.jobs import bits_of, job_faults, overlaps, read_jobs
+from simsched.results.check.mapreduce import audit_mapreduce
 from simsched.results.check.tasks import audit_tasks
 from simsched.results.folder import read_summary
 from simsched.results.result import load_result
@@ -22,6 +23,8 @@ def audit(path: Path) -> Audit:
         return _audit_batch(path)
     if kind == "tasks":
         return audit_tasks(load_result(path))
+    if kind == "mapreduce":
+        return audit_mapreduce(load_result(path))
     raise InputError(f"{path} holds a {kind} result, which has no schedule; give a run's folder")
 
 

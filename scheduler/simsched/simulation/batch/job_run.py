@@ -1,10 +1,13 @@
 """What a worker does with a job."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from heapq import heappush
 from itertools import count
+from typing import Any, NamedTuple
 
-from simsched.common.bounds import MAX_SECONDS
+from simsched.common.bounds import INSTANT, MAX_SECONDS
 from simsched.common.processors import from_bits, runs_of
 from simsched.platform.model import Host
 from simsched.policy.batch.interface import Running
@@ -25,7 +28,7 @@ class Site:
         self._sequence = count()
         hosts = plan.machine.hosts
         self.host_of: list[Host] = [hosts[index] for index in plan.machine.host_of.tolist()]
-        steady = not any(host.speed_profile for host in hosts)
+        self.steady = steady = not any(host.speed_profile or host.slowdown != 1 for host in hosts)
         self.alike = steady and len({host.speed for host in hosts}) == 1
         punctual = steady and plan.options.dispatch_bytes is None and not plan.trace.jobs[0].profile
         self.inbox: Inbox[JobRun] = Inbox(world, punctual=punctual)
@@ -35,10 +38,20 @@ class Site:
             heappush(self.deadlines, (deadline, next(self._sequence), run))
 
 
+class _Part(NamedTuple):
+    """An exec that stands for all of a job's hosts that cannot differ."""
+
+    host: Host
+    members: list[int]
+    nominal_seconds: float
+    execution: Any
+
+
 class JobRun(Attempt):
     finish: float | None = None
     state = "COMPLETED_SUCCESSFULLY"
-    computing: tuple[Host, ...] = ()  # the hosts with a speed profile whose exec has not ended
+    parts: Sequence[_Part] = ()  # those that have not ended, where hosts may lag
+    paces: Sequence[tuple[int, float]] = ()  # each host's rate over its nominal speed
 
     def __init__(self, site: Site, running: Running) -> None:
         self.world = site.world
@@ -51,6 +64,8 @@ class JobRun(Attempt):
 
     def kill(self, time: float, state: str) -> None:
         self.finish, self.state = time, state
+        for part in self.parts:
+            self._note_pace(part, 1 - part.execution.remaining_ratio)
         self.stop()
 
     def perform(self) -> "JobRun | None":
@@ -96,6 +111,7 @@ class JobRun(Attempt):
                     self.sleep(step.seconds * penalty)
                 else:
                     flops, traffic = ([x * penalty for x in xs] for xs in step.amounts(len(hosts)))
+                    flops = [x * host.slowdown for x, host in zip(flops, hosts, strict=True)]
                     self.parallel_task(hosts, flops, traffic)
         self.finish = max(self.start, self.exact_time(nominal))
         if profile.fails:
@@ -107,26 +123,39 @@ class JobRun(Attempt):
         self.finish = self.compute_until(host, nominal)
 
     def _compute_on_unlike_hosts(self, run_time: float) -> None:
-        """One exec on the slowest steady host, and one on each kind of host whose speed changes."""
+        """One exec on the slowest sound host, and one on each kind of host that may lag."""
         machine, reference = self.site.plan.machine, self.site.plan.reference_speed
-        hosts = [machine.hosts[index] for index in machine.hosts_in(self.bits)]
-        steady = [host for host in hosts if not host.speed_profile]
-        slowest = sorted(steady, key=lambda host: host.speed)[:1]
-        if len(steady) == len(hosts):
-            self._compute_on(slowest[0], run_time)
+        sound, kinds = [], defaultdict(list)
+        for index in machine.hosts_in(self.bits):
+            host = machine.hosts[index]
+            if profile := host.speed_profile:
+                kind = index if profile.random_text else (host.speed, host.slowdown, id(profile))
+                kinds[kind].append(index)
+            elif host.slowdown != 1:
+                kinds[host.speed, host.slowdown, 0].append(index)
+            else:
+                sound.append(index)
+        slowest = sorted(sound, key=lambda index: machine.hosts[index].speed)[:1]
+        if not kinds:
+            self._compute_on(machine.hosts[slowest[0]], run_time)
             return
-        kinds = {
-            host if profile.random_text else (host.speed, id(profile)): host
-            for host in hosts
-            if (profile := host.speed_profile)
-        }
-        self.computing = chosen = (*kinds.values(), *slowest)
-        late = self.world.now() - self.start
-        flops = [max(0, run_time * reference - late * host.speed) for host in chosen]
-        for position in self.as_they_end(list(map(self.new_exec, chosen, flops))):
+
+        parts, late = [], self.world.now() - self.start
+        for members in filter(None, [*kinds.values(), slowest]):
+            host = machine.hosts[members[0]]
+            nominal = run_time * (reference / host.speed)
+            flops = max(0, (nominal * host.slowdown - late) * host.speed)
+            parts.append(_Part(host, members, nominal, self.new_exec(host, flops)))
+        self.parts = parts
+        for position in self.as_they_end([part.execution for part in parts]):
+            self.parts = [part for part in self.parts if part is not parts[position]]
+            self._note_pace(parts[position], 1)
             if self.world.now() - self.start > MAX_SECONDS:
-                self.world.refuse_if_stalled(chosen[position], f"job {self.job.id}")
-            self.computing = tuple(h for h in self.computing if h is not chosen[position])
-        self.finish = self.exact_time(
-            self.start + run_time * (reference / min(h.speed for h in chosen))
-        )
+                self.world.refuse_if_stalled([parts[position].host], f"job {self.job.id}")
+        longest = max(part.nominal_seconds * part.host.slowdown for part in parts)
+        self.finish = self.exact_time(self.start + longest)
+
+    def _note_pace(self, part: _Part, share_done: float) -> None:
+        if (elapsed := self.world.now() - self.start) > 1000 * INSTANT:
+            pace = share_done * part.nominal_seconds / elapsed
+            self.paces = [*self.paces, *((host, pace) for host in part.members)]

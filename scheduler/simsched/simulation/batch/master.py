@@ -9,6 +9,7 @@ from simsched.common.processors import format_runs
 from simsched.policy.batch.cluster import Tenant
 from simsched.policy.batch.interface import Job, Promise, Reject
 from simsched.policy.batch.scheduler import Outcome
+from simsched.policy.batch.watchlist import Watchlist
 from simsched.simulation.batch.job_run import JobRun, Site
 from simsched.simulation.batch.plan import BatchPlan, Schedule
 from simsched.simulation.workers import WorkerPool
@@ -25,7 +26,8 @@ class BatchMaster:
         self._site = Site(world, plan)
         self._pool = WorkerPool(world, self._site.inbox)
         self._over_network = plan.options.dispatch_bytes is not None
-        self._schedule = Schedule(len(plan.trace.jobs))
+        self._watchlist = Watchlist(plan.options, self._cluster.allocator)
+        self._schedule = Schedule(len(plan.trace.jobs), self._watchlist.flags)
         self._submits = [*(job.submit for job in plan.trace.jobs), math.inf]
         self._arrivals = 0
         self._settled = 0
@@ -40,8 +42,10 @@ class BatchMaster:
             disrupted = self._enforce_estimates(due_by, ended)
             arrived = self._take_arrivals(due_by)
             woken = self._take_alarms(due_by)
+            jobs = [self._record(run) for run in ended]
+            if not self._site.steady:
+                disrupted |= self._watch_for_stragglers(due_by, ended)
             if ended or arrived or woken or disrupted:
-                jobs = [self._record(run) for run in ended]
                 for outcome in self._plan.scheduler.step(self._now, arrived, jobs, disrupted):
                     self._carry_out(outcome)
                 self._world.parent.done[0] = self._settled
@@ -57,7 +61,8 @@ class BatchMaster:
         while deadlines and deadlines[0][2].finish is not None:
             heappop(deadlines)
         arrival = self._submits[self._arrivals]
-        date = min(arrival, self._alarms[0], deadlines[0][0] if deadlines else math.inf)
+        deadline = deadlines[0][0] if deadlines else math.inf
+        date = min(arrival, self._alarms[0], deadline, self._watchlist.next_expiry)
         if self._cluster.tenants or arrival < math.inf:
             self._idle_instants = 0
         else:
@@ -101,6 +106,17 @@ class BatchMaster:
             self._reach(heappop(self._alarms))
         return woken
 
+    def _watch_for_stragglers(self, due_by: float, ended: list[JobRun]) -> bool:
+        """True if the hosts to avoid have changed."""
+        watchlist = self._watchlist
+        changed = watchlist.next_expiry <= due_by
+        if changed:
+            self._reach(watchlist.next_expiry)
+            watchlist.expire(due_by)
+        for run in ended:
+            changed |= watchlist.observe(self._now, run.job.id, run.paces)
+        return changed
+
     def _record(self, run: JobRun) -> Job:
         assert run.finish is not None
         self._reach(max(run.finish, self._world.now()) if self._over_network else run.finish)
@@ -128,8 +144,8 @@ class BatchMaster:
             heappush(self._alarms, float(outcome.time))
 
     def _refuse_if_stalled(self, run: JobRun) -> None:
-        for host in run.computing:
-            self._world.refuse_if_stalled(host, f"job {run.job.id}")
+        for part in run.parts:
+            self._world.refuse_if_stalled([part.host], f"job {run.job.id}")
 
     def _stuck(self) -> SimulationError:
         waiting = listing(job.id for job in self._cluster.waiting)

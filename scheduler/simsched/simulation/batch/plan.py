@@ -8,6 +8,7 @@ from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
 from simsched.policy.batch.penalty import Penalty
 from simsched.policy.batch.scheduler import Scheduler
+from simsched.policy.stragglers import Flags
 from simsched.workload.batch.jobs import Trace
 
 if TYPE_CHECKING:
@@ -40,10 +41,11 @@ class BatchPlan:
 class Schedule:
     """What became of each job, in arrival order."""
 
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, jobs: int, flags: Flags) -> None:
         self.start = [math.nan] * jobs
         self.finish = [math.nan] * jobs
         self.state = ["REJECTED"] * jobs
         self.processors = [""] * jobs
         self.reject_reason = [""] * jobs
         self.promised = [math.nan] * jobs
+        self.flags = flags

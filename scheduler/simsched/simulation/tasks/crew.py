@@ -33,9 +33,23 @@ class TaskRun(Attempt):
         self.number = number
         self.flops = flops
 
+    @property
+    def worker(self) -> int:
+        return self.given.host
+
+    @property
+    def assigned(self) -> float:
+        return self.given.time
+
+    def progress(self) -> float:
+        return self.share_done(self.crew.hosts[self.given.host])
+
+    def flops_done(self) -> float:
+        return self.progress() * self.flops / self.given.need[0]
+
     def perform(self) -> "TaskRun | None":
         host = self.crew.hosts[self.given.host]
-        nominal = self.start + self.flops / self.given.need[0] / host.speed
+        nominal = self.start + self.flops * host.slowdown / self.given.need[0] / host.speed
         self.crew.inbox.expect(nominal)
         try:
             self.finish = self.compute_until(host, nominal)

@@ -7,6 +7,7 @@ from operator import le
 
 from simsched.common.errors import SimulationError, listing
 from simsched.policy.tasks.roster import Assignment
+from simsched.simulation.tasks.backups import Backups
 from simsched.simulation.tasks.crew import Crew, Delivery, TaskRun
 from simsched.simulation.tasks.plan import TasksOutcome, TasksPlan
 from simsched.simulation.tasks.setup import make_policy
@@ -21,7 +22,7 @@ class TasksMaster:
     def __init__(self, world: World, plan: TasksPlan) -> None:
         graph, options = plan.graph, plan.options
         self._world, self._plan, self._graph = world, plan, graph
-        self._outcome = TasksOutcome()
+        self._outcome = TasksOutcome(flags=plan.speculator.flags)
         self._roster, self._dispatcher = make_policy(world, plan, self._outcome)
         punctual = (
             options.dispatch_bytes is None
@@ -30,6 +31,8 @@ class TasksMaster:
         )
         self._crew = Crew(world, self._roster.capacity.T.tolist(), punctual=punctual)
         self._supply = Supply(plan, self._crew, self._roster, self._dispatcher)
+        self._speculator = plan.speculator if plan.speculator.is_active else None
+        self._backups = Backups(plan, self._crew, self._roster)
         self._noise = Noise(options.noise, options.seed, len(graph.tasks))
         self._missing = list(map(len, graph.predecessors))
         self._releases = [(t.release, n) for n, t in enumerate(graph.tasks) if not self._missing[n]]
@@ -55,6 +58,8 @@ class TasksMaster:
                 self._make_ready(heappop(self._releases)[1])
             for assignment in self._dispatcher.dispatch():
                 self._begin(assignment)
+            for assignment in self._backups.due(due_by) if self._speculator else ():
+                self._begin(assignment).is_backup = True
             crew.advance()
             self._world.parent.done[0] = self._done
         return self._outcome
@@ -63,7 +68,8 @@ class TasksMaster:
         deadlines = self._crew.deadlines
         while deadlines and deadlines[0][2].finish is not None:
             heappop(deadlines)
-        return [events[0][0] for events in (self._releases, self._resizes, deadlines) if events]
+        dates = [events[0][0] for events in (self._releases, self._resizes, deadlines) if events]
+        return [*dates, self._backups.next_heartbeat()] if self._speculator else dates
 
     def _next_date(self) -> float:
         date = min(self._dates(), default=math.inf)
@@ -92,6 +98,8 @@ class TasksMaster:
         flops = given.implementation.flops * self._noise.factor(task, self._attempts[task])
         run = TaskRun(self._crew, given, self._attempts[task], flops)
         self._live.setdefault(task, []).append(run)
+        if self._speculator:
+            self._speculator.begin("task", task, self._graph.tasks[task].id, run)
         self._crew.enqueue(run)
         self._supply.provide(run)
         return run
@@ -138,6 +146,8 @@ class TasksMaster:
         runs.remove(run)
         if not runs:
             del self._live[given.task]
+        if self._speculator:
+            self._speculator.end("task", run, run.finish if state == "done" else None)
         arrived = math.nan if run.missing else run.inputs_arrived
         what = (given.task, run.number, given.host, given.time, run.start, run.finish, state)
         more = (self._ready_at[given.task], arrived, run.flops, run.bytes_fetched, run.is_backup)

@@ -8,6 +8,8 @@ from simsched.options.tasks import TasksOptions
 from simsched.platform.capabilities import Column
 from simsched.platform.resizes import Resize
 from simsched.policy.scores import Score
+from simsched.policy.speculation.speculator import Speculator
+from simsched.policy.stragglers import Flags
 from simsched.workload.tasks.model import Graph
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ class TasksPlan:
     offered: Mapping[str, Column]
     resizes: list[Resize]
     score: Score
+    speculator: Speculator
     options: TasksOptions
     settings = ()
 
@@ -56,3 +59,4 @@ class TasksOutcome:
     attempts: list[tuple[Any, ...]] = field(default_factory=list)
     decisions: list[tuple[str, float, int, str, float, str]] | None = None
     planned_finish: float | None = None
+    flags: Flags = field(default_factory=Flags)

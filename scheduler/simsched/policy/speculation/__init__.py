@@ -1,0 +1,1 @@
+"""Which tasks are slow. The same rules serve tasks and MapReduce."""

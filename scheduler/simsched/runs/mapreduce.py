@@ -1,0 +1,57 @@
+"""`simsched.run_mapreduce`."""
+
+from dataclasses import replace
+from typing import Any
+
+from simsched.common.errors import located
+from simsched.common.files import PathLike
+from simsched.common.rules import load_rule
+from simsched.options.declare import as_json, file
+from simsched.options.mapreduce import MapReduceOptions
+from simsched.platform.capabilities import capabilities
+from simsched.platform.machine import Machine
+from simsched.policy.mapreduce import locality, spread
+from simsched.policy.speculation.speculator import Speculator
+from simsched.policy.speculation.view import Phase
+from simsched.results.mapreduce_metrics import mapreduce_metrics
+from simsched.results.result import Result
+from simsched.results.tables import from_rows
+from simsched.runs import shared
+from simsched.simulation.launch import launch
+from simsched.simulation.mapreduce.plan import ATTEMPT_COLUMNS, MapReducePlan
+from simsched.workload.mapreduce import COSTS, load_job
+
+
+@shared.takes(MapReduceOptions)
+def run_mapreduce(platform: PathLike, job: PathLike, **options: Any) -> Result:
+    """Run a MapReduce job on a platform. The keywords are `simsched mapreduce`'s options."""
+    chosen = MapReduceOptions.of(options)
+    site = shared.load_site(platform, chosen)
+    work = load_job(file(job), chosen)
+    chosen = replace(chosen, **{name: getattr(work, name) for name in COSTS})
+    inputs = shared.fingerprints(shared.input_files(site, file(job), chosen), job)
+    workers = len(site.workers)
+    with located("--chunk-placement"):
+        place = load_rule(chosen.chunk_placement, "place", 3, {"spread": lambda: spread})
+    with located("--task-choice"):
+        choose = load_rule(chosen.task_choice, "choose", 4, {"locality": lambda: locality})
+    phases = [
+        Phase("map", work.input_chunks, workers * work.map_slots),
+        Phase("reduce", work.reduces, workers * work.reduce_slots),
+    ]
+    speculator = Speculator(chosen.speculation, [host.speed for host in site.workers], phases)
+
+    plan = MapReducePlan(work, place, choose, speculator, chosen)
+    outcome = launch(site, plan, work.input_chunks + work.reduces)
+
+    attempts = from_rows(ATTEMPT_COLUMNS, outcome.attempts)
+    ends = {"makespan": outcome.end, "map_phase_end": outcome.map_phase_end}
+    return shared.run_result(
+        "mapreduce",
+        {"tasks": attempts},
+        shared.Workers(Machine(site.workers), capabilities(site), outcome.flags),
+        options=chosen,
+        inputs=inputs,
+        metrics=ends | mapreduce_metrics(attempts),
+        job={name: as_json(value) for name, value in vars(work).items() if name not in COSTS},
+    )

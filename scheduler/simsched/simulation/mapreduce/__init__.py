@@ -1,0 +1,1 @@
+"""The master and the workers of a MapReduce job."""

@@ -1,0 +1,143 @@
+"""What a worker does with a map or a reduce."""
+
+import math
+import random
+from typing import Any
+
+from simsched.policy.mapreduce import place_chunks
+from simsched.simulation.attempt import Attempt, Stopped
+from simsched.simulation.mapreduce.plan import MapReducePlan
+from simsched.simulation.world import World
+
+_PAUSE_AFTER_A_PASS = 5.0
+
+
+class Site:
+    """What everyone sees at once: free slots, and finished map output."""
+
+    def __init__(self, world: World, plan: MapReducePlan) -> None:
+        job = plan.job
+        self.world, self.plan = world, plan
+        self.hosts = hosts = world.platform.workers
+        self.free_slots = {
+            "map": [job.map_slots] * len(hosts),
+            "reduce": [job.reduce_slots] * len(hosts),
+        }
+        self.replicas = place_chunks(plan.place, job.input_chunks, len(hosts), job.dfs_replicas)
+        self.outputs: list[list[int]] = [[] for _ in hosts]  # the maps that each worker finished
+        self.holder: dict[int, int] = {}  # the worker whose copy of a map's output counts
+        self.exec_changes = [0] * len(hosts)
+        self.rng = random.Random(plan.options.seed)
+
+    def has_a_slot_in_use(self, worker: int) -> bool:
+        job, free = self.plan.job, self.free_slots
+        return free["map"][worker] + free["reduce"][worker] < job.map_slots + job.reduce_slots
+
+
+class TaskAttempt(Attempt):
+    phase: str
+    locality = ""
+    state = "done"
+    start = compute_start = finish = closed = math.nan
+    bytes_fetched = 0.0
+
+    def __init__(
+        self, site: Site, task: int, number: int, worker: int, flops: float, *, is_backup: bool
+    ) -> None:
+        self.world, self.site = site.world, site
+        self.task, self.number, self.worker, self.flops = task, number, worker, flops
+        self.is_backup = is_backup
+        self.name = f"{self.phase}-{task}"
+        self.host = site.hosts[worker]
+        self.assigned = site.world.now()
+
+    def perform(self) -> "TaskAttempt | None":
+        """None if it was stopped, and so has nothing to report."""
+        self.start = self.world.now()
+        try:
+            self._fetch()
+            self._compute()
+        except Stopped:
+            return None
+        else:
+            self._publish()
+            return self
+        finally:
+            self.finish = self.world.now()
+            self.site.free_slots[self.phase][self.worker] += 1
+
+    def progress(self) -> float:
+        return self._computed()
+
+    def flops_done(self) -> float:
+        return self.flops * self._computed()
+
+    def row(self) -> tuple[Any, ...]:
+        finish = self.closed if math.isnan(self.finish) else self.finish
+        shuffle_end = self.compute_start if self.phase == "reduce" else math.nan
+        return (
+            *(self.name, self.number, self.host.name, self.assigned, self.start, finish),
+            *(self.state, self.phase, self.locality, shuffle_end, self.is_backup),
+            *(self.compute_start, self.closed, self.flops, self.bytes_fetched),
+        )
+
+    def _computed(self) -> float:
+        return self.share_done(self.host, self.site.exec_changes[self.worker])
+
+    def _fetch(self) -> None:
+        raise NotImplementedError
+
+    def _fetch_from(self, worker: int, size: float) -> None:
+        """A transfer that has begun is finished, even if the attempt is cancelled meanwhile."""
+        if self.stopped:
+            raise Stopped
+        self.world.send(self.site.hosts[worker], self.host, size)
+        self.bytes_fetched += size
+
+    def _compute(self) -> None:
+        if self.stopped:
+            raise Stopped
+        self.compute_start = self.world.now()
+        self.site.exec_changes[self.worker] += 1
+        try:
+            self.compute(self.host, self.flops * self.host.slowdown)
+        finally:
+            self.site.exec_changes[self.worker] += 1
+
+    def _publish(self) -> None:
+        pass
+
+
+class MapAttempt(TaskAttempt):
+    phase = "map"
+
+    def _fetch(self) -> None:
+        if self.locality == "remote":
+            site = self.site
+            self._fetch_from(site.rng.choice(site.replicas[self.task]), site.plan.job.chunk_size)
+
+    def _publish(self) -> None:
+        if self.task not in self.site.holder:
+            self.site.holder[self.task] = self.worker
+            self.site.outputs[self.worker].append(self.task)
+
+
+class ReduceAttempt(TaskAttempt):
+    phase = "reduce"
+    fetched = 0  # maps
+
+    def progress(self) -> float:
+        return (self.fetched / self.site.plan.job.input_chunks + 2 * self._computed()) / 3
+
+    def _fetch(self) -> None:
+        site, job = self.site, self.site.plan.job
+        seen = [0] * len(site.hosts)
+        each = 0 if callable(job.map_output_bytes) else job.output([0], self.task)
+        while self.fetched < job.input_chunks:
+            for worker, outputs in enumerate(site.outputs):
+                if len(outputs) > seen[worker]:
+                    maps, seen[worker] = outputs[seen[worker] :], len(outputs)
+                    if size := len(maps) * each or job.output(maps, self.task):
+                        self._fetch_from(worker, size)
+                    self.fetched += len(maps)
+            self.sleep(_PAUSE_AFTER_A_PASS)

@@ -1,0 +1,155 @@
+"""The master of a MapReduce job. It takes heartbeats and reports one at a time."""
+
+from collections import Counter
+from heapq import heappop, heappush
+from itertools import count
+
+from simsched.common.bounds import INSTANT
+from simsched.common.errors import SimulationError
+from simsched.platform.model import Host
+from simsched.policy.mapreduce import Backlog
+from simsched.simulation.mapreduce.attempts import MapAttempt, ReduceAttempt, Site, TaskAttempt
+from simsched.simulation.mapreduce.plan import MapReduceOutcome, MapReducePlan
+from simsched.simulation.workers import Inbox, WorkerPool
+from simsched.simulation.world import World
+from simsched.workload.noise import Noise
+
+_QUIET_ROUNDS = 200  # of heartbeats, before the master asks whether anything can still happen
+
+
+class MapReduceMaster:
+    def __init__(self, world: World, plan: MapReducePlan) -> None:
+        job, workers = plan.job, len(world.platform.workers)
+        self._world, self._job = world, job
+        self._site = Site(world, plan)
+        self._speculator = plan.speculator
+        self._inbox: Inbox[TaskAttempt] = Inbox(world)
+        self._pool = WorkerPool(world, self._inbox)
+        self._noise = Noise(plan.options.noise, plan.options.seed, job.input_chunks + job.reduces)
+        self._interval = max(3, workers // 100)
+        self._backlogs = {
+            "map": Backlog("map", self._site.replicas, plan.choose),
+            "reduce": Backlog("reduce", [()] * job.reduces, plan.choose),
+        }
+        # A heap of (when it was sent, sequence, a worker's heartbeat or an attempt's report).
+        self._messages: list[tuple[float, int, int | TaskAttempt]] = []
+        self._sequence = count()
+        self._attempts: list[TaskAttempt] = []
+        self._numbers: Counter[tuple[str, int]] = Counter()
+        self._live: dict[tuple[str, int], list[TaskAttempt]] = {}
+        self._done: dict[str, set[int]] = {"map": set(), "reduce": set()}
+        self._map_phase_end = 0.0
+        self._quiet_heartbeats = 0
+        for worker in range(workers):
+            self._expect(0.0, worker)
+
+    def run(self) -> MapReduceOutcome:
+        maps, reduces = self._done["map"], self._done["reduce"]
+        while len(maps) < self._job.input_chunks or len(reduces) < self._job.reduces:
+            message = self._receive()
+            if isinstance(message, TaskAttempt):
+                self._on_report(message)
+                self._world.parent.done[0] = len(maps) + len(reduces)
+            else:
+                self._expect(self._world.now() + self._interval, message)
+                self._on_heartbeat(message)
+        attempts = sorted(self._attempts, key=lambda attempt: (attempt.phase, attempt.task))
+        rows = [attempt.row() for attempt in attempts]
+        return MapReduceOutcome(
+            rows, self._map_phase_end, self._world.now(), self._speculator.flags
+        )
+
+    def _expect(self, time: float, message: int | TaskAttempt) -> None:
+        heappush(self._messages, (time, next(self._sequence), message))
+
+    def _receive(self) -> int | TaskAttempt:
+        """The message that was sent first. It crosses the network only once the master listens."""
+        while True:
+            for report in self._inbox.take(until=self._messages[0][0]):
+                self._expect(report.finish, report)
+            if self._messages[0][0] <= self._world.now() + INSTANT:
+                break
+        message = heappop(self._messages)[2]
+        sender = message.host if isinstance(message, TaskAttempt) else self._site.hosts[message]
+        self._signal(sender, self._world.platform.master)
+        return message
+
+    def _signal(self, sender: Host, receiver: Host) -> None:
+        if sender is not receiver:
+            self._world.send(sender, receiver, 0)
+
+    def _on_heartbeat(self, worker: int) -> None:
+        self._watch_for_a_standstill()
+        busy, free = self._site.has_a_slot_in_use(worker), self._site.free_slots
+        if self._speculator.shuns(worker, self._world.now(), busy=busy):
+            return
+        if free["map"][worker]:
+            self._offer("map", worker)
+        if free["reduce"][worker] and 10 * len(self._done["map"]) >= self._job.input_chunks:
+            self._offer("reduce", worker)
+
+    def _offer(self, phase: str, worker: int) -> None:
+        backlog = self._backlogs[phase]
+        if backlog.waiting:
+            if (task := backlog.take(worker)) is not None:
+                self._assign(phase, task, worker)
+        elif self._speculator.is_active:
+            slow = self._speculator.slow(phase, self._world.now())
+            elsewhere = [task.number for task in slow if task.worker != worker]
+            if elsewhere and self._speculator.accepts(phase, worker):
+                local = [
+                    t for t in elsewhere if phase == "map" and worker in self._site.replicas[t]
+                ]
+                self._assign(phase, (local or elsewhere)[0], worker)
+
+    def _assign(self, phase: str, task: int, worker: int) -> None:
+        self._numbers[phase, task] += 1
+        number, others = self._numbers[phase, task], self._live.setdefault((phase, task), [])
+        luck = self._noise.factor(task if phase == "map" else self._job.input_chunks + task, number)
+        kind = MapAttempt if phase == "map" else ReduceAttempt
+        flops = self._job.flops(phase, task) * luck
+        attempt = kind(self._site, task, number, worker, flops, is_backup=bool(others))
+        if phase == "map":
+            attempt.locality = "local" if worker in self._site.replicas[task] else "remote"
+        others.append(attempt)
+        self._attempts.append(attempt)
+        self._speculator.begin(phase, task, attempt.name, attempt)
+        self._site.free_slots[phase][worker] -= 1
+        self._quiet_heartbeats = 0
+        self._signal(self._world.platform.master, attempt.host)
+        self._pool.give(attempt.host, attempt.perform)
+
+    def _on_report(self, winner: TaskAttempt) -> None:
+        if winner.stopped:  # the task's other attempt reported first
+            return
+        self._close(winner, "done")
+        for loser in list(self._live.get((winner.phase, winner.task), ())):
+            self._close(loser, "cancelled")
+        self._done[winner.phase].add(winner.task)
+        self._quiet_heartbeats = 0
+        if winner.phase == "map":
+            self._map_phase_end = winner.closed
+
+    def _close(self, attempt: TaskAttempt, state: str) -> None:
+        attempt.state, attempt.closed = state, self._world.now()
+        key = attempt.phase, attempt.task
+        self._live[key].remove(attempt)
+        if not self._live[key]:
+            del self._live[key]
+        self._speculator.end(attempt.phase, attempt, attempt.closed if state == "done" else None)
+        if state != "done":
+            attempt.stop()
+
+    def _watch_for_a_standstill(self) -> None:
+        self._quiet_heartbeats += 1
+        if self._quiet_heartbeats < _QUIET_ROUNDS * len(self._site.hosts):
+            return
+        self._quiet_heartbeats = 0
+        phase = "map" if len(self._done["map"]) < self._job.input_chunks else "reduce"
+        live = [a for attempts in self._live.values() for a in attempts if a.phase == phase]
+        self._world.refuse_if_stalled([attempt.host for attempt in live], f"the {phase} phase")
+        if not live:
+            raise SimulationError(
+                f"the job can make no more progress: {len(self._backlogs[phase].waiting)} {phase}s "
+                f"wait, and the task choice has given out none in {_QUIET_ROUNDS} heartbeats"
+            )
