@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -52,11 +53,30 @@ class Bench:
         inputs = (case / "platform.xml", case / "job.conf", "--deployment", case / "deploy.xml")
         return self.against(450_000, 1, "mapreduce", *inputs, *options, *self.out, megabytes=300)
 
+    def study(self) -> tuple[str, bool]:
+        inputs = ("tasks", "platforms/mixed.xml", "bag:tasks=4000")
+        run = ("compare", *inputs, "--vary=score=load-speed", "--vary=score=fastest", "--seeds=20")
+        cores = sorted(os.sched_getaffinity(0))
+        one, two = (cost_of(*run, cores=set(cores[:count])).seconds for count in (1, 2))
+        text = f"{one / two:.2f} times faster on two cores ({one:.1f} s, {two:.1f} s); goal 1.6"
+        return text, one / two >= 1.6
+
+    def report(self) -> tuple[str, bool]:
+        cost_of("batch", self.platform("--hosts", 100), shared(KTH), *self.out)
+        seconds = cost_of("report", self.out[1]).seconds
+        megabytes = (self.out[1] / "report.html").stat().st_size / 1e6
+        return (
+            f"{seconds:.1f} s, {megabytes:.1f} MB; goal 10 s, 5 MB",
+            seconds < 10 and megabytes < 5,
+        )
+
 
 CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
     "kth-easy": lambda bench: bench.kth(2.5),
     "tasks": Bench.bag,
     "large500": Bench.mapreduce,
+    "study": Bench.study,
+    "report": Bench.report,
 }
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from simsched.runs.batch import run_batch
     from simsched.runs.mapreduce import run_mapreduce
     from simsched.runs.tasks import run_tasks
+    from simsched.study.compare import compare
 
 __all__ = [
     "Events",
@@ -38,6 +39,7 @@ __all__ = [
     "View",
     "WakeAt",
     "__version__",
+    "compare",
     "load_result",
     "run_batch",
     "run_mapreduce",
@@ -53,6 +55,7 @@ _NAMES_BY_MODULE = {
     "policy.batch.interface": "Events Job Promise Reject Running Start WakeAt",
     "results.result": "Result load_result",
     "runs.batch": "run_batch",
+    "study.compare": "compare",
     "runs.mapreduce": "run_mapreduce",
     "policy.speculation.view": "PhaseView RunningTask",
     "runs.tasks": "run_tasks",

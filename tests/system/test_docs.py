@@ -28,7 +28,7 @@ BLOCK = re.compile(
 
 @pytest.mark.parametrize("page", [p for p in PAGES if "```" in p.read_text()], ids=lambda p: p.name)
 def test_the_examples_run(page, tmp_path):
-    for samples in ("platforms", "deployments", "workloads"):
+    for samples in ("platforms", "deployments", "workloads", "studies"):
         shutil.copytree(ROOT / samples, tmp_path / samples)
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     for skipped, name, language, code, shown in BLOCK.findall(page.read_text()):

@@ -28,6 +28,15 @@ def flags(options: type[Options]) -> Callable[[F], F]:
     return decorate
 
 
+def hidden_flags(*kinds: type[Options]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in {k: v for kind in kinds for k, v in kind.declared().items()}.values():
+            command = _flag(option, hidden=True)(command)
+        return command
+
+    return decorate
+
+
 def help_of(option: Option) -> str:
     default = option.default
     if isinstance(default, bool) or not isinstance(default, str | int | float):
@@ -35,9 +44,11 @@ def help_of(option: Option) -> str:
     return f"{option.help} Default: {default if isinstance(default, str) else f'{default:g}'}."
 
 
-def _flag(option: Option) -> Callable[[F], F]:
+def _flag(option: Option, *, hidden: bool = False) -> Callable[[F], F]:
     if option.convert is switch:
-        return click.option(option.flag, is_flag=True, default=None, help=option.help)
+        return click.option(
+            option.flag, is_flag=True, default=None, help=option.help, hidden=hidden
+        )
 
     def complete(_context: click.Context, _flag: click.Parameter, typed: str) -> list[Any]:
         if isinstance(option.convert, OneOf):
@@ -51,4 +62,5 @@ def _flag(option: Option) -> Callable[[F], F]:
         help=help_of(option),
         multiple=option.convert is settings,
         shell_complete=complete,
+        hidden=hidden,
     )

@@ -4,7 +4,11 @@ from pathlib import Path
 
 import click
 
+import simsched
 from simsched.cli.flags import PATH
+from simsched.common import units
+from simsched.common.errors import InputError, located
+from simsched.common.files import write_text
 
 _MOST_FAULTS_SHOWN = 100
 
@@ -27,4 +31,43 @@ def check(path: Path) -> None:
     raise click.exceptions.Exit(1 if count else 0)
 
 
-COMMANDS = (check,)
+@click.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.option("--figures", type=click.Choice(["png", "pdf", "svg"]), help="Also write each chart.")
+@click.option("--since", metavar="TIME", help="Show the run from this time.")
+@click.option("--until", metavar="TIME", help="Show the run up to this time.")
+@click.option("--out", type=PATH, metavar="FILE", help="The page. Default: DIR/report.html.")
+def report(
+    folder: Path, figures: str | None, since: str | None, until: str | None, out: Path | None
+) -> None:
+    """Write one offline HTML page about a run or a study, and print its path."""
+    from simsched.results.report.page import charts_of, page, write_figures
+
+    with located("--since or --until"):
+        stretch = [None if time is None else units.seconds(time) for time in (since, until)]
+    result = simsched.load_result(folder)
+    charts = charts_of(result, *stretch)
+    out = out / "report.html" if out and out.is_dir() else out or folder / "report.html"
+    write_text(out, page(result, charts))
+    click.echo(out)
+    for path in write_figures(charts, out.parent / "figures", figures) if figures else ():
+        click.echo(path)
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.argument("name", metavar="ID")
+def explain(folder: Path, name: str) -> None:
+    """Tell the story of one job or task."""
+    from simsched.results.explain.job import job_story
+    from simsched.results.explain.task import task_story
+
+    result = simsched.load_result(folder)
+    if result.kind not in ("batch", "tasks", "mapreduce"):
+        raise InputError(f"{folder} holds a {result.kind} result; give the folder of one run")
+    with located(folder):
+        for line in (job_story if result.kind == "batch" else task_story)(result, name):
+            click.echo(line)
+
+
+COMMANDS = (check, report, explain)

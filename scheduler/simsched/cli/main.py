@@ -8,6 +8,7 @@ import sys
 import click
 
 from simsched.cli import look, simulate
+from simsched.cli.compare import compare
 from simsched.cli.generate import generate
 from simsched.cli.platform import platform
 from simsched.common.errors import InputError, SimschedError
@@ -28,7 +29,7 @@ def setup() -> None:
     click.echo(ensure_simgrid())
 
 
-for command in (*simulate.COMMANDS, *look.COMMANDS, platform, generate):
+for command in (*simulate.COMMANDS, compare, *look.COMMANDS, platform, generate):
     simsched.add_command(command)
 
 

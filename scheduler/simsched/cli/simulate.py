@@ -11,7 +11,6 @@ import click
 import simsched
 from simsched.cli.flags import PATH, as_json, flags, out_folder
 from simsched.cli.printing import print_rows
-from simsched.common import units
 from simsched.options.batch import BatchOptions
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.options.tasks import TasksOptions
@@ -77,17 +76,13 @@ def run_and_save(run: Callable[[], "Result"], out: Path | None) -> "Result":
 
 
 def _show(result: "Result", as_json: bool) -> None:
-    from simsched.results.metrics import HEADLINES, HEADLINES_UNLESS_ZERO, METRICS
+    from simsched.results.metrics import headline_rows
     from simsched.results.result import summary_json
 
     if as_json:
         click.echo(summary_json(result), nl=False)
         return
-    values, known = result.metrics, METRICS[result.kind]
-    shown = [name for name in HEADLINES[result.kind] if values[name] is not None]
-    shown += [name for name in HEADLINES_UNLESS_ZERO if values.get(name)]
-    rows = [(name, units.plain(values[name]), known[name].unit) for name in shown]
-    print_rows(rows, right=[1])
+    print_rows(headline_rows(result.kind, result.metrics), right=[1])
 
 
 COMMANDS = (batch, tasks, mapreduce)

@@ -9,6 +9,14 @@ log = logging.getLogger("simsched")
 
 Advance = Callable[[int], None]
 
+_bars_shown = True
+
+
+def hide_bars() -> None:
+    """For a process that shares its terminal with others."""
+    global _bars_shown
+    _bars_shown = False
+
 
 @contextmanager
 def progress_bar(label: str, total: int, *, log_steps: int = 0) -> Iterator[Advance]:
@@ -16,7 +24,7 @@ def progress_bar(label: str, total: int, *, log_steps: int = 0) -> Iterator[Adva
 
     A terminal gets a bar. Anything else gets `log_steps` plain lines.
     """
-    if sys.stderr.isatty():
+    if _bars_shown and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import Progress
 

@@ -138,11 +138,16 @@ def _find_in_file(file: Path, name: str) -> object:
     sys.modules[module.__name__] = module  # dataclasses look their module up
     folder = str(file.absolute().parent)
     sys.path.append(folder)  # for the modules beside it
+    known = set(sys.modules)
     try:
         with users_code(str(file)):
             exec(compile(source, module.__file__, "exec"), vars(module))
     finally:
         sys.path.remove(folder)
+        for new in set(sys.modules) - known:  # so that the next run sees any edit to them
+            top = Path(folder, new.partition(".")[0])
+            if top.is_dir() or top.with_suffix(".py").is_file():
+                del sys.modules[new]
     if not hasattr(module, name):
         own = [
             k for k, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__

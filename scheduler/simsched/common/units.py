@@ -95,3 +95,8 @@ def plain(amount: float) -> str:
     if 0 < abs(amount) < 0.001:
         return f"{amount:.3g}"
     return f"{amount:,.{3 if abs(amount) >= 1 else 4}f}".rstrip("0").rstrip(".")
+
+
+def rounded(amount: float) -> str:
+    """To four figures, or to a whole number if that has more."""
+    return plain(round(amount) if abs(amount) >= 1000 else float(f"{amount:.4g}"))

@@ -37,5 +37,8 @@ class TasksOptions(NoiseOptions, DispatchOptions):
         False, switch, "", "Give a request with no architecture that of the closest with one."
     )
     resize: Path | None = option(None, file, "FILE", "CSV of time,host,resource,change.")
+    tree: str | None = option(
+        None, str, "TREE", "The tree of a qr:PxQ workload, so that it can vary."
+    )
     tile_bytes: float = option(0.0, units.size, "SIZE", "Size of a tile, for a qr: workload.")
     log_decisions: bool = option(False, switch, "", "Record the best few hosts for each task.")

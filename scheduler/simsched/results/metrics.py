@@ -1,6 +1,9 @@
 """Every metric's unit and meaning, and whether more is better."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from simsched.common.units import plain
 
 MORE, LESS, NEITHER = True, False, None
 
@@ -87,7 +90,7 @@ METRICS = {
     "mapreduce": _MAPREDUCE | _EVERY_KIND,
 }
 
-HEADLINES = {
+_HEADLINES = {
     "mapreduce": tuple(_MAPREDUCE),
     "tasks": (
         *("tasks", "failed_tasks", "makespan", "planned_makespan", "lower_bound", "utilization"),
@@ -98,4 +101,11 @@ HEADLINES = {
         *("mean_wait", "max_wait", "mean_run_time", "mean_bounded_slowdown"),
     ),
 }
-HEADLINES_UNLESS_ZERO = ("failed_jobs", "backups", "stragglers_detected")
+_HEADLINES_UNLESS_ZERO = ("failed_jobs", "backups", "stragglers_detected")
+
+
+def headline_rows(kind: str, values: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+    """The name, value and unit of the few metrics that a first look needs."""
+    shown = [name for name in _HEADLINES[kind] if values.get(name) is not None]
+    shown += [name for name in _HEADLINES_UNLESS_ZERO if values.get(name)]
+    return [(name, plain(values[name]), METRICS[kind][name].unit) for name in shown]

@@ -82,7 +82,7 @@ def _note_unused(options: TasksOptions, graph: Graph, *, has_run_times: bool) ->
     if not has_run_times:
         shared.note_unused(options, ("reference_speed",), "on a workload that gives flops")
     if not graph.name.startswith("qr:"):
-        shared.note_unused(options, ("tile_bytes",), "except on a qr: workload")
+        shared.note_unused(options, ("tile_bytes", "tree"), "except on a qr: workload")
     if options.speculation == "none":
         shared.note_unused(options, ("heartbeat",), "without --speculation")
     if options.planner:

@@ -11,7 +11,7 @@ import numpy as np
 
 from simsched.common.files import write_text
 from simsched.common.progress import progress_bar
-from simsched.common.rules import is_users
+from simsched.common.rules import Spec, is_users
 from simsched.options.shared import RunOptions
 from simsched.platform.model import Platform
 from simsched.simulation import recipe
@@ -59,8 +59,10 @@ def launch(platform: Platform, plan: Plan[T], total: int) -> T:
         from simsched.simulation.world import World
 
         random.seed(plan.options.seed)  # for users' rules
-        if any(is_users(rule) for rule in plan.options.rules()):
+        for rule in filter(is_users, plan.options.rules()):
             np.random.seed(plan.options.seed % 2**32)
+            if isinstance(rule, str) and (file := Spec.parse(rule).file):
+                sys.path.append(str(file.absolute().parent))
         World(platform, copy, [*plan.settings, *plan.options.cfg], parent, plan.origin).run(
             plan.run
         )

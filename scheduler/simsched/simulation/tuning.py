@@ -20,13 +20,18 @@ def die_with_parent(parent: int) -> None:
 
 def tune_process() -> None:
     """Only one actor runs at a time, so all of them do best on one core, with no preemption."""
+    pin_to_a_core()
     with suppress(OSError):
-        os.sched_setaffinity(0, {_claim_core()})
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     # Recent kernels size a process's futex table by its cores, which thousands of actors overfill.
     _libc.prctl(_PR_FUTEX_HASH, _SET_SLOTS, 65536, 0, 0)
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+def pin_to_a_core() -> None:
+    with suppress(OSError):
+        os.sched_setaffinity(0, {_claim_core()})
 
 
 def _claim_core() -> int:

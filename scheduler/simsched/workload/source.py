@@ -14,6 +14,10 @@ from simsched.options.generate import GeneratorOptions
 G = TypeVar("G", bound=GeneratorOptions)
 
 
+def is_generator(workload: PathLike, generators: Collection[str]) -> bool:
+    return os.fspath(workload).partition(":")[0] in generators
+
+
 def workload_file(workload: PathLike, generators: Collection[str]) -> Path | None:
     """The file that `workload` names, or None if it names a generator."""
     path = file(workload)

@@ -5,10 +5,11 @@ from typing import Any
 
 from simsched.common.errors import InputError
 from simsched.results.check.findings import Audit
-from simsched.results.check.jobs import bits_of, job_faults, overlaps, read_jobs
+from simsched.results.check.jobs import job_faults, overlaps, read_jobs
 from simsched.results.check.mapreduce import audit_mapreduce
 from simsched.results.check.tasks import audit_tasks
 from simsched.results.folder import read_summary
+from simsched.results.ranges import bits_of
 from simsched.results.result import load_result
 
 

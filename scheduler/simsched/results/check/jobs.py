@@ -14,6 +14,7 @@ from simsched.common.csvfile import Row, Sheet
 from simsched.common.files import read_text
 from simsched.common.processors import from_bits
 from simsched.results.check.findings import TOLERANCE
+from simsched.results.ranges import bits_of
 
 _COLUMNS = {
     "job_id": (),
@@ -126,11 +127,3 @@ def overlaps(stays: list[Stay]) -> Iterator[str]:
                     yield f"{other} and {stay.name} {used}"
         busy ^= bits
         heappush(present, (stay.finish, stay.name, bits))
-
-
-def bits_of(ranges: str) -> int:
-    bits = 0
-    for run in ranges.replace(",", " ").split():
-        first, _, last = run.partition("-")
-        bits |= ((1 << max(0, int(last or first) - int(first) + 1)) - 1) << int(first)
-    return bits

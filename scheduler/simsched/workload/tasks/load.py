@@ -35,7 +35,7 @@ def _generate(spec: str, options: TasksOptions) -> list[TaskRecord]:
     if spec.startswith("layered"):
         return generate_layered(generator_options(spec, LayeredOptions, options.seed))
     with located(spec):
-        return tiled_qr(spec, options.tile_bytes)
+        return tiled_qr(f"{spec}:{options.tree}" if options.tree else spec, options.tile_bytes)
 
 
 def _read(path: Path, reference_speed: Callable[[], float]) -> list[TaskRecord]:

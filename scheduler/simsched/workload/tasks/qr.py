@@ -72,9 +72,11 @@ def _tree(name: str) -> Tree:
 
 
 def tiled_qr(spec: str, tile_bytes: float) -> list[TaskRecord]:
-    match = re.fullmatch(r"qr:(\d+)[xX](\d+):(.+)", spec)
+    match = re.fullmatch(r"qr:(\d+)[xX](\d+):([^:]+)", spec)
     if not match or not 1 <= int(match[2]) <= int(match[1]):
-        raise InputError("expected qr:PxQ:TREE with P at least Q, such as qr:8x4:greedy")
+        raise InputError(
+            "expected qr:PxQ:TREE with P at least Q and one tree, such as qr:8x4:greedy"
+        )
     height, width = int(match[1]), int(match[2])
     check_count(height * width, MAX_TASKS, "tiles")
     check_count(2 * sum((height - k) * (width - k) for k in range(width)), MAX_TASKS, "tasks")

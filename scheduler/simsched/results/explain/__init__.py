@@ -1,0 +1,1 @@
+"""The story of one job or task, from a result's tables."""

@@ -1,0 +1,93 @@
+"""A batch job's story."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from simsched.common.bounds import INSTANT
+from simsched.results.explain.words import at, lasting, some, unknown
+from simsched.results.ranges import Ranges, bits_of
+from simsched.results.result import Result
+from simsched.results.tables import Table, as_rows, select
+
+_ENDINGS = {
+    "COMPLETED_SUCCESSFULLY": "finished",
+    "COMPLETED_FAILED": "ended with an exit code other than 0",
+    "COMPLETED_WALLTIME_REACHED": "was killed at its estimate",
+    "COMPLETED_KILLED": "was killed when a host failed",
+}
+
+
+def job_story(result: Result, name: str) -> Iterator[str]:
+    jobs = result.jobs
+    found = np.flatnonzero(jobs["job_id"] == name)
+    if not len(found):
+        raise unknown("job", name, jobs["job_id"])
+    (job,) = as_rows(select(jobs, found[:1]))
+    size, limit = job["requested_number_of_resources"], job["requested_time"]
+    asked = (
+        f"{size} processor{'s' * (size > 1)} for {lasting(limit) if limit >= 0 else 'no set time'}"
+    )
+    yield f"Job {name} was submitted at {at(job['submission_time'])}, asking for {asked}."
+    if job["final_state"] == "REJECTED":
+        yield f"It was rejected: {job['reject_reason']}."
+        return
+
+    yield from _promise(job)
+    earlier = np.arange(len(jobs["job_id"])) < found[0]
+    if job["waiting_time"] > INSTANT:
+        yield f"It waited {lasting(job['waiting_time'])}."
+        yield from _in_the_way(result, job, select(jobs, earlier), select(jobs, ~earlier))
+    else:
+        yield "It did not wait."
+    if len(
+        passed := jobs["job_id"][earlier & (jobs["starting_time"] > job["starting_time"] + INSTANT)]
+    ):
+        yield f"It was backfilled, ahead of {some('job', passed)}."
+    yield f"It started at {at(job['starting_time'])}, on processors {job['allocated_resources']}."
+    ending = _ENDINGS[job["final_state"]]
+    yield f"It {ending} at {at(job['finish_time'])}, after {lasting(job['execution_time'])}."
+    if 0 <= limit < job["execution_time"] - INSTANT:
+        yield "That is past its estimate, which was extended."
+    own = bits_of(job["allocated_resources"])
+    hosts = {row["host"] for row in as_rows(result.hosts) if bits_of(row["processors"]) & own}
+    if flagged := [host for host in result.stragglers["host"] if host in hosts]:
+        yield f"It ran on {some('host', flagged)}, flagged as slow."
+
+
+def _promise(job: dict[str, Any]) -> Iterator[str]:
+    promised, start = job["predicted_start"], job["starting_time"]
+    if math.isnan(promised) or max(promised, start) <= job["submission_time"] + INSTANT:
+        return
+    yield f"It was booked for {at(promised)}."
+    if start < promised - INSTANT:
+        yield f"It moved up by {lasting(promised - start)}, as other jobs ended early."
+    elif start > promised + INSTANT:
+        yield f"It slipped by {lasting(start - promised)}, as the plan was disrupted."
+
+
+def _in_the_way(result: Result, job: dict[str, Any], earlier: Table, later: Table) -> Iterator[str]:
+    jobs, submit, start = result.jobs, job["submission_time"], job["starting_time"]
+    began, ended = jobs["starting_time"], jobs["finish_time"]
+    running = (began <= submit + INSTANT) & (ended > submit + INSTANT)
+    total = int(Ranges(result.hosts["processors"]).last[-1]) + 1
+    free = total - jobs["requested_number_of_resources"][running].sum()
+    yield f"When it came, {free} of the {total} processors were free."
+    if len(ahead := earlier["job_id"][earlier["starting_time"] > submit + INSTANT]):
+        yield f"Waiting already: {some('job', ahead)}."
+
+    own = bits_of(job["allocated_resources"])
+    meanwhile = as_rows(select(jobs, (began < start - INSTANT) & (ended > submit + INSTANT)))
+    holders = [row for row in meanwhile if bits_of(row["allocated_resources"]) & own]
+    holders.sort(key=lambda row: -row["finish_time"])
+    if holders:
+        names = some("job", (row["job_id"] for row in holders))
+        yield f"In the way, on the processors that it got: {names}."
+        last = holders[0]
+        yield f"The last of them to end was job {last['job_id']}, at {at(last['finish_time'])}."
+    elif ahead.size:
+        yield "Its processors were idle, but kept for the jobs ahead of it."
+    if len(overtakers := later["job_id"][later["starting_time"] < start - INSTANT]):
+        yield f"It was overtaken by {some('job', overtakers)}."

@@ -1,0 +1,109 @@
+"""The story of a task, in a graph or in a MapReduce job."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from simsched.common.bounds import INSTANT
+from simsched.common.units import with_prefix
+from simsched.results.explain.words import at, lasting, some, unknown
+from simsched.results.result import Result
+from simsched.results.tables import as_rows, select
+
+Row = dict[str, Any]
+
+_ENDINGS = {
+    "done": "finished",
+    "cancelled": "was cancelled",
+    "killed": "was killed at its walltime",
+    "failed": "was lost to a host's failure",
+}
+
+
+def task_story(result: Result, name: str) -> Iterator[str]:
+    attempts = as_rows(select(result.tasks, result.tasks["task_id"] == name))
+    if not attempts:
+        raise unknown("task", name, result.tasks["task_id"])
+    if result.kind == "tasks":
+        yield from _readiness(result, name, attempts[0])
+    for attempt in (attempt for attempt in attempts if attempt["attempt"]):
+        role = ", a backup," if attempt["backup"] else ""
+        went = f"went to {attempt['host']} at {at(attempt['assigned'])}"
+        yield f"Attempt {attempt['attempt']} of {name}{role} {went}."
+        steps = _in_a_graph if result.kind == "tasks" else _in_a_job
+        yield from (
+            f"  {line}" for line in (*steps(result, attempt), *_ending(result, attempt, attempts))
+        )
+
+
+def _readiness(result: Result, name: str, first: Row) -> Iterator[str]:
+    tasks, edges = result.tasks, result.edges
+    done = select(tasks, tasks["state"] == "done")
+    finished = dict(zip(done["task_id"], done["finish"], strict=True))
+    before = edges["predecessor"][edges["successor"] == name].tolist()
+    if not first["attempt"]:
+        failed = some("task", (task for task in before if task not in finished))
+        yield f"Task {name} never ran: it comes after {failed}, which failed."
+        return
+    last = max(before, key=finished.__getitem__, default=None)
+    if last is not None and finished[last] >= first["release"]:
+        which = f", the last of its {len(before)} predecessors," if len(before) > 1 else ""
+        yield f"Task {name} was ready at {at(first['ready'])}, when task {last}{which} was done."
+    else:
+        yield f"Task {name} was ready at its release, at {at(first['ready'])}."
+    if (held := first["assigned"] - first["ready"]) > INSTANT:
+        awaited = "its turn in the plan" if result.options["planner"] else "a host with room"
+        yield f"It stayed at the master for {lasting(held)}, waiting for {awaited}."
+
+
+def _in_a_graph(result: Result, attempt: Row) -> Iterator[str]:
+    for row in as_rows(_decisions(result, attempt)) if "decisions" in result.tables else ():
+        then = f", then {row['tie_breaks']}" if row["tie_breaks"] else ""
+        yield f"Choice {row['rank']} was {row['host']}, with a score of {row['score']:.6g}{then}."
+    if attempt["bytes_fetched"]:
+        size = with_prefix(attempt["bytes_fetched"], "B")
+        yield f"It fetched {size}, and had its inputs at {at(attempt['inputs_arrived'])}."
+    since, start = attempt["inputs_arrived"], attempt["start"]
+    if start > since + INSTANT:
+        tasks = select(result.tasks, result.tasks["host"] == attempt["host"])
+        ahead = select(
+            tasks, (tasks["start"] < start - INSTANT) & (tasks["finish"] > since + INSTANT)
+        )
+        latest_first = ahead["task_id"][(-ahead["finish"]).argsort(kind="stable")]
+        behind = f", behind {some('task', latest_first)}" if len(latest_first) else ""
+        yield f"It waited {lasting(start - since)} in the host's queue{behind}."
+    if not math.isnan(start):
+        yield f"It started at {at(start)}, on {with_prefix(attempt['flops'], 'flop')} of work."
+
+
+def _decisions(result: Result, attempt: Row) -> dict[str, Any]:
+    table = result.decisions
+    return select(
+        table, (table["task_id"] == attempt["task_id"]) & (table["time"] == attempt["assigned"])
+    )
+
+
+def _in_a_job(result: Result, attempt: Row) -> Iterator[str]:
+    size, began = with_prefix(attempt["bytes_fetched"], "B"), attempt["compute_start"]
+    if attempt["locality"] == "local":
+        yield "The host held its chunk."
+    elif attempt["locality"] == "remote":
+        yield f"It fetched its chunk, {size}, from another host."
+    elif not math.isnan(began):
+        maps_done = at(result.metrics["map_phase_end"])
+        yield f"It shuffled {size} until {at(began)}; the last map was done at {maps_done}."
+    if not math.isnan(began):
+        yield f"It computed from {at(began)}, on {with_prefix(attempt['flops'], 'flop')} of work."
+
+
+def _ending(result: Result, attempt: Row, attempts: list[Row]) -> Iterator[str]:
+    for flag in as_rows(select(result.stragglers, result.stragglers["host"] == attempt["host"])):
+        if flag["time"] <= attempt["finish"]:
+            yield f"Its host was flagged at {at(flag['time'])}: {flag['evidence']}."
+    winners = [a for a in attempts if a["state"] == "done" and a["assigned"] < attempt["finish"]]
+    lost = attempt["state"] == "cancelled" and winners
+    cause = f", since attempt {winners[0]['attempt']} won" if lost else ""
+    if attempt["state"] == "failed" and attempt.get("closed", 0) > attempt["finish"] + INSTANT:
+        yield f"It finished at {at(attempt['finish'])}, but its output was lost with its host."
+    else:
+        yield f"It {_ENDINGS[attempt['state']]} at {at(attempt['finish'])}{cause}."

@@ -1,0 +1,27 @@
+"""Reading processor ranges, such as `0-3 7`, back from a table."""
+
+import numpy as np
+
+from simsched.results.tables import Column
+
+
+class Ranges:
+    """The runs of all jobs, end to end. Those of job j begin at `offsets[j]`."""
+
+    def __init__(self, allocations: Column) -> None:
+        self.counts = np.array([text.count(" ") + 1 for text in allocations])
+        self.offsets = np.cumsum(self.counts) - self.counts
+        pairs = (
+            " ".join([run if "-" in run else f"{run} {run}" for run in text.split()])
+            for text in allocations
+        )
+        ends = np.fromstring(" ".join(pairs).replace("-", " "), np.int64, sep=" ")
+        self.first, self.last = ends[::2], ends[1::2]
+
+
+def bits_of(ranges: str) -> int:
+    bits = 0
+    for run in ranges.replace(",", " ").split():
+        first, _, last = run.partition("-")
+        bits |= ((1 << max(0, int(last or first) - int(first) + 1)) - 1) << int(first)
+    return bits

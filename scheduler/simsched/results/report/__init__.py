@@ -1,0 +1,1 @@
+"""One offline page of charts about a result."""

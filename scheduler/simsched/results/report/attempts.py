@@ -1,0 +1,120 @@
+"""The charts of a run of tasks, and of a MapReduce job."""
+
+from collections import defaultdict
+from heapq import heappop, heappush
+
+import numpy as np
+
+from simsched.results.report.chart import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    RED,
+    SKY,
+    Chart,
+    Clock,
+    over_time,
+    quantity,
+)
+from simsched.results.report.gantt import Boxes, Rows, gantt
+from simsched.results.report.waits import waits_by_size
+from simsched.results.result import Result
+from simsched.results.tables import Column, Table, select
+
+_ENDINGS = {"backup": PURPLE, "cancelled": GREY, "killed or failed": RED}
+
+
+def tasks_charts(result: Result, since: float | None, until: float | None) -> list[Chart]:
+    given = select(result.tasks, result.tasks["attempt"] > 0)
+    ran = select(given, ~np.isnan(given["start"]))
+    clock = Clock.over(given["ready"].min(), given["finish"].max(), since, until)
+    cores = result.hosts["cores"]
+    low, high = _lanes(ran, result, ran["cores"], cores)
+    boxes = Boxes(ran["start"], ran["finish"], low, high, _about(ran, np.full(len(low), "done")))
+    first = select(given, given["attempt"] == 1)
+    left_queue = np.fmin(first["start"], first["finish"])
+    share = quantity("value", "Cores in use", axis={"format": ".0%"}, scale={"domain": [0, 1]})
+    busy = {"busy": (BLUE, ran["start"], ran["finish"], ran["cores"] / cores.sum())}
+    waiting = {"waiting": (ORANGE, first["ready"], left_queue, np.ones(len(left_queue)))}
+    done = select(ran, ran["state"] == "done")
+    return [
+        _schedule(result, boxes, clock, {"done": BLUE}),
+        over_time("utilization", "Utilization", clock, share, busy),
+        over_time("queue", "Queue", clock, quantity("value", "Tasks ready and waiting"), waiting),
+        waits_by_size("task", "Gflop", np.ceil(done["flops"] / 1e9), done["start"] - done["ready"]),
+    ]
+
+
+def mapreduce_charts(result: Result, since: float | None, until: float | None) -> list[Chart]:
+    ran, job = select(result.tasks, ~np.isnan(result.tasks["start"])), result.summary["job"]
+    clock = Clock.over(0, result.metrics["makespan"], since, until)
+    slots = job["map_slots"] + job["reduce_slots"] * bool(job["reduces"])
+    is_map, ones = ran["phase"] == "map", np.ones(len(ran["phase"]))
+    low, high = _lanes(ran, result, ones, np.full(len(result.hosts["host"]), slots))
+    fetched = np.fmin(ran["compute_start"], ran["finish"])
+    parts = [
+        _about(ran, np.where(is_map, "fetching a chunk", "shuffle")),
+        _about(ran, np.where(is_map, "map", "reduce")),
+    ]
+    boxes = Boxes(
+        np.append(ran["start"], fetched),
+        np.append(fetched, ran["finish"]),
+        np.tile(low, 2),
+        np.tile(high, 2),
+        {name: np.append(parts[0][name], parts[1][name]) for name in parts[0]},
+    )
+    first = 1.0 * (ran["backup"] == 0)
+    phases = {
+        "map": (BLUE, ran["start"], ran["finish"], first * is_map),
+        "shuffle": (ORANGE, ran["start"], fetched, first * ~is_map),
+        "reduce": (GREEN, fetched, ran["finish"], first * ~is_map),
+        "backup": (PURPLE, ran["start"], ran["finish"], 1 - first),
+    }
+    kinds = {"fetching a chunk": SKY, "map": BLUE, "shuffle": ORANGE, "reduce": GREEN}
+    return [
+        over_time("phases", "Phases", clock, quantity("value", "Attempts under way"), phases),
+        _schedule(result, boxes, clock, kinds),
+    ]
+
+
+def _schedule(result: Result, boxes: Boxes, clock: Clock, kinds: dict[str, str]) -> Chart:
+    names = result.hosts["host"].tolist()
+    row = {name: index + 0.5 for index, name in enumerate(names)}
+    flags = result.stragglers | {"low": np.array([row[name] for name in result.stragglers["host"]])}
+    return gantt(boxes, Rows("Host", len(names), names), clock, kinds | _ENDINGS, flags)
+
+
+def _about(ran: Table, usual_kind: Column) -> Table:
+    endings = [ran["state"] == "cancelled", ran["state"] != "done", ran["backup"] == 1]
+    return {
+        "task": ran["task_id"],
+        "attempt": ran["attempt"],
+        "kind": np.select(endings, ["cancelled", "killed or failed", "backup"], usual_kind),
+        "host": ran["host"],
+        "start (s)": ran["start"].round(3),
+        "finish (s)": ran["finish"].round(3),
+    }
+
+
+def _lanes(ran: Table, result: Result, widths: Column, lanes: Column) -> tuple[Column, Column]:
+    """A host's row is shared among its cores or slots. Returns each attempt's bottom and top."""
+    index = {name: row for row, name in enumerate(result.hosts["host"])}
+    rows = np.array([index[name] for name in ran["host"]], int)
+    taken: defaultdict[int, int] = defaultdict(int)  # a bit for each lane
+    leaving: list[tuple[float, int, int]] = []
+    lowest, counts = np.zeros(len(rows)), lanes.tolist()
+    for attempt in np.argsort(ran["start"], kind="stable").tolist():
+        while leaving and leaving[0][0] <= ran["start"][attempt] + 1e-6:
+            _, row, bits = heappop(leaving)
+            taken[row] &= ~bits
+        row, width = int(rows[attempt]), int(widths[attempt])
+        block, places = (1 << width) - 1, range(counts[row] - width + 1)
+        # Where the free lanes are not side by side, it overlaps as little as it can.
+        lowest[attempt] = lane = min(
+            places, key=lambda at: (taken[row] >> at & block).bit_count(), default=0
+        )
+        heappush(leaving, (ran["finish"][attempt], row, block << lane & ~taken[row]))
+        taken[row] |= block << lane
+    return rows + lowest / lanes[rows], rows + (lowest + widths) / lanes[rows]

@@ -1,0 +1,48 @@
+"""Waits by size, in classes that double."""
+
+import numpy as np
+
+from simsched.results.report.chart import BLUE, RED, WIDTH, Chart, Clock, data, quantity, tooltip
+from simsched.results.tables import Column, from_rows
+
+
+def waits_by_size(noun: str, size_unit: str, sizes: Column, all_waits: Column) -> Chart:
+    classes = np.ceil(np.log2(np.maximum(sizes, 1))).astype(int)
+    unit, seconds = Clock(0, 4 * all_waits.mean() if len(classes) else 1, 0).unit
+    rows = []
+    for power in np.unique(classes).tolist():
+        waits = all_waits[classes == power] / seconds
+        low, high = 2**power // 2 + 1, min(2**power, int(max(1, sizes.max())))
+        name = f"{low}-{high}" if low < high else str(high)
+        figures = np.append(np.quantile(waits, [0.1, 0.5, 0.9]), waits.mean()).round(3)
+        rows.append((name, len(waits), *figures))
+    names = ("10th percentile", "median", "90th percentile", "mean")
+    table = from_rows({"size": "text", "count": "integer"} | dict.fromkeys(names, "number"), rows)
+    title = f"Wait ({unit})"
+    x = {"field": "size", "sort": None, "title": size_unit, "axis": {"labelAngle": 0}}
+    layers = [
+        {
+            "mark": {"type": "bar", "color": "#bcdcf0", "size": 26},
+            "encoding": {"y": quantity(names[0], title), "y2": {"field": names[2]}},
+        },
+        {
+            "mark": {"type": "tick", "color": BLUE, "thickness": 3, "size": 26, "opacity": 1},
+            "encoding": {"y": quantity("median", title)},
+        },
+        {
+            "mark": {"type": "point", "color": RED, "filled": True, "size": 60, "opacity": 1},
+            "encoding": {"y": quantity("mean", title)},
+        },
+    ]
+    encoding = {"x": x, "tooltip": tooltip(*table)}
+    body = {
+        "data": data(table),
+        "width": WIDTH,
+        "height": 220,
+        "encoding": encoding,
+        "layer": layers,
+    }
+    note = (
+        "A bar spans the 10th to the 90th percentile. The line is the median, and the dot the mean."
+    )
+    return Chart("waits", f"Waits by {noun} size", body, note)

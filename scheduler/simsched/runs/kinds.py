@@ -1,0 +1,29 @@
+"""The three kinds of run, for code that handles any of them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from simsched.options.batch import BatchOptions
+from simsched.options.mapreduce import MapReduceOptions
+from simsched.options.shared import RunOptions
+from simsched.options.tasks import TasksOptions
+from simsched.results.result import Result
+from simsched.runs.batch import run_batch
+from simsched.runs.mapreduce import run_mapreduce
+from simsched.runs.tasks import run_tasks
+from simsched.workload.batch import load as traces
+from simsched.workload.tasks import load as graphs
+
+
+class Kind(NamedTuple):
+    run: Callable[..., Result]
+    options: type[RunOptions]
+    generators: tuple[str, ...]
+    usual_metric: str
+
+
+KINDS = {
+    "batch": Kind(run_batch, BatchOptions, traces.GENERATORS, "mean_bounded_slowdown"),
+    "tasks": Kind(run_tasks, TasksOptions, graphs.GENERATORS, "makespan"),
+    "mapreduce": Kind(run_mapreduce, MapReduceOptions, (), "makespan"),
+}

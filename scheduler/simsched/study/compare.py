@@ -1,0 +1,193 @@
+"""`simsched.compare`."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import scipy
+
+from simsched.common import units
+from simsched.common.errors import InputError, SimulationError, located
+from simsched.common.files import PathLike
+from simsched.common.jsonfile import read_toml
+from simsched.common.progress import log, progress_bar
+from simsched.options.declare import as_json, file
+from simsched.results.folder import check_destination
+from simsched.results.metrics import METRICS
+from simsched.results.result import Result, new_result
+from simsched.results.tables import Table, from_rows
+from simsched.runs.kinds import KINDS
+from simsched.simulation.recipe import SIMGRID_VERSION
+from simsched.study.definition import Run, Study, define_study, with_paths
+from simsched.study.execute import Outcome, run_locally
+from simsched.study.inputs import Inputs
+from simsched.study.journal import Journal
+from simsched.study.ranking import analyse
+from simsched.study.remote import run_on_dask
+
+_MOST_NOTES = 5
+
+
+def compare(
+    study: PathLike | Mapping[str, Any] | None = None,
+    *,
+    out: PathLike | None = None,
+    processes: int | None = None,
+    dask: str | None = None,
+    **keys: Any,
+) -> Result:
+    """Run every variant of a study, and rank them.
+
+    `study` is a TOML file or a mapping. Other keywords are its keys, and override it. With `out`,
+    the result is saved there, and runs that are already done are not done again.
+    """
+    defined, inputs = _define(study, keys), Inputs()
+    with located("--processes"):
+        processes = None if processes is None else units.count(processes)
+    runs = _with_one_reference_speed(defined.runs(), inputs)
+    run_keys = [inputs.key(run) for run in runs]
+    files = {
+        str(path): inputs.fingerprint(path) for run in runs for path in inputs.files(run).values()
+    }
+    folder = None if out is None else file(out)
+    if folder:
+        check_destination(folder)
+    journal = Journal(folder, defined.kind) if folder else None
+
+    known = journal.metrics if journal else {}
+    outcomes = {n: Outcome(known[key]) for n, key in enumerate(run_keys) if key in known}
+    if outcomes:
+        log.warning("%d of the %d runs are done already.", len(outcomes), len(runs))
+    missing = {n: run for n, run in enumerate(runs) if n not in outcomes}
+    for number, outcome in _execute(missing, inputs, processes, dask) if missing else ():
+        outcomes[number] = outcome
+        if journal and run_keys[number] and not outcome.error:
+            journal.record(run_keys[number], outcome.metrics)
+    in_order = [outcomes[number] for number in range(len(runs))]
+    if all(outcome.error for outcome in in_order):
+        failure = InputError if in_order[0].bad_input else SimulationError
+        raise failure(f"every run failed; the first: {in_order[0].error}")
+    _pass_on_notes(in_order)
+
+    result = _result(defined, runs, in_order, list(files.values()), run_keys)
+    if folder and journal:
+        result.save(folder)
+        journal.discard()
+    return result
+
+
+def _define(study: PathLike | Mapping[str, Any] | None, keys: dict[str, Any]) -> Study:
+    given = {name: value for name, value in keys.items() if value is not None}
+    if study is None or isinstance(study, Mapping):
+        return define_study({**(study or {}), **given}, Path())
+    path = file(study)
+    content = read_toml(path)
+    if "seeds" in given or "windows" in given:
+        content = {name: v for name, v in content.items() if name not in ("seeds", "windows")}
+    kind = given.get("kind", content.get("kind"))
+    if isinstance(kind, str) and kind in KINDS:  # overrides are relative to the working directory
+
+        def here(name: str, value: Any) -> Any:
+            return with_paths(kind, name, value, Path.absolute)
+
+        vary = {a: [here(a, v) for v in vs] for a, vs in given.pop("vary", {}).items()}
+        given = {name: here(name, value) for name, value in given.items()}
+        if isinstance(axes := content.get("vary", {}), dict):
+            given["vary"] = {a: vs for a, vs in axes.items() if a not in given} | vary
+    with located(path):
+        return define_study(content | given, path.parent)
+
+
+def _with_one_reference_speed(runs: list[Run], inputs: Inputs) -> list[Run]:
+    """Otherwise each platform's own slowest host would hide how fast the platform is."""
+    if "reference_speed" not in KINDS[runs[0].kind].options.declared():
+        return runs
+    speeds = {inputs.slowest_speed(run) for run in runs if run.replicate == 0}
+    if len(speeds) == 1 or all(run.settings.get("reference_speed") for run in runs):
+        return runs
+    slowest = units.with_prefix(min(speeds), "f")
+    log.warning("Any recorded run times hold at %s, the slowest worker's in the study.", slowest)
+    return [
+        replace(run, settings=run.settings | {"reference_speed": speed})
+        for run in runs
+        for speed in [run.settings.get("reference_speed") or min(speeds)]
+    ]
+
+
+def _execute(
+    runs: dict[int, Run], inputs: Inputs, processes: int | None, dask: str | None
+) -> Iterator[tuple[int, Outcome]]:
+    outcomes = run_on_dask(runs, inputs, dask) if dask else run_locally(runs, processes)
+    with closing(outcomes), progress_bar("Runs", len(runs)) as advance:
+        for done, numbered in enumerate(outcomes, 1):
+            yield numbered
+            advance(done)
+
+
+def _pass_on_notes(outcomes: list[Outcome]) -> None:
+    """Once each. An option that some variants ignore is no news in a study."""
+    counts = Counter(note for outcome in outcomes for note in outcome.notes)
+    notes = [
+        note
+        for note, runs in counts.items()
+        if "has no effect" not in note or (runs == len(outcomes) and "--reference" not in note)
+    ]
+    for note in notes[:_MOST_NOTES]:
+        log.warning("%s", note)
+    if len(notes) > _MOST_NOTES:
+        log.warning("The runs gave %d more notes like these.", len(notes) - _MOST_NOTES)
+
+
+def _result(
+    study: Study, runs: list[Run], outcomes: list[Outcome], files: list[Any], run_keys: list[str]
+) -> Result:
+    table = _runs_table(study, runs, outcomes)
+    findings = analyse(study, table)
+    options = {name: as_json(value) for name, value in study.fixed.items()} | {
+        "kind": study.kind,
+        "vary": {axis: list(values) for axis, values in study.axes.items()},
+        "windows" if study.by_window else "seeds": study.replicates,
+        "metric": study.metric,
+        "baseline": study.baseline,
+        "within": list(study.within),
+    }
+    if len(speeds := {run.settings.get("reference_speed") for run in runs}) == 1:
+        options["reference_speed"] = speeds.pop()
+    return new_result(
+        "study",
+        {"runs": table, "ranking": findings.ranking},
+        options=options,
+        inputs={f"file {number}": entry for number, entry in enumerate(files, 1)},
+        metrics={"runs": len(runs), "failed_runs": sum(bool(o.error) for o in outcomes)},
+        versions={"simgrid": SIMGRID_VERSION, "scipy": scipy.__version__},
+        verdict=findings.verdict,
+        warnings=findings.warnings,
+        difference_confidence=findings.confidence,
+        run_keys=run_keys,
+    )
+
+
+def _runs_table(study: Study, runs: list[Run], outcomes: list[Outcome]) -> Table:
+    metrics = METRICS[study.kind]
+    types = dict.fromkeys(study.axes, "text") | {"seed": "integer", "window": "integer"}
+    types |= {"status": "text", **dict.fromkeys(metrics, "number"), "error": "text"}
+    rows = [
+        (
+            *(*run.labels.values(), run.seed, run.replicate + 1),
+            "failed" if outcome.error else "ok",
+            *(
+                math.nan if (value := outcome.metrics.get(name)) is None else value
+                for name in metrics
+            ),
+            outcome.error,
+        )
+        for run, outcome in zip(runs, outcomes, strict=True)
+    ]
+    table = from_rows(types, rows)
+    if not study.by_window:
+        del table["window"]
+    return table

@@ -1,0 +1,85 @@
+"""Doing one run of a study, and doing many on this machine's cores."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import tempfile
+import warnings
+from collections.abc import Generator, Mapping
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, field
+from logging.handlers import BufferingHandler
+from typing import Any
+
+from simsched.common import progress
+from simsched.common.errors import InputError, SimschedError, SimulationError
+from simsched.runs.kinds import KINDS
+from simsched.simulation.launch import ensure_simgrid
+from simsched.simulation.tuning import die_with_parent, pin_to_a_core
+from simsched.study.definition import Run
+
+
+@dataclass(frozen=True)
+class Outcome:
+    metrics: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+    bad_input: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def execute(run: Run) -> Outcome:
+    """This takes over the process's logging, so it is for worker processes only."""
+    notes = BufferingHandler(10_000)
+    progress.log.handlers, progress.log.propagate = [notes], False
+    progress.log.setLevel(logging.WARNING)
+    progress.hide_bars()
+    try:
+        result = KINDS[run.kind].run(
+            run.settings["platform"], run.settings["workload"], **run.options
+        )
+    except Exception as error:
+        message = str(error) if isinstance(error, SimschedError) else repr(error)
+        return Outcome(error=message, bad_input=isinstance(error, InputError))
+    return Outcome(result.metrics, notes=[note.getMessage() for note in notes.buffer])
+
+
+_runs: Mapping[int, Run] = {}  # in a worker, which inherits them and so needs no pickling
+
+
+def run_locally(
+    runs: Mapping[int, Run], processes: int | None
+) -> Generator[tuple[int, Outcome], None, None]:
+    ensure_simgrid()
+    count = min(len(runs), processes or len(os.sched_getaffinity(0)))
+    others = set(multiprocessing.active_children())
+    with tempfile.TemporaryDirectory(prefix="simsched-", ignore_cleanup_errors=True) as scratch:
+        context = multiprocessing.get_context("fork")
+        pool = ProcessPoolExecutor(count, context, _become_worker, (runs, os.getpid(), scratch))
+        try:
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                futures = {pool.submit(_execute_numbered, number): number for number in runs}
+            for future in as_completed(futures):
+                yield futures[future], future.result()
+        except BrokenProcessPool:
+            raise SimulationError(
+                "a worker process was killed, perhaps for want of memory; "
+                "run the study again with fewer --processes"
+            ) from None
+        finally:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()
+            pool.shutdown()
+
+
+def _become_worker(runs: Mapping[int, Run], parent: int, scratch: str) -> None:
+    global _runs
+    _runs, tempfile.tempdir = runs, scratch
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    die_with_parent(parent)
+    pin_to_a_core()
+
+
+def _execute_numbered(number: int) -> Outcome:
+    return execute(_runs[number])

@@ -1,0 +1,75 @@
+"""The files that a study's runs read, and a key that changes when any input does."""
+
+import ast
+import hashlib
+import json
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from simsched.common.files import fingerprint, read_bytes
+from simsched.common.rules import is_users
+from simsched.platform.load import load_platform
+from simsched.runs.kinds import KINDS
+from simsched.runs.shared import input_files
+from simsched.study.definition import Run
+from simsched.version import __version__
+from simsched.workload.source import workload_file
+
+
+class Inputs:
+    def __init__(self) -> None:
+        self.platform = cache(load_platform)
+        self.fingerprint = cache(fingerprint)
+        self._modules_beside = cache(_modules_beside)
+
+    def slowest_speed(self, run: Run) -> float:
+        options = KINDS[run.kind].options.of(run.options)
+        site = self.platform(Path(run.settings["platform"]), options.deployment)
+        return min(host.speed for host in site.workers)
+
+    def files(self, run: Run) -> dict[str, Path]:
+        kind = KINDS[run.kind]
+        options = kind.options.of(run.options)
+        site = self.platform(Path(run.settings["platform"]), options.deployment)
+        files = input_files(site, workload_file(run.settings["workload"], kind.generators), options)
+        for part, path in list(files.items()):
+            if not path.is_file():
+                read_bytes(path)  # which says what is wrong
+            if path.suffix == ".py":
+                files |= {
+                    f"{part} {n}": module for n, module in enumerate(self._modules_beside(path))
+                }
+        return files
+
+    def key(self, run: Run) -> str:
+        """Empty if an option is a Python object: nothing tells when that changes."""
+        options = KINDS[run.kind].options.of(run.options)
+        objects = [r for r in options.rules() if is_users(r) and not isinstance(r, str)]
+        if objects or any(map(callable, run.settings.values())):
+            return ""
+        files = self.files(run)
+        recorded = json.dumps([options.recorded(), str(run.settings["workload"])])
+        for path in files.values():  # so that a study can be moved
+            recorded = recorded.replace(json.dumps(str(path))[1:-1], path.name)
+        hashes = {part: self.fingerprint(path)["sha256"] for part, path in files.items()}
+        return hashlib.sha256(repr((__version__, run.kind, recorded, hashes)).encode()).hexdigest()
+
+
+def _modules_beside(rule: Path) -> list[Path]:
+    """The modules in a rule's folder that it imports, directly or not."""
+    found, unread = {rule: None}, [rule]
+    while unread:
+        names = set()
+        with suppress(SyntaxError, ValueError):  # the run will report it
+            for node in ast.walk(ast.parse(read_bytes(unread.pop()))):
+                if isinstance(node, ast.Import):
+                    names |= {alias.name for alias in node.names}
+                elif isinstance(node, ast.ImportFrom) and node.module:
+                    names.add(node.module)
+        for top in sorted(name.partition(".")[0] for name in names):
+            for path in [rule.with_name(f"{top}.py"), *sorted(rule.with_name(top).rglob("*.py"))]:
+                if path.is_file() and path not in found:
+                    found[path] = None
+                    unread.append(path)
+    return list(found)[1:]

@@ -1,0 +1,88 @@
+"""Means, intervals and paired differences, for the variants that met the same conditions."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from simsched.results.tables import Column
+
+RISK = 0.05  # of any false claim in a whole study
+
+
+class Interval(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+def interval(values: Column, risk: float) -> Interval:
+    """Student's t interval for the mean. One value gives none."""
+    count = len(values)
+    mean = float(values.mean()) if count else math.nan
+    if count < 2:
+        return Interval(mean, math.nan, math.nan)
+    if np.ptp(values) == 0:
+        return Interval(*[float(values[0])] * 3)
+    half = float(stdtrit(count - 1, 1 - risk / 2) * values.std(ddof=1)) / math.sqrt(count)
+    return Interval(mean, mean - half, mean + half)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Only the seeds or windows for which every variant has a value count, so that all are paired.
+
+    A variant with no value at all is left out.
+    """
+
+    samples: dict[str, Column]
+    baseline: str
+    more_is_better: bool
+    risk: float  # for one comparison
+
+    @classmethod
+    def of(
+        cls, values: dict[str, Column], baseline: str, *, more_is_better: bool, risk: float
+    ) -> "Contest":
+        usable = {name: column for name, column in values.items() if not np.isnan(column).all()}
+        paired = ~np.isnan(list(usable.values())).any(axis=0)
+        samples = {name: column[paired] for name, column in usable.items() if paired.any()}
+        return cls(samples, baseline, more_is_better, risk)
+
+    @property
+    def pairs(self) -> int:
+        return min(map(len, self.samples.values()), default=0)
+
+    @property
+    def ranked(self) -> list[str]:
+        sign = -1 if self.more_is_better else 1
+        return sorted(self.samples, key=lambda name: sign * self.samples[name].mean())
+
+    @property
+    def nothing_varies(self) -> bool:
+        return all(_without_rounding(v - v[0], v).any() == 0 for v in self.samples.values())
+
+    def difference(self, name: str, other: str) -> Interval:
+        return interval(self._differences(name, other), self.risk)
+
+    def identical(self, name: str, other: str) -> bool:
+        return not self._differences(name, other).any()
+
+    def _differences(self, name: str, other: str) -> Column:
+        return _without_rounding(self.samples[name] - self.samples[other], self.samples[name])
+
+
+def _without_rounding(differences: Column, values: Column) -> Column:
+    """Sums taken in another order differ in their last digits, which is no evidence."""
+    return np.where(np.abs(differences) <= 1e-12 * np.abs(values), 0, differences)
+
+
+def risk_per_comparison(variants_per_contest: int, contests: int) -> float:
+    """Bonferroni, over every pair: the best variant is picked after the runs are seen."""
+    return RISK / max(1, contests * math.comb(variants_per_contest, 2))

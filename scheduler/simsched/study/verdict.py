@@ -1,0 +1,76 @@
+"""What a contest shows, in words."""
+
+from simsched.common.errors import listing
+from simsched.common.units import rounded
+from simsched.study.statistics import Contest
+
+
+def against_baseline(contest: Contest, name: str) -> str:
+    """The word in ranking.csv."""
+    baseline = contest.baseline
+    if name not in contest.samples or baseline not in contest.samples:
+        return "no result"
+    if name == baseline:
+        return "baseline" if baseline else "not compared"
+    if contest.identical(name, baseline):
+        return "identical"
+    difference = contest.difference(name, baseline)
+    if contest.pairs < 2 or contest.nothing_varies:
+        return "one case only"
+    if not difference.excludes_zero:
+        return "not shown"
+    return "higher" if difference.mean > 0 else "lower"
+
+
+def verdict(contest: Contest, metric: str, unit: str, replicates: str) -> list[str]:
+    """`replicates` is "seeds" or "windows"."""
+    if not contest.samples:
+        return [f"No {replicates} gave a {metric} for every variant, so nothing is compared."]
+    best, *rest = contest.ranked
+    if not rest:
+        return [f"Only {best} has a {metric} here, so nothing is compared."]
+    if all(contest.identical(best, other) for other in rest):
+        return [f"No difference: all variants gave the same {metric} in every run."]
+    extreme = "highest" if contest.more_is_better else "lowest"
+    if contest.pairs < 2 or contest.nothing_varies:
+        tied = [best, *(other for other in rest if contest.identical(best, other))]
+        why = "There is one run" if contest.pairs < 2 else "The runs are all the same"
+        return [
+            f"{why} for each variant, so there are no statistics. In this one case the {extreme} "
+            f"{metric} is {_amount(contest.samples[best][0], unit)}, with {listing(tied, 8)}.",
+        ]
+
+    unbeaten = [other for other in rest if not contest.difference(best, other).excludes_zero]
+    over = f"over {contest.pairs} {replicates}"
+    if not unbeaten:
+        lines = [f"{best} has the {extreme} {metric} of all, {over}."]
+    else:
+        lines = [
+            f"No single winner {over}: {best} has the {extreme} {metric} on average, but a "
+            f"difference from {listing(unbeaten, 8)} is not shown."
+        ]
+    baseline = contest.baseline
+    if baseline in contest.samples:
+        name, other = (best, baseline) if best != baseline else (best, rest[0])
+        lines.append(_by_how_much(contest, name, other, unit))
+    return lines
+
+
+def _by_how_much(contest: Contest, name: str, other: str, unit: str) -> str:
+    if contest.identical(name, other):
+        return f"It and {other} gave the same in every run."
+    difference, base = contest.difference(name, other), contest.samples[other].mean()
+    if not difference.excludes_zero:
+        bounds = f"{_amount(difference.low, '')} to {_amount(difference.high, unit)}"
+        return f"Its difference from {other} could be anywhere from {bounds}."
+    low, high = sorted(map(abs, difference[1:]))
+    share = f", or {abs(difference.mean / base):.1%}" if base else ""
+    way = "higher" if difference.mean > 0 else "lower"
+    return (
+        f"It is {way} than with {other} by {_amount(abs(difference.mean), unit)}{share} "
+        f"(interval: {_amount(low, '')} to {_amount(high, unit)})."
+    )
+
+
+def _amount(value: float, unit: str) -> str:
+    return f"{rounded(value)} {unit}".strip()

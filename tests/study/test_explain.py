@@ -1,0 +1,46 @@
+import pytest
+
+from simsched.results.explain.job import job_story
+from simsched.results.explain.task import task_story
+from support import assert_refused, cli
+
+JOBS = [(0, 40, 3, 100), (1, 60, 4, 50), (2, 5, 1, 5), (3, 5, 9, 5)]
+
+
+@pytest.mark.parametrize(
+    ("job", "phrases"),
+    [
+        ("1", ["It did not wait", "finished at 40 s"]),
+        (
+            "2",
+            [
+                *("booked for 100 s", "moved up by 60 s", "1 of the 4 processors were free"),
+                *("that it got: jobs 1, 3", "overtaken by job 3", "killed at its estimate at 90 s"),
+            ],
+        ),
+        ("3", ["backfilled, ahead of job 2"]),
+        ("4", ["rejected: needs 9 processors of 4"]),
+    ],
+)
+def test_a_jobs_story(files, job, phrases):
+    story = " ".join(job_story(files.batch(4, JOBS, policy="conservative"), job))
+    assert [phrase for phrase in phrases if phrase not in story] == []
+
+
+def test_a_tasks_story(files):
+    tasks = [1, 5, {"flops": "1Gf", "after": ["a"]}, {"flops": "9Gf", "requires": {"walltime": 1}}]
+    result = files.tasks(1, [*tasks, {"flops": 1, "after": ["d"]}], log_decisions=True)
+    story = " ".join(task_story(result, "c"))
+    assert "ready at 1 s, when task a was done" in story
+    assert "Choice 1 was n0, with a score of 2.01" in story
+    assert "waited 6 s in the host's queue, behind tasks d, b" in story
+    assert "after task d, which failed" in " ".join(task_story(result, "e"))
+
+
+def test_a_backed_up_maps_story_and_an_unknown_id(files):
+    job = "input_chunks 2 map_slots 1 reduces 0 map_flops 100Gf"
+    out = files.folder / "out"
+    files.mapreduce(files.hosts("0.1Gf", "2Gf"), job, speculation="mrsg").save(out)
+    story = cli("explain", out, "map-0").stdout
+    assert "since attempt 2 won" in story and "a backup, went to h1" in story
+    assert_refused(cli("explain", out, "map0"), "did you mean 'map-0'")

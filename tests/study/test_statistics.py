@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+import scipy.stats
+
+from simsched.study.statistics import Contest, interval, risk_per_comparison
+from simsched.study.verdict import verdict
+
+
+def contest(values, *, more_is_better=False):
+    columns = {name: np.array(column, float) for name, column in values.items()}
+    risk = risk_per_comparison(len(values), 1)
+    return Contest.of(columns, next(iter(values)), more_is_better=more_is_better, risk=risk)
+
+
+def words(values, **direction):
+    return " ".join(verdict(contest(values, **direction), "makespan", "s", "seeds"))
+
+
+def test_intervals_are_scipys():
+    a, b = np.random.default_rng(0).normal(10, 2, (2, 12))
+    own = scipy.stats.ttest_1samp(a, 0).confidence_interval()
+    assert interval(a, 0.05)[1:] == pytest.approx(own)
+    paired = scipy.stats.ttest_rel(b, a).confidence_interval()
+    assert contest({"a": a, "b": b}).difference("b", "a")[1:] == pytest.approx(paired)
+
+
+@pytest.mark.parametrize("variants", [2, 5])
+def test_noise_alone_gives_a_claim_in_at_most_about_5_percent_of_repeats(variants):
+    rng, claims, repeats = np.random.default_rng(1), 0, 1500
+    for _ in range(repeats):
+        runs = rng.lognormal(0, 0.5, 10) + rng.lognormal(0, 0.5, (variants, 10))
+        said = words({f"v{n}": row for n, row in enumerate(runs)})
+        claims += "of all" in said or "than with" in said
+    assert claims / repeats < 0.06
+
+
+def test_pairing_finds_a_small_difference_under_a_large_spread():
+    base = np.array([100, 900, 300, 700, 500.0])
+    values = {"a": base, "b": base - [5, 6, 5, 4, 5]}
+    assert words(values).startswith("b has the lowest makespan of all, over 5 seeds. It is lower")
+    assert words(values, more_is_better=True).startswith("a has the highest")
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ({"a": [1, 5, 3], "b": [2, 3, 5]}, "a difference from b is not shown"),
+        ({"a": [1, 5, 3], "b": [1, 5, 3 + 4e-16]}, "No difference"),
+        ({"a": [2, 2, 2], "b": [1, 1, 1]}, "The runs are all the same"),
+        ({"a": [2], "b": [1]}, "There is one run"),
+        ({"a": [2, 3], "b": [np.nan, np.nan]}, "Only a has"),
+        ({"a": [2, np.nan], "b": [np.nan, 1]}, "nothing is compared"),
+    ],
+)
+def test_the_verdict_claims_no_more_than_the_runs_show(values, expected):
+    assert expected in words(values)
+
+
+def test_a_seed_that_failed_for_one_variant_counts_for_none():
+    assert contest({"a": [1, 2, 90], "b": [3, 4, np.nan]}).ranked == ["a", "b"]
