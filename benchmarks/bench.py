@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from inputs import write_queue, write_requests
 from measure import ROOT, YARDSTICK, cost_of, shared, yardstick
 
 KTH = "data/traces/KTH-SP2-1996-2.swf.gz"
@@ -70,6 +71,18 @@ class Bench:
             seconds < 10 and megabytes < 5,
         )
 
+    def predict(self) -> tuple[str, bool]:
+        platform, queue, limits = write_queue(self.scratch)
+        return self.against(
+            100_000, 1, "predict", platform, queue, "--now=0", "--limits", limits, *self.out
+        )
+
+    def reserve(self) -> tuple[str, bool]:
+        platform = self.platform("--hosts", 100, "--cores", 16)
+        return self.against(
+            100_000, 1, "reserve", platform, write_requests(self.scratch), *self.out
+        )
+
 
 CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
     "kth-easy": lambda bench: bench.kth(2.5),
@@ -77,6 +90,8 @@ CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
     "large500": Bench.mapreduce,
     "study": Bench.study,
     "report": Bench.report,
+    "predict": Bench.predict,
+    "reserve": Bench.reserve,
 }
 
 

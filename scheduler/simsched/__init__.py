@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from simsched.common.errors import InputError, PolicyError, SimulationError
     from simsched.common.processors import ProcessorSet
     from simsched.platform.topology import Topology
-    from simsched.policy.batch.cluster import View
     from simsched.policy.batch.interface import Events, Job, Promise, Reject, Running, Start, WakeAt
+    from simsched.policy.batch.view import View
     from simsched.policy.scores import Hosts, Task
     from simsched.policy.speculation.view import PhaseView, RunningTask
     from simsched.results.result import Result, load_result
     from simsched.runs.batch import run_batch
     from simsched.runs.mapreduce import run_mapreduce
+    from simsched.runs.predict import predict
+    from simsched.runs.reserve import reserve
     from simsched.runs.tasks import run_tasks
     from simsched.study.compare import compare
 
@@ -41,6 +43,8 @@ __all__ = [
     "__version__",
     "compare",
     "load_result",
+    "predict",
+    "reserve",
     "run_batch",
     "run_mapreduce",
     "run_tasks",
@@ -51,10 +55,12 @@ _NAMES_BY_MODULE = {
     "common.errors": "InputError PolicyError SimulationError",
     "common.processors": "ProcessorSet",
     "platform.topology": "Topology",
-    "policy.batch.cluster": "View",
+    "policy.batch.view": "View",
     "policy.batch.interface": "Events Job Promise Reject Running Start WakeAt",
     "results.result": "Result load_result",
     "runs.batch": "run_batch",
+    "runs.predict": "predict",
+    "runs.reserve": "reserve",
     "study.compare": "compare",
     "runs.mapreduce": "run_mapreduce",
     "policy.speculation.view": "PhaseView RunningTask",

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from simsched.cli import look, simulate
+from simsched.cli import look, planning, simulate
 from simsched.cli.compare import compare
 from simsched.cli.generate import generate
 from simsched.cli.platform import platform
@@ -29,7 +29,14 @@ def setup() -> None:
     click.echo(ensure_simgrid())
 
 
-for command in (*simulate.COMMANDS, compare, *look.COMMANDS, platform, generate):
+for command in (
+    *simulate.COMMANDS,
+    compare,
+    *planning.COMMANDS,
+    *look.COMMANDS,
+    platform,
+    generate,
+):
     simsched.add_command(command)
 
 

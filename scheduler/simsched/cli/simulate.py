@@ -30,6 +30,10 @@ def batch(platform: Path, workload: str, out: Path | None, as_json: bool, **opti
 
     WORKLOAD is a trace, or a generator such as batch:jobs=500.
     """
+    if options["snapshot_at"] and not out:
+        raise click.UsageError(
+            "--snapshot-at writes queue.csv in the result folder; add --out DIR."
+        )
     _show(run_and_save(lambda: simsched.run_batch(platform, workload, **options), out), as_json)
 
 

@@ -1,10 +1,23 @@
 """The options of `simsched batch`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from simsched.common import units
 from simsched.common.errors import InputError
-from simsched.options.declare import Joined, OneOf, choice, joined, option, rule, several, switch
+from simsched.common.times import moment
+from simsched.options.declare import (
+    Joined,
+    OneOf,
+    choice,
+    file,
+    joined,
+    option,
+    rule,
+    several,
+    switch,
+)
+from simsched.options.planning import AdmissionOptions, LimitsOptions
 from simsched.options.shared import DispatchOptions, PlatformOptions
 
 LEVELS_HELP = "Blocks at each depth, from the root to the processors. Default: as in the XML."
@@ -27,6 +40,13 @@ def _window(value: object) -> Joined:
     return window
 
 
+def _columns(value: object) -> tuple[str, ...]:
+    names: tuple[str, ...] = several(str)(
+        value.replace("|", ",") if isinstance(value, str) else value
+    )
+    return names
+
+
 def _warmup(value: object) -> float:
     if (share := units.fraction(value)) == 1:
         raise InputError("1 would leave no job to measure; use a smaller fraction")
@@ -34,7 +54,7 @@ def _warmup(value: object) -> float:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BatchOptions(DispatchOptions):
+class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
     policy: object = option("easy", rule, "RULE", "fcfs, easy, conservative, or file.py:Name.")
     order: str = choice("fcfs", QUEUE_ORDERS, "Queue order, under fcfs and easy.")
     depth: int | None = option(
@@ -74,6 +94,15 @@ class BatchOptions(DispatchOptions):
     avoid_stragglers: bool = option(False, switch, "", "Keep jobs off flagged hosts.")
     straggler_cooldown: float = option(
         86400.0, units.seconds.positive, "TIME", "How long a flagged host is avoided."
+    )
+    reservations: Path | None = option(
+        None, file, "FILE", "YARN requests to admit first. Jobs are backfilled around them."
+    )
+    snapshot_at: float | None = option(
+        None, moment, "TIME", "Also write queue.csv: the queue at this time, as predict reads it."
+    )
+    columns: tuple[str, ...] | None = option(
+        None, _columns, "NAME,...", "The columns of sacct output that has no header."
     )
     max_jobs: int | None = option(None, units.count, "N", "Only the first N jobs.")
     window: Joined | None = option(

@@ -18,6 +18,7 @@ class Machine:
         self.hosts = hosts
         self.widths: Ints = np.array([host.cores if unit == "core" else 1 for host in hosts])
         self.firsts: list[int] = [0, *np.cumsum(self.widths).tolist()]  # and one past the last
+        self._starts = np.array(self.firsts[:-1])
         self.size = self.firsts[-1]
         self.everything = span(0, self.size)
         self.host_of: Ints = np.repeat(np.arange(len(hosts)), self.widths)
@@ -33,7 +34,7 @@ class Machine:
 
     def per_host(self, bits: int) -> Ints:
         """How many of these processors each host has."""
-        return np.bincount(self.host_of[unpack(bits, self.size)], minlength=len(self.hosts))
+        return np.add.reduceat(unpack(bits, self.size), self._starts, dtype=np.int64)
 
 
 def pack(flags: NDArray[np.bool_]) -> int:

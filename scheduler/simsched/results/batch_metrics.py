@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from simsched.common.bounds import INSTANT
 from simsched.platform.topology import Topology
 from simsched.results.tables import Column, Table, select
 from simsched.results.topology_metrics import topology_metrics
@@ -29,7 +30,18 @@ def batch_metrics(
     with np.errstate(divide="ignore", invalid="ignore"):
         times = _times(ran, processors, slowdown_bound, p)
     sizes = ran["requested_number_of_resources"]
-    return counts | times | topology_metrics(ran["allocated_resources"], sizes, topology)
+    places = topology_metrics(ran["allocated_resources"], sizes, topology)
+    return counts | times | places | _prediction_errors(ran)
+
+
+def _prediction_errors(ran: Table) -> dict[str, Any]:
+    errors = np.abs(ran["starting_time"] - ran["predicted_start"])
+    errors = errors[~np.isnan(errors)]
+    return {
+        "mean_prediction_error": mean(errors),
+        "max_prediction_error": errors.max() if len(errors) else None,
+        "exact_predictions": mean(errors <= INSTANT),
+    }
 
 
 def _times(ran: Table, processors: int, slowdown_bound: float, p: float) -> dict[str, Any]:

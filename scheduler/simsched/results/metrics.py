@@ -46,6 +46,13 @@ _BATCH = {
     "locality_factor": Metric("", LESS, "Mean of clusters touched / ⌈n/C⌉"),
     "local_jobs": Metric("", MORE, "Jobs for which that is 1"),
     "level_factor": Metric("", LESS, "Mean of level(S) / best(n)"),
+    "mean_prediction_error": Metric("s", LESS, "Mean distance of the start from `predicted_start`"),
+    "max_prediction_error": Metric("s", LESS, "The largest such distance"),
+    "exact_predictions": Metric("", MORE, "Share of predictions that came true"),
+    "reservations": Metric("", NEITHER, "Requests in `--reservations`"),
+    "reservations_accepted": Metric("", MORE, "Those admitted, and not replaced by an update"),
+    "deadlines_met": Metric("", MORE, "Those whose stages all finished in their windows"),
+    "reserved_cpu_seconds": Metric("s", NEITHER, "Processors times the length of their windows"),
 }
 
 _WASTED = Metric("s", LESS, "Cancelled attempts' time from assignment to cancellation")
@@ -88,10 +95,24 @@ METRICS = {
     "batch": _BATCH | _EVERY_KIND,
     "tasks": _TASKS | _EVERY_KIND,
     "mapreduce": _MAPREDUCE | _EVERY_KIND,
+    "predict": {
+        **{
+            f"{s}_jobs": Metric("", NEITHER, f"Jobs that are {s}")
+            for s in ("running", "queued", "held")
+        },
+        "unbooked_jobs": Metric("", LESS, "Queued jobs that get no start"),
+        "longest_wait": Metric("s", LESS, "From now to the last start"),
+    },
+    "reserve": {
+        "requests": Metric("", NEITHER, "Requests in the file"),
+        "accepted": Metric("", MORE, "Those admitted"),
+        "refused": Metric("", LESS, "The others"),
+        "peak_memory_share": Metric("", NEITHER, "Most of the memory that is reserved at once"),
+        "peak_vcores_share": Metric("", NEITHER, "The same of the cores"),
+    },
 }
 
 _HEADLINES = {
-    "mapreduce": tuple(_MAPREDUCE),
     "tasks": (
         *("tasks", "failed_tasks", "makespan", "planned_makespan", "lower_bound", "utilization"),
         *("load_imbalance", "mean_wait", "bytes_moved"),
@@ -99,6 +120,7 @@ _HEADLINES = {
     "batch": (
         *("jobs", "completed_jobs", "killed_jobs", "rejected_jobs", "makespan", "utilization"),
         *("mean_wait", "max_wait", "mean_run_time", "mean_bounded_slowdown"),
+        *("reservations", "reservations_accepted", "deadlines_met", "reserved_cpu_seconds"),
     ),
 }
 _HEADLINES_UNLESS_ZERO = ("failed_jobs", "backups", "stragglers_detected")
@@ -106,6 +128,6 @@ _HEADLINES_UNLESS_ZERO = ("failed_jobs", "backups", "stragglers_detected")
 
 def headline_rows(kind: str, values: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     """The name, value and unit of the few metrics that a first look needs."""
-    shown = [name for name in _HEADLINES[kind] if values.get(name) is not None]
-    shown += [name for name in _HEADLINES_UNLESS_ZERO if values.get(name)]
+    shown = [name for name in _HEADLINES.get(kind, METRICS[kind]) if values.get(name) is not None]
+    shown += [name for name in _HEADLINES_UNLESS_ZERO if values.get(name) and name not in shown]
     return [(name, plain(values[name]), METRICS[kind][name].unit) for name in shown]

@@ -1,8 +1,12 @@
 """Reading processor ranges, such as `0-3 7`, back from a table."""
 
+import re
+
 import numpy as np
 
 from simsched.results.tables import Column
+
+RANGES = re.compile(r"(\d{1,8}(-\d{1,8})?([ ,]+|$))*")
 
 
 class Ranges:

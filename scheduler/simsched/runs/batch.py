@@ -9,14 +9,15 @@ from simsched.common.progress import log
 from simsched.options.batch import BatchOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
-from simsched.platform.topology import topology_of
+from simsched.policy.batch.cluster import Cluster
 from simsched.policy.batch.penalty import make_penalty
 from simsched.results.batch_metrics import batch_metrics
 from simsched.results.result import Result
 from simsched.results.tables import Table
 from simsched.runs import shared
-from simsched.runs.batch_rules import make_scheduler, with_policy_values
-from simsched.runs.batch_tables import jobs_table
+from simsched.runs.batch_reservations import admit_reservations
+from simsched.runs.batch_rules import make_allocator, make_scheduler, with_policy_values
+from simsched.runs.batch_tables import jobs_table, snapshot
 from simsched.simulation.batch.plan import BatchPlan
 from simsched.simulation.launch import launch
 from simsched.workload.batch.jobs import Trace
@@ -41,22 +42,28 @@ def run_batch(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     chosen = replace(chosen, unit=unit, reference_speed=speed)
     machine = Machine(site.workers, unit)
     offered = capabilities(site)
-    topology = topology_of(machine, chosen.levels)
-    scheduler = make_scheduler(chosen, machine, topology, offered, trace)
+    allocator = make_allocator(chosen, machine, offered, trace)
+    reserved = admit_reservations(chosen, allocator, offered, trace)
+    stages, topology = reserved.stages(), allocator.topology
+    scheduler = make_scheduler(chosen, Cluster(allocator, [hold for _, hold in stages]), trace)
     penalty = make_penalty(chosen.penalty, topology) if chosen.penalty else None
 
-    plan = BatchPlan(trace, machine, scheduler, chosen, speed, penalty)
-    schedule = launch(site, plan, len(trace.jobs))
+    plan = BatchPlan(trace, machine, scheduler, chosen, speed, penalty, stages)
+    schedule = launch(site, plan, len(trace.jobs) + len(stages))
 
     jobs = jobs_table(trace, schedule, chosen.warmup)
     _note_what_did_not_run(trace, jobs)
+    tables, metrics = reserved.report(schedule)
+    if chosen.snapshot_at is not None:
+        tables["queue"] = snapshot(trace, jobs, machine, chosen.snapshot_at)
     return shared.run_result(
         "batch",
-        {"jobs": jobs},
+        {"jobs": jobs, **tables},
         shared.Workers(machine, offered, schedule.flags),
         options=chosen,
         inputs=inputs,
-        metrics=batch_metrics(jobs, machine.size, topology, chosen.slowdown_bound, chosen.pnorm),
+        metrics=batch_metrics(jobs, machine.size, topology, chosen.slowdown_bound, chosen.pnorm)
+        | metrics,
         skipped=trace.skipped,
     )
 

@@ -3,16 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.rules import Spec, is_users, load_rule
 from simsched.options.batch import BatchOptions
 from simsched.platform.capabilities import Column
+from simsched.platform.limits import Limits, read_limits
 from simsched.platform.machine import Machine
-from simsched.platform.topology import Topology
+from simsched.platform.topology import topology_of
 from simsched.policy.batch.allocator import Allocator
 from simsched.policy.batch.cluster import Cluster
 from simsched.policy.batch.conservative import Conservative
 from simsched.policy.batch.easy import Easy
+from simsched.policy.batch.ledger import Ledger
 from simsched.policy.batch.placement import PLACEMENTS
 from simsched.policy.batch.scheduler import Decide, Scheduler
 from simsched.policy.batch.scoring import BATCH_SCORES, HostScoring
@@ -46,17 +50,29 @@ def with_policy_values(options: BatchOptions) -> BatchOptions:
     return replace(options, policy=spec.name, **values)
 
 
-def make_scheduler(
-    options: BatchOptions,
-    machine: Machine,
-    topology: Topology,
-    offered: Mapping[str, Column],
-    trace: Trace,
-) -> Scheduler:
-    ties = "together" if options.policy == "conservative" else options.ties
+def make_allocator(
+    options: BatchOptions, machine: Machine, offered: Mapping[str, Column], trace: Trace
+) -> Allocator:
     with located("--placement"):
         place = load_rule(options.placement, "place", 3, PLACEMENTS)
-    cluster = Cluster(Allocator(machine, topology, place, _scoring(options, machine, offered)))
+    scoring = _scoring(options, machine, offered)
+    limits = read_limits(options.limits, offered) if options.limits else Limits()
+    limited = bool(
+        limits.pad
+        or limits.queues
+        or limits.caps
+        or options.reservations
+        or (np.isfinite(offered["memory"]).any() and any(job.memory for job in trace.jobs))
+        or (any(offered["architecture"]) and any(job.architecture for job in trace.jobs))
+    )
+    groups = (job.group for job in trace.jobs)
+    ledger = Ledger(machine, offered, limits, groups) if limited or scoring else None
+    topology = topology_of(machine, options.levels)
+    return Allocator(machine, topology, place, scoring=scoring, ledger=ledger, limited=limited)
+
+
+def make_scheduler(options: BatchOptions, cluster: Cluster, trace: Trace) -> Scheduler:
+    ties = "together" if options.policy == "conservative" else options.ties
     return Scheduler(cluster, _policy(options, trace.jobs[0].submit), ties)
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from simsched.common.bounds import INSTANT
-from simsched.results.tables import Column, Table, text
+from simsched.platform.machine import Machine
+from simsched.results.ranges import bits_of
+from simsched.results.tables import Column, Table, from_rows, text
 from simsched.simulation.batch.plan import Schedule
 from simsched.workload.batch.jobs import Trace
 
@@ -15,8 +17,11 @@ def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:
     jobs, count = trace.jobs, len(trace.jobs)
     submit = np.array([job.submit for job in jobs], float)
     estimate = np.array([job.estimate for job in jobs], float)
-    start, finish = np.array(schedule.start, float), np.array(schedule.finish, float)
-    state = text(schedule.state)
+    start, finish = (
+        np.array(schedule.start[:count], float),
+        np.array(schedule.finish[:count], float),
+    )
+    state = text(schedule.state[:count])
     run, flow = _difference(finish, start), _difference(finish, submit)
     return {
         "job_id": text(job.id for job in jobs),
@@ -33,16 +38,45 @@ def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:
         "waiting_time": _difference(start, submit),
         "turnaround_time": flow,
         "stretch": flow / np.where(run > 0, run, np.nan),
-        "allocated_resources": text(schedule.processors),
+        "allocated_resources": text(schedule.processors[:count]),
         "consumed_energy": np.where(state == "REJECTED", np.nan, -1),
         "metadata": np.full(count, "", object),
         "user": text(job.user for job in jobs),
         "group": text(job.group for job in jobs),
+        "queue": text(given or job.queue for given, job in zip(schedule.queue, jobs, strict=False)),
+        "memory": np.array([job.memory for job in jobs], float),
         "warmup": (np.arange(count) < min(count - 1, int(warmup * count + 1e-9))).astype(np.int64),
         "backfilled": _overtook(start).astype(np.int64),
-        "predicted_start": np.array(schedule.promised, float),
-        "reject_reason": text(schedule.reject_reason),
+        "predicted_start": np.array(schedule.promised[:count], float),
+        "wait_reason": text(schedule.wait_reason[:count]),
+        "reject_reason": text(schedule.reject_reason[:count]),
     }
+
+
+def snapshot(trace: Trace, jobs: Table, machine: Machine, time: float) -> Table:
+    """The queue once everything at that time has happened, as `predict` reads it."""
+    rows = []
+    for index in np.flatnonzero((jobs["submission_time"] <= time) & (jobs["finish_time"] > time)):
+        job, start, ranges = (
+            trace.jobs[index],
+            jobs["starting_time"][index],
+            jobs["allocated_resources"][index],
+        )
+        walltime = "unlimited" if job.estimate == np.inf else f"{job.estimate:.17g}"
+        asked = job.size, job.memory, walltime, job.group
+        if start <= time:
+            counts = machine.per_host(bits_of(ranges))
+            hosts = " ".join(f"{machine.hosts[h].name}:{counts[h]}" for h in np.flatnonzero(counts))
+            place = jobs["queue"][index], job.architecture, hosts, ranges
+            rows.append((job.id, "running", job.submit, start, *asked, *place))
+        else:
+            rows.append(
+                (job.id, "queued", job.submit, np.nan, *asked, job.queue, job.architecture, "", "")
+            )
+    types = {"id": "text", "state": "text", "submit": "number", "start": "number"}
+    types |= {"cpus": "integer", "memory": "number"}
+    texts = ("walltime", "group", "queue", "architecture", "hosts", "allocated_resources")
+    return from_rows(types | dict.fromkeys(texts, "text"), rows)
 
 
 def _difference(later: Column, earlier: Column) -> Column:

@@ -1,10 +1,9 @@
 """Whether a job fits in what is free, and where."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from simsched.common.errors import PolicyError
 from simsched.common.processors import ProcessorSet, from_bits, lowest_bits
@@ -12,66 +11,114 @@ from simsched.common.rules import owner_of
 from simsched.platform.machine import Machine
 from simsched.platform.topology import Topology
 from simsched.policy.batch.interface import Job
+from simsched.policy.batch.ledger import Ledger
+from simsched.policy.batch.loads import Demand, Load
 from simsched.policy.batch.placement import FirstFit
 from simsched.policy.batch.scoring import HostScoring
-from simsched.policy.scores import read_only
 
-# What is in use besides processors. None in runs that count nothing else.
-Load = NDArray[np.int64] | None
 Place = Callable[[ProcessorSet, int, Topology], Iterable[int] | None]
+
+_ONE_QUEUE = ("",)
 
 
 class Allocation(msgspec.Struct, frozen=True, gc=False):
     bits: int
     queue: str = ""
-    load: Load = None
+    demand: Demand | None = None
 
 
 class Allocator:
+    """A run that counts only processors has no ledger, and takes the short ways here."""
+
     def __init__(
-        self, machine: Machine, topology: Topology, place: Place, scoring: HostScoring | None
+        self,
+        machine: Machine,
+        topology: Topology,
+        place: Place,
+        *,
+        scoring: HostScoring | None = None,
+        ledger: Ledger | None = None,
+        limited: bool = False,
     ) -> None:
+        """`limited` says that the ledger can refuse a job; it may be there only for the score."""
         self.machine = machine
         self.topology = topology
-        self.idle_load: Load = np.zeros(len(machine.hosts), np.int64) if scoring else None
-        self._scoring = scoring
-        self.pad = 0.0
+        self.ledger = ledger
+        self.pad = ledger.pad if ledger else 0.0
+        self.idle_load = np.zeros(ledger.size if ledger else 0, np.int64)
         self._place = place
+        self._scoring = scoring
         self._first_fit = isinstance(owner_of(place), FirstFit) and not scoring
         self._can_refuse = bool(getattr(owner_of(place), "can_refuse", True))
-        self.counts_suffice = not self._can_refuse  # whether any `size` free processors will do
+        self._picky = self._can_refuse or limited
+        self.counts_suffice = not self._picky  # whether any `size` free processors will do
         self._avoided = 0
 
     def avoid(self, bits: int) -> None:
         self._avoided = bits
-        self.counts_suffice = not (self._can_refuse or bits)
+        self.counts_suffice = not (self._picky or bits)
+
+    def queues_for(self, job: Job) -> Sequence[str]:
+        return self.ledger.queues_for(job) if self.ledger else _ONE_QUEUE
+
+    def usable(self, job: Job, queue: str) -> int:
+        """The processors that the job could have if nothing ran."""
+        bits = (
+            self.ledger.eligible(queue, job.architecture)
+            if self.ledger
+            else self.machine.everything
+        )
+        return bits & ~self._barred(job) if self._avoided else bits
 
     def choose(self, job: Job, free: int, load: Load) -> Allocation | None:
-        if self._avoided:
-            free &= ~self._barred(job)
-        bits = self._placed(job, free, load)
-        return self._allocation(bits) if bits else None
+        """In the first queue that has room."""
+        if self.ledger is None and not self._avoided:
+            bits = self._placed(job, free, load)
+            return Allocation(bits) if bits else None
+        for queue in self.queues_for(job):
+            if allocation := self.choose_in(job, queue, free & self.usable(job, queue), load):
+                return allocation
+        return None
+
+    def choose_in(self, job: Job, queue: str, free: int, load: Load) -> Allocation | None:
+        """`free` holds only usable processors."""
+        if self.ledger is None:
+            bits = self._placed(job, free, load)
+            return Allocation(bits) if bits else None
+        if self.ledger.obstacle(job, queue, free, load):
+            return None
+        bits = self._placed(job, self.ledger.room(job, queue, free, load), load)
+        return Allocation(bits, queue, self.ledger.demand(job, bits, queue)) if bits else None
 
     def admit(self, job: Job, bits: int, queue: str | None, load: Load) -> Allocation | None:
         """The allocation of these very processors, if the job may have them."""
-        return None if self._avoided and bits & self._barred(job) else self._allocation(bits)
-
-    def _barred(self, job: Job) -> int:
-        """Flagged hosts, unless the job could not run without them."""
-        others = self.machine.everything & ~self._avoided
-        return self._avoided if self._placed(job, others, self.idle_load) else 0
-
-    def _allocation(self, bits: int) -> Allocation:
-        if self._scoring:
-            return Allocation(bits, "", np.sign(self.machine.per_host(bits)))
-        return Allocation(bits)
+        if self._avoided and bits & self._barred(job):
+            return None
+        if self.ledger is None:
+            return Allocation(bits)
+        for name in self.ledger.queues_for(job):
+            if queue in (None, name) and not self.ledger.obstacle(job, name, bits, load):
+                return Allocation(bits, name, self.ledger.demand(job, bits, name))
+        return None
 
     def why_never(self, job: Job) -> str | None:
         if job.size > self.machine.size:
             return f"needs {job.size} processors of {self.machine.size}"
-        if self._can_refuse and not self._placed(job, self.machine.everything, self.idle_load):
-            return "the placement refuses it on the empty machine"
-        return None
+        if not self._picky or self._fits_idle(job, self.machine.everything):
+            return None
+        reasons = self.ledger.why_never(job, self.idle_load) if self.ledger else None
+        return reasons or "the placement refuses it on the empty machine"
+
+    def _fits_idle(self, job: Job, bits: int) -> bool:
+        return any(
+            self.choose_in(job, queue, bits, self.idle_load) for queue in self.queues_for(job)
+        )
+
+    def _barred(self, job: Job) -> int:
+        """Flagged hosts, unless the job could not run without them."""
+        return (
+            self._avoided if self._fits_idle(job, self.machine.everything & ~self._avoided) else 0
+        )
 
     def _placed(self, job: Job, free: int, load: Load) -> int:
         if self._first_fit:
@@ -79,8 +126,9 @@ class Allocator:
             return bits if bits.bit_count() == job.size else 0
         if free.bit_count() < job.size:
             return 0
-        if self._scoring and load is not None:
-            return self._scoring.place(job, free, read_only(load), 0)
+        if self._scoring and self.ledger:
+            used = load[self.ledger.job_counters], load[self.ledger.memory_counters]
+            return self._scoring.place(job, free, *used)
         answer = self._place(from_bits(free), job.size, self.topology)
         if answer is None and self._can_refuse:
             return 0

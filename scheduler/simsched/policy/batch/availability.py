@@ -4,13 +4,15 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from functools import reduce
+from operator import and_
+from typing import Protocol
 
 import msgspec
-import numpy as np
 
 from simsched.common.bounds import INSTANT
-from simsched.policy.batch.allocator import Allocation, Allocator, Load
+from simsched.policy.batch.allocator import Allocation, Allocator
 from simsched.policy.batch.interface import Job
+from simsched.policy.batch.loads import Load, LoadSteps
 
 SHORTEST_HOLD = 3 * INSTANT
 
@@ -21,14 +23,23 @@ class Hold(msgspec.Struct, frozen=True, gc=False):
     allocation: Allocation
 
 
+class Floors(Protocol):
+    """A memory of times before which a job cannot start."""
+
+    def get(self, job: Job, queue: str) -> float: ...
+
+    def add(self, job: Job, queue: str, time: float) -> None: ...
+
+
 class Availability:
     """A step function of time. Step i lasts from `times[i]` to the next, and the last for ever."""
 
     def __init__(self, allocator: Allocator, now: float, holds: Iterable[Hold] = ()) -> None:
         self._allocator = allocator
+        self._pad = allocator.pad
         self.times = [now]
         self.free = [allocator.machine.everything]
-        self.loads = [allocator.idle_load]
+        self._loads = loads = LoadSteps(allocator.ledger.size) if allocator.ledger else None
         edges = [
             (time, sign, hold.allocation)
             for hold in holds
@@ -39,56 +50,64 @@ class Availability:
             if time > self.times[-1] + INSTANT:
                 self.times.append(time)
                 self.free.append(self.free[-1])
-                self.loads.append(self.loads[-1])
+                if loads:
+                    loads.split(len(self.times) - 1)
             self.free[-1] ^= allocation.bits
-            self.loads[-1] = plus(self.loads[-1], allocation.load, sign)
+            if loads and allocation.demand:
+                loads.change(len(self.times) - 1, len(self.times), allocation.demand, sign)
         self.counts = [bits.bit_count() for bits in self.free]
 
     def advance(self, now: float) -> None:
         if past := bisect_right(self.times, now + INSTANT) - 1:
-            del self.times[:past], self.free[:past], self.counts[:past], self.loads[:past]
+            self._drop(0, past)
         self.times[0] = now
 
-    def earliest(self, job: Job, not_before: float = -math.inf) -> Hold | None:
-        """The first hold that the job could have. None if it depends on a hold with no end."""
-        times, counts, size = self.times, self.counts, job.size
-        duration = self._duration(job)
-        first, steps = bisect_left(times, not_before - INSTANT), len(times)
-        while first < steps:
-            if counts[first] < size:
-                first += 1
-                continue
-            stop = bisect_left(times, times[first] + duration - INSTANT, first + 1)
-            free, blocked = self._free_throughout(first, stop, size)
-            if free and (allocation := self._allocator.choose(job, free, self._peak(first, stop))):
-                return Hold(times[first], times[first] + duration, allocation)
-            first = blocked + 1
-        return None
+    def duration(self, job: Job) -> float:
+        length = job.estimate + self._pad
+        return length if length > SHORTEST_HOLD else SHORTEST_HOLD
 
-    def fit_now(self, job: Job) -> Hold | None:
+    def earliest(self, job: Job, floors: Floors | None = None) -> Hold | None:
+        """In the first queue on ties. None if the job must wait for something with no end."""
+        best = None
+        for queue in self._allocator.queues_for(job):
+            first = bisect_left(self.times, floors.get(job, queue) - INSTANT) if floors else 0
+            last = bisect_left(self.times, best.start) if best else len(self.times)
+            best = self._earliest_in(job, queue, first, last) or best
+            if floors and best:
+                floors.add(job, queue, best.start)
+        return best
+
+    def fit_now(self, job: Job, among: int = -1) -> Hold | None:
         if self.counts[0] < job.size:
             return None
-        now, duration = self.times[0], self._duration(job)
+        now, duration = self.times[0], self.duration(job)
         stop = bisect_left(self.times, now + duration - INSTANT, 1)
-        free, _ = self._free_throughout(0, stop, job.size)
-        allocation = self._allocator.choose(job, free, self._peak(0, stop)) if free else None
+        if not (free := self._free_from_now(stop, job.size) & among):
+            return None
+        allocation = self._allocator.choose(job, free, self._peak(0, stop))
         return Hold(now, now + duration, allocation) if allocation else None
 
     def has_processors(self, job: Job, until: float) -> bool:
         """Whether enough stay free from now until then, or until the job would end."""
-        end = min(until, self.times[0] + self._duration(job))
-        stop = bisect_left(self.times, end - INSTANT, 1)
-        return bool(self._free_throughout(0, stop, job.size)[0])
+        end = min(until, self.times[0] + self.duration(job))
+        return bool(self._free_from_now(bisect_left(self.times, end - INSTANT, 1), job.size))
 
     def during(self, start: float, end: float) -> tuple[int, Load]:
         """The processors that are free throughout, and the peak of everything else."""
         first = max(0, bisect_right(self.times, start + INSTANT) - 1)
         stop = bisect_left(self.times, end - INSTANT, first + 1)
-        return self._free_throughout(first, stop, 0)[0], self._peak(first, stop)
+        return reduce(and_, self.free[first:stop]), self._peak(first, stop)
+
+    def obstacle_now(self, job: Job, queue: str) -> str:
+        """Why a job that is not yet booked cannot start now in that queue."""
+        if not (ledger := self._allocator.ledger):
+            return "cpus"
+        now = self.times[0]
+        return ledger.obstacle(job, queue, *self.during(now, now + self.duration(job))) or "cpus"
 
     def add(self, hold: Hold) -> Hold:
         """Returns the hold to give to `remove`: its ends move to any step within an instant."""
-        first, stop = self._step_at(hold.start, INSTANT), self._step_at(hold.end, INSTANT)
+        first, stop = self._step_at(hold.start), self._step_at(hold.end)
         self._change(first, stop, hold.allocation, 1)
         end = self.times[stop] if stop < len(self.times) else math.inf
         return Hold(self.times[first], end, hold.allocation)
@@ -96,61 +115,90 @@ class Availability:
     def remove(self, hold: Hold) -> None:
         if hold.end <= self.times[0] + INSTANT:
             return
-        first = self._step_at(hold.start, 0) if hold.start > self.times[0] + INSTANT else 0
-        stop = self._step_at(hold.end, 0)
+        first = self._step_at(hold.start) if hold.start > self.times[0] + INSTANT else 0
+        stop = self._step_at(hold.end)
         self._change(first, stop, hold.allocation, -1)
         self._merge_with_previous(stop)
         self._merge_with_previous(first)
 
-    def _duration(self, job: Job) -> float:
-        return max(job.estimate + self._allocator.pad, SHORTEST_HOLD)
+    def _earliest_in(self, job: Job, queue: str, first: int, last: int) -> Hold | None:
+        times, counts, size = self.times, self.counts, job.size
+        duration, usable = self.duration(job), self._allocator.usable(job, queue)
+        while first < last:
+            if counts[first] < size:
+                first += 1
+                continue
+            stop = bisect_left(times, times[first] + duration - INSTANT, first + 1)
+            free, blocked = self._free_throughout(job, queue, usable, first, stop)
+            if free and (
+                allocation := self._allocator.choose_in(job, queue, free, self._peak(first, stop))
+            ):
+                return Hold(times[first], times[first] + duration, allocation)
+            first = blocked + 1
+        return None
 
-    def _free_throughout(self, first: int, stop: int, size: int) -> tuple[int, int]:
+    def _free_throughout(
+        self, job: Job, queue: str, free: int, first: int, stop: int
+    ) -> tuple[int, int]:
         """The processors free in all these steps, or 0 if too few; and the last start ruled out.
 
-        Going backwards, a shortage found at a step also rules out every start up to that step.
+        It looks at ever longer stretches before the end. A shortage in one also rules out every
+        start up to its beginning, since a job that starts there covers all of it.
         """
-        free = self.free
-        common = free[stop - 1]
-        for step in range(stop - 1, first - 1, -1):
-            common &= free[step]
-            if common.bit_count() < size:
+        ledger, seen, stride = self._allocator.ledger, stop, 1
+        while seen > first:
+            step = max(first, seen - stride)
+            free = reduce(and_, self.free[step:seen], free)
+            if free.bit_count() < job.size:
                 return 0, step
-        return common, first
+            if (
+                ledger
+                and step > first
+                and ledger.obstacle(job, queue, free, self._peak(step, stop))
+            ):
+                return 0, step
+            seen, stride = step, 3 * stride
+        return free, first
+
+    def _free_from_now(self, stop: int, size: int) -> int:
+        if stop > 1 and min(self.counts[:stop]) < size:
+            return 0
+        free: int = reduce(and_, self.free[:stop])
+        return free if free.bit_count() >= size else 0
 
     def _peak(self, first: int, stop: int) -> Load:
-        if self.loads[first] is None:
-            return None
-        return reduce(np.maximum, self.loads[first:stop])  # type: ignore[arg-type]
+        return self._loads.peak(first, stop) if self._loads else self._allocator.idle_load
 
-    def _step_at(self, time: float, tolerance: float) -> int:
-        if time == math.inf:
-            return len(self.times)
-        step = bisect_left(self.times, time - tolerance)
-        if step and (step == len(self.times) or self.times[step] > time + tolerance):
-            self.times.insert(step, time)
-            self.free.insert(step, self.free[step - 1])
-            self.counts.insert(step, self.counts[step - 1])
-            self.loads.insert(step, self.loads[step - 1])
+    def _step_at(self, time: float) -> int:
+        """The step that begins at this time, or else within an instant of it, or else a new one."""
+        times = self.times
+        step = bisect_left(times, time)
+        if time == math.inf or (step < len(times) and times[step] <= time + INSTANT) or not step:
+            return step
+        if times[step - 1] >= time - INSTANT:
+            return step - 1
+        times.insert(step, time)
+        self.free.insert(step, self.free[step - 1])
+        self.counts.insert(step, self.counts[step - 1])
+        if self._loads:
+            self._loads.split(step)
         return step
 
     def _change(self, first: int, stop: int, allocation: Allocation, sign: int) -> None:
         bits, taken = allocation.bits, sign * allocation.bits.bit_count()
-        self.free[first:stop] = [free ^ bits for free in self.free[first:stop]]
-        self.counts[first:stop] = [count - taken for count in self.counts[first:stop]]
-        if allocation.load is not None:
-            self.loads[first:stop] = [
-                plus(x, allocation.load, sign) for x in self.loads[first:stop]
-            ]
+        free, counts = self.free, self.counts
+        for step in range(first, stop):
+            free[step] ^= bits
+            counts[step] -= taken
+        if self._loads and allocation.demand:
+            self._loads.change(first, stop, allocation.demand, sign)
 
     def _merge_with_previous(self, step: int) -> None:
-        if 0 < step < len(self.times) and self.free[step] == self.free[step - 1]:
-            load, previous = self.loads[step], self.loads[step - 1]
-            if load is None or previous is None or np.array_equal(load, previous):
-                del self.times[step], self.free[step], self.counts[step], self.loads[step]
+        same_processors = 0 < step < len(self.times) and self.free[step] == self.free[step - 1]
+        if same_processors and (not self._loads or self._loads.same_as_previous(step)):
+            self._drop(step, step + 1)
 
-
-def plus(load: Load, change: Load, sign: int) -> Load:
-    if load is None or change is None:
-        return load
-    return load + change if sign > 0 else load - change
+    def _drop(self, first: int, stop: int) -> None:
+        del self.times[first:stop], self.free[first:stop], self.counts[first:stop]
+        if self._loads:
+            self._loads.drop(first, stop)

@@ -1,17 +1,17 @@
-"""The state of the cluster, and the read-only view of it that a policy gets."""
+"""The state of the cluster."""
 
 import itertools
 import math
 from bisect import bisect_left, insort
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import msgspec
 
-from simsched.common.processors import ProcessorSet, from_bits
-from simsched.platform.topology import Topology
+from simsched.common.processors import from_bits
 from simsched.policy.batch.allocator import Allocation, Allocator
-from simsched.policy.batch.availability import SHORTEST_HOLD, Availability, Hold, plus
-from simsched.policy.batch.interface import Job, Running, Start
+from simsched.policy.batch.availability import SHORTEST_HOLD, Availability, Hold
+from simsched.policy.batch.interface import Job, Running
+from simsched.policy.batch.loads import Load
 
 
 class Tenant(msgspec.Struct, gc=False):
@@ -21,116 +21,89 @@ class Tenant(msgspec.Struct, gc=False):
 
 
 class Cluster:
-    def __init__(self, allocator: Allocator) -> None:
+    def __init__(self, allocator: Allocator, reserved: Sequence[Hold] = ()) -> None:
         self.allocator = allocator
+        self.reserved = reserved
         self.now = 0.0
         self.waiting: dict[Job, None] = {}
         self.tenants: dict[Job, Tenant] = {}
         self.ends: list[tuple[float, int, int]] = []  # (estimated end, rank, size), sorted
         self.free = allocator.machine.everything
         self.free_count = allocator.machine.size
-        self.load = allocator.idle_load
+        self._load = allocator.idle_load.copy()
         self._ranks = itertools.count()
+        self._outlook: Availability | None = None  # kept up to date from its first use
+        self._held: dict[Job, Hold] = {}
 
-    def choose(self, job: Job, among: int | None = None) -> Allocation | None:
+    def choose(self, job: Job, among: int = -1) -> Allocation | None:
         if job.size > self.free_count:
             return None
-        return self.allocator.choose(job, self.free if among is None else among, self.load)
+        if self.reserved:
+            hold = self.outlook().fit_now(job, among)
+            return hold.allocation if hold else None
+        return self.allocator.choose(
+            job, self.free if among == -1 else self.free & among, self._load
+        )
 
     def admit(self, job: Job, bits: int, queue: str | None) -> Allocation | None:
-        if bits & self.free != bits:
-            return None
-        return self.allocator.admit(job, bits, queue, self.load)
+        free: int = self.free
+        load: Load = self._load
+        if self.reserved:
+            outlook = self.outlook()
+            free, load = outlook.during(self.now, self.now + outlook.duration(job))
+        return self.allocator.admit(job, bits, queue, load) if bits & free == bits else None
 
     def start(self, job: Job, allocation: Allocation) -> Tenant:
         del self.waiting[job]
-        running = Running(job, self.now, self.now + job.estimate, from_bits(allocation.bits))
+        now = self.now
+        running = Running(job, now, now + job.estimate, from_bits(allocation.bits))
         tenant = self.tenants[job] = Tenant(running, allocation, next(self._ranks))
         insort(self.ends, (running.estimated_end, tenant.rank, job.size))
         self.free ^= allocation.bits
         self.free_count -= job.size
-        self.load = plus(self.load, allocation.load, 1)
+        if demand := allocation.demand:
+            self._load[demand.counters] += demand.amounts
+        if outlook := self._outlook:
+            outlook.advance(now)
+            self._held[job] = outlook.add(Hold(now, now + outlook.duration(job), allocation))
         return tenant
 
     def release(self, job: Job) -> Running:
         tenant = self.tenants.pop(job)
-        self._forget_end(tenant)
+        del self.ends[bisect_left(self.ends, (tenant.running.estimated_end, tenant.rank))]
         self.free |= tenant.allocation.bits
         self.free_count += job.size
-        self.load = plus(self.load, tenant.allocation.load, -1)
+        if demand := tenant.allocation.demand:
+            self._load[demand.counters] -= demand.amounts
+        if outlook := self._outlook:
+            outlook.advance(self.now)
+            outlook.remove(self._held.pop(job))
         return tenant.running
 
     def extend(self, job: Job) -> None:
         tenant = self.tenants[job]
-        self._forget_end(tenant)
+        del self.ends[bisect_left(self.ends, (tenant.running.estimated_end, tenant.rank))]
         end = tenant.running.estimated_end + job.estimate
         tenant.running = msgspec.structs.replace(tenant.running, estimated_end=end)
         insort(self.ends, (end, tenant.rank, job.size))
+        self._outlook = None
 
-    def holds(self) -> dict[Job, Hold]:
-        """What the running jobs hold. One that is overdue is about to end."""
+    def outlook(self) -> Availability:
+        """What the running jobs and the reservations leave."""
+        if self._outlook is None or self.first_estimated_end <= self.now + SHORTEST_HOLD:
+            self._outlook, self._held = self.new_outlook()
+        self._outlook.advance(self.now)
+        return self._outlook
+
+    def new_outlook(self) -> tuple[Availability, dict[Job, Hold]]:
+        """With the hold of each running job. One that is overdue is about to end."""
         pad, soon = self.allocator.pad, self.now + SHORTEST_HOLD
-        return {
+        held = {
             job: Hold(self.now, max(tenant.running.estimated_end + pad, soon), tenant.allocation)
             for job, tenant in self.tenants.items()
         }
-
-    def availability(self, holds: Iterable[Hold]) -> Availability:
-        return Availability(self.allocator, self.now, holds)
+        return Availability(self.allocator, self.now, [*held.values(), *self.reserved]), held
 
     @property
     def first_estimated_end(self) -> float:
         return self.ends[0][0] if self.ends else math.inf
-
-    def _forget_end(self, tenant: Tenant) -> None:
-        del self.ends[bisect_left(self.ends, (tenant.running.estimated_end, tenant.rank))]
-
-
-class View:
-    """The cluster as it is now. It changes as each decision that a policy yields takes effect."""
-
-    __slots__ = ("_cluster",)
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-
-    @property
-    def now(self) -> float:
-        return self._cluster.now
-
-    @property
-    def queue(self) -> Sequence[Job]:
-        """The waiting jobs, in arrival order."""
-        return tuple(self._cluster.waiting)
-
-    @property
-    def running(self) -> Sequence[Running]:
-        """The running jobs, in the order they started."""
-        return tuple(tenant.running for tenant in self._cluster.tenants.values())
-
-    @property
-    def free(self) -> ProcessorSet:
-        return from_bits(self._cluster.free)
-
-    @property
-    def processors(self) -> ProcessorSet:
-        return from_bits(self._cluster.allocator.machine.everything)
-
-    @property
-    def topology(self) -> Topology:
-        return self._cluster.allocator.topology
-
-    def place(self, job: Job, among: ProcessorSet | None = None) -> ProcessorSet | None:
-        """Where the job could start now, within the placement and every limit; or None."""
-        cluster = self._cluster
-        allocation = cluster.choose(job, None if among is None else among.bits & cluster.free)
-        return from_bits(allocation.bits) if allocation else None
-
-
-def cluster_of(view: View) -> Cluster:
-    """The built-in policies read the state behind the view, which saves copying it."""
-    return view._cluster
-
-
-def start(job: Job, allocation: Allocation) -> Start:
-    return Start(job, from_bits(allocation.bits), allocation.queue)

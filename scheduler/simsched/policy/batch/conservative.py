@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from simsched.common.bounds import INSTANT
 from simsched.policy.batch.availability import Availability, Hold
-from simsched.policy.batch.cluster import Cluster, View, cluster_of, start
+from simsched.policy.batch.cluster import Cluster
 from simsched.policy.batch.interface import Decision, Events, Job, Promise, Start, WakeAt
+from simsched.policy.batch.view import View, cluster_of, start
 
 
 class Conservative:
@@ -26,8 +27,13 @@ class Conservative:
         self._availability.advance(cluster.now)
 
         for job in events.arrived:
-            if hold := self._book(job, self._availability.earliest(job)):
-                yield Promise(job, hold.start)
+            if hold := self._availability.earliest(job):
+                waits = hold.start > cluster.now + INSTANT
+                reason = (
+                    self._availability.obstacle_now(job, hold.allocation.queue) if waits else ""
+                )
+                yield Promise(job, hold.start, reason)
+            self._book(job, hold)
         yield from self._start_due()
 
         if events.ended or events.disrupted:
@@ -41,12 +47,11 @@ class Conservative:
         if self._next_start < cluster.first_estimated_end - INSTANT:
             yield WakeAt(self._next_start)
 
-    def _book(self, job: Job, hold: Hold | None) -> Hold | None:
+    def _book(self, job: Job, hold: Hold | None) -> None:
         if hold:
             hold = self._availability.add(hold)
             self._next_start = min(self._next_start, hold.start)
         self._waiting[job] = hold
-        return hold
 
     def _start_due(self) -> Iterator[Start]:
         due_by = self._cluster.now + INSTANT
@@ -84,9 +89,7 @@ class Conservative:
 
     def _revise(self) -> None:
         """Book everything again, in the order promised. A hold that still works stays."""
-        cluster = self._cluster
-        self._running = cluster.holds()
-        self._availability = cluster.availability(self._running.values())
+        self._availability, self._running = self._cluster.new_outlook()
         self._next_start = math.inf
         by_start = sorted(self._waiting.items(), key=lambda x: x[1].start if x[1] else math.inf)
         for job, hold in by_start:

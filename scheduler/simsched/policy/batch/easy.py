@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 
 from simsched.common.bounds import INSTANT
-from simsched.policy.batch.cluster import Cluster, View, cluster_of, start
+from simsched.policy.batch.cluster import Cluster
 from simsched.policy.batch.interface import Events, Job, Start
 from simsched.policy.batch.queue import Queue
+from simsched.policy.batch.view import View, cluster_of, start
 
 
 class Easy:
@@ -56,10 +57,13 @@ def shadow_and_extra(cluster: Cluster, head: Job) -> tuple[float, int]:
 
 def _around_a_hold(cluster: Cluster, head: Job, candidates: list[Job]) -> Iterator[Start]:
     """Where it matters which processors are free, the head holds particular ones."""
-    availability = cluster.availability(cluster.holds().values())
-    if shadow := availability.earliest(head):
-        availability.add(shadow)
+    outlook = cluster.outlook()
+    if not (candidates := [job for job in candidates if outlook.has_processors(job, math.inf)]):
+        return
+    shadow = outlook.earliest(head)
+    shadow = outlook.add(shadow) if shadow else None
     for job in candidates:
-        if hold := availability.fit_now(job):
-            availability.add(hold)
+        if hold := outlook.fit_now(job):
             yield start(job, hold.allocation)
+    if shadow:
+        outlook.remove(shadow)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from simsched.common.processors import ProcessorSet
+from simsched.workload.batch.jobs import JobRecord
 
 
 class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
@@ -20,6 +21,21 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     queue: str = ""
     memory: float = 0.0
     architecture: str = ""
+
+
+def job_of(r: JobRecord, index: int) -> Job:
+    return Job(
+        r.id,
+        index,
+        r.submit,
+        r.size,
+        r.estimate,
+        r.user,
+        r.group,
+        r.queue,
+        r.memory,
+        r.architecture,
+    )
 
 
 class Running(msgspec.Struct, frozen=True, eq=False, gc=False):

@@ -8,8 +8,9 @@ from simsched.common.bounds import INSTANT
 from simsched.common.errors import PolicyError
 from simsched.common.processors import from_bits
 from simsched.policy.batch.allocator import Allocation, as_bits
-from simsched.policy.batch.cluster import Cluster, Tenant, View
+from simsched.policy.batch.cluster import Cluster, Tenant
 from simsched.policy.batch.interface import Decision, Events, Job, Promise, Reject, Start, WakeAt
+from simsched.policy.batch.view import View
 
 Decide = Callable[[View, Events], Iterable[Decision] | None]
 Outcome = Tenant | Reject | WakeAt | Promise

@@ -24,11 +24,11 @@ class HostScoring:
         self._score = score
         self._reference_speed = reference_speed
 
-    def place(self, job: Job, free: int, jobs_on: Column, memory_used: Column | int) -> int:
+    def place(self, job: Job, free: int, jobs_on: Column, memory_used: Column) -> int:
         machine = self._machine
         counts = machine.per_host(free)
         free_memory = self._offered["memory"] - memory_used
-        columns = {
+        columns: dict[str, Column] = {
             **self._offered,
             "tasks": jobs_on,
             "free_cores": counts,

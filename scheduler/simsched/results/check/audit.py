@@ -1,16 +1,16 @@
 """Choosing the audit for a result folder or a file."""
 
 from pathlib import Path
-from typing import Any
 
 from simsched.common.errors import InputError
 from simsched.results.check.findings import Audit
-from simsched.results.check.jobs import job_faults, overlaps, read_jobs
+from simsched.results.check.jobs import Stay, job_faults, memory_faults, overlaps, read_jobs
 from simsched.results.check.mapreduce import audit_mapreduce
 from simsched.results.check.tasks import audit_tasks
 from simsched.results.folder import read_summary
 from simsched.results.ranges import bits_of
 from simsched.results.result import load_result
+from simsched.results.tables import as_rows
 
 
 def audit(path: Path) -> Audit:
@@ -29,20 +29,26 @@ def audit(path: Path) -> Audit:
     raise InputError(f"{path} holds a {kind} result, which has no schedule; give a run's folder")
 
 
-def _audit_jobs(path: Path, **machine: Any) -> Audit:
+def _audit_jobs(path: Path) -> Audit:
     jobs = read_jobs(path)
     stays = [job.stay for job in jobs if not job.rejected]
-    return Audit(f"{len(jobs):,} jobs", [*job_faults(jobs, **machine), *overlaps(stays)])
+    return Audit(f"{len(jobs):,} jobs", [*job_faults(jobs), *overlaps(stays)])
 
 
 def _audit_batch(folder: Path) -> Audit:
-    result = load_result(folder, tables=("hosts",))
-    found = _audit_jobs(
-        folder / "jobs.csv",
-        processors=bits_of(result.hosts["processors"][-1]).bit_length(),
-        may_overrun=result.options["overrun"] == "continue",
-    )
-    expected = f"{result.metrics['jobs'] + result.metrics['warmup_jobs']:,} jobs"
-    if found.checked != expected:
-        found.faults.append(f"jobs.csv has {found.checked}, but the summary counts {expected}")
-    return found
+    result, jobs = load_result(folder, tables=("hosts", "stages")), read_jobs(folder / "jobs.csv")
+    hosts = as_rows(result.hosts)
+    processors = bits_of(hosts[-1]["processors"]).bit_length()
+    faults = list(job_faults(jobs, processors, may_overrun=result.options["overrun"] == "continue"))
+    holders = [(job.stay, job.memory) for job in jobs if not job.rejected]
+    for row in as_rows(result.stages) if "stages" in result.tables else ():
+        stay = Stay(
+            row["start"], row["end"], f"reservation {row['id']}", row["allocated_resources"]
+        )
+        holders.append((stay, row["memory"]))
+    faults += overlaps([stay for stay, _ in holders])
+    if any(host["memory"] >= 0 for host in hosts):
+        faults += memory_faults(holders, hosts)
+    if len(jobs) != (expected := result.metrics["jobs"] + result.metrics["warmup_jobs"]):
+        faults.append(f"jobs.csv has {len(jobs):,} jobs, but the summary counts {expected:,} jobs")
+    return Audit(f"{len(jobs):,} jobs", faults)

@@ -1,12 +1,12 @@
 """The audit of a Batsim-style table of jobs."""
 
 import math
-import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from heapq import heappop, heappush
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from simsched.common import units
 from simsched.common.bounds import MAX_PROCESSORS
@@ -14,7 +14,7 @@ from simsched.common.csvfile import Row, Sheet
 from simsched.common.files import read_text
 from simsched.common.processors import from_bits
 from simsched.results.check.findings import TOLERANCE
-from simsched.results.ranges import bits_of
+from simsched.results.ranges import RANGES, bits_of
 
 _COLUMNS = {
     "job_id": (),
@@ -27,6 +27,7 @@ _COLUMNS = {
     "execution_time": (),
     "final_state": (),
     "workload_name": (),
+    "memory": (),
 }
 _signed = units.signed(units.number)
 _REQUIRED = tuple(_COLUMNS)[:6]
@@ -49,6 +50,7 @@ class CheckedJob(NamedTuple):
     limit: float
     duration: float
     rejected: bool
+    memory: float
 
 
 def read_jobs(path: Path) -> list[CheckedJob]:
@@ -60,7 +62,7 @@ def _job(row: Row) -> CheckedJob:
         return row.value(column, _signed, default)
 
     name, ranges = row.text("job_id").removeprefix("'"), row.text("allocated_resources")
-    if not re.fullmatch(r"(\d{1,8}(-\d{1,8})?([ ,]+|$))*", ranges):
+    if not RANGES.fullmatch(ranges):
         raise row.fault(f"cannot read the processors {ranges!r}; expected ranges, as in 0-3 7")
     stay = Stay(time("starting_time"), time("finish_time"), f"job {name}", ranges)
     size, limit = row.value("requested_number_of_resources", units.whole), time("requested_time")
@@ -73,6 +75,7 @@ def _job(row: Row) -> CheckedJob:
         limit if limit > 0 else math.inf,
         time("execution_time"),
         state == "REJECTED" or (not state and not ranges and math.isnan(stay.start)),
+        time("memory", 0.0),
     )
 
 
@@ -127,3 +130,23 @@ def overlaps(stays: list[Stay]) -> Iterator[str]:
                     yield f"{other} and {stay.name} {used}"
         busy ^= bits
         heappush(present, (stay.finish, stay.name, bits))
+
+
+def memory_faults(holders: list[tuple[Stay, float]], hosts: list[dict[str, Any]]) -> Iterator[str]:
+    """Each holder's memory is spread evenly over its processors."""
+    firsts = [int(host["processors"].partition("-")[0]) for host in hosts]
+    changes = []
+    for stay, memory in holders:
+        processors = from_bits(bits_of(stay.ranges))
+        if memory and stay.finish - stay.start > TOLERANCE:
+            for host, count in Counter(bisect_right(firsts, p) - 1 for p in processors).items():
+                share = count * (memory // len(processors))
+                changes += [
+                    (stay.start, share, host, stay),
+                    (stay.finish - TOLERANCE, -share, host, stay),
+                ]
+    used = [0.0] * len(hosts)
+    for time, share, host, stay in sorted(changes):
+        used[host] += share
+        if share > 0 and used[host] > hosts[host]["memory"]:
+            yield f"{stay.name} puts {hosts[host]['host']} over its memory at {time:.15g}"

@@ -46,7 +46,10 @@ def job_story(result: Result, name: str) -> Iterator[str]:
         passed := jobs["job_id"][earlier & (jobs["starting_time"] > job["starting_time"] + INSTANT)]
     ):
         yield f"It was backfilled, ahead of {some('job', passed)}."
-    yield f"It started at {at(job['starting_time'])}, on processors {job['allocated_resources']}."
+    place = f"processors {job['allocated_resources']}" + f" in queue {job['queue']}" * bool(
+        job["queue"]
+    )
+    yield f"It started at {at(job['starting_time'])}, on {place}."
     ending = _ENDINGS[job["final_state"]]
     yield f"It {ending} at {at(job['finish_time'])}, after {lasting(job['execution_time'])}."
     if 0 <= limit < job["execution_time"] - INSTANT:
@@ -61,7 +64,8 @@ def _promise(job: dict[str, Any]) -> Iterator[str]:
     promised, start = job["predicted_start"], job["starting_time"]
     if math.isnan(promised) or max(promised, start) <= job["submission_time"] + INSTANT:
         return
-    yield f"It was booked for {at(promised)}."
+    why = f", held back by: {job['wait_reason']}" * bool(job["wait_reason"])
+    yield f"It was booked for {at(promised)}{why}."
     if start < promised - INSTANT:
         yield f"It moved up by {lasting(promised - start)}, as other jobs ended early."
     elif start > promised + INSTANT:
@@ -87,7 +91,7 @@ def _in_the_way(result: Result, job: dict[str, Any], earlier: Table, later: Tabl
         yield f"In the way, on the processors that it got: {names}."
         last = holders[0]
         yield f"The last of them to end was job {last['job_id']}, at {at(last['finish_time'])}."
-    elif ahead.size:
-        yield "Its processors were idle, but kept for the jobs ahead of it."
+    else:
+        yield "Its processors were idle, but a booking, a limit or the queue's order held it back."
     if len(overtakers := later["job_id"][later["starting_time"] < start - INSTANT]):
         yield f"It was overtaken by {some('job', overtakers)}."

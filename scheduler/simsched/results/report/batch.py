@@ -7,6 +7,7 @@ from simsched.results.report.chart import (
     BLUE,
     GREEN,
     ORANGE,
+    PURPLE,
     RED,
     Chart,
     Clock,
@@ -18,7 +19,7 @@ from simsched.results.report.waits import waits_by_size
 from simsched.results.result import Result
 from simsched.results.tables import Table, select
 
-_KINDS = {"in turn": BLUE, "backfilled": GREEN, "killed or failed": RED}
+_KINDS = {"in turn": BLUE, "backfilled": GREEN, "killed or failed": RED, "reserved": PURPLE}
 
 
 def batch_charts(result: Result, since: float | None, until: float | None) -> list[Chart]:
@@ -32,11 +33,17 @@ def batch_charts(result: Result, since: float | None, until: float | None) -> li
     middles = dict(zip(result.hosts["host"], (hosts.first + hosts.last + 1) / 2, strict=True))
     flags = result.stragglers | {"low": np.array([middles[h] for h in result.stragglers["host"]])}
     share = quantity("value", "Processors in use", axis={"format": ".0%"}, scale={"domain": [0, 1]})
-    busy = {"busy": (BLUE, start, finish, size / processors)}
+    busy = {"jobs": (BLUE, start, finish, size / processors)}
+    boxes = _boxes(jobs)
+    if "stages" in result.tables and len(result.stages["id"]):
+        reserved = _reserved_boxes(result.stages, boxes.about)
+        boxes = boxes.plus(reserved)
+        widths = (reserved.high - reserved.low) / processors
+        busy["reserved"] = PURPLE, reserved.start, reserved.end, widths
     waiting = {"waiting": (ORANGE, submit, start, np.ones(len(size)))}
     measured = jobs["warmup"] == 0
     return [
-        gantt(_boxes(jobs), Rows("Processor", processors), clock, _KINDS, flags),
+        gantt(boxes, Rows("Processor", processors), clock, _KINDS, flags),
         over_time("utilization", "Utilization", clock, share, busy),
         over_time("queue", "Queue", clock, quantity("value", "Jobs waiting"), waiting),
         waits_by_size("job", "Processors", size[measured], jobs["waiting_time"][measured]),
@@ -57,3 +64,15 @@ def _boxes(jobs: Table) -> Boxes:
     job = np.repeat(np.arange(len(kind)), ranges.counts)
     start, finish = jobs["starting_time"][job], jobs["finish_time"][job]
     return Boxes(start, finish, ranges.first, ranges.last + 1, select(about, job))
+
+
+def _reserved_boxes(stages: Table, like: Table) -> Boxes:
+    ranges = Ranges(stages["allocated_resources"])
+    each = select(stages, np.repeat(np.arange(len(ranges.counts)), ranges.counts))
+    about = {name: np.full(len(each["id"]), np.nan) for name in like}
+    about |= {
+        "job": each["id"],
+        "kind": np.full(len(each["id"]), "reserved"),
+        "start (s)": each["start"],
+    }
+    return Boxes(each["start"], each["end"], ranges.first, ranges.last + 1, about)

@@ -37,6 +37,13 @@ class Boxes:
     high: Column
     about: Table  # with a column "kind", which gives the colour
 
+    def plus(self, other: "Boxes") -> "Boxes":
+        start, end, low, high = (
+            np.append(getattr(self, f), getattr(other, f)) for f in ("start", "end", "low", "high")
+        )
+        about = {name: np.append(column, other.about[name]) for name, column in self.about.items()}
+        return Boxes(start, end, low, high, about)
+
 
 @dataclass(frozen=True)
 class Rows:

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import vl_convert
 
-from simsched.common.errors import InputError
 from simsched.common.files import write_bytes
 from simsched.common.units import plain
 from simsched.results.metrics import headline_rows
 from simsched.results.report.attempts import mapreduce_charts, tasks_charts
 from simsched.results.report.batch import batch_charts
 from simsched.results.report.chart import Chart
+from simsched.results.report.plans import predict_charts, reserve_charts
 from simsched.results.report.study import study_charts
 from simsched.results.result import Result
 from simsched.results.study_view import ranking_rows
@@ -38,10 +38,7 @@ def charts_of(
     if result.kind == "study":
         return study_charts(result)
     makers = {"batch": batch_charts, "tasks": tasks_charts, "mapreduce": mapreduce_charts}
-    if result.kind not in makers:
-        raise InputError(
-            f"a {result.kind} result has no charts; give the folder of a run or a study"
-        )
+    makers |= {"reserve": reserve_charts, "predict": predict_charts}
     return makers[result.kind](result, since, until)
 
 
@@ -127,6 +124,9 @@ def _closing(result: Result) -> Iterator[str]:
     if flagged := as_rows(result.stragglers) if "stragglers" in result.tables else []:
         rows = [[row["host"], plain(row["time"]), row["evidence"]] for row in flagged]
         yield "<h2>Stragglers</h2>" + _table([["host", "flagged at (s)", "evidence"], *rows])
+    if "reservations" in result.tables:
+        rows = [[row["id"], row["reason"]] for row in as_rows(result.reservations) if row["reason"]]
+        yield ("<h2>Refused reservations</h2>" + _table([["id", "reason"], *rows])) * bool(rows)
     for name in ("metrics", "options", "inputs", "versions"):
         entries = [[key, json.dumps(value)] for key, value in result.summary[name].items()]
         table = _table([["name", "value"], *entries])

@@ -24,6 +24,8 @@ class Site:
     def __init__(self, world: World, plan: BatchPlan) -> None:
         self.world = world
         self.plan = plan
+        self.job_count = len(plan.trace.jobs)
+        self.records = [*plan.trace.jobs, *(record for record, _ in plan.stages)]
         self.deadlines: list[tuple[float, int, JobRun]] = []  # a heap
         self._sequence = count()
         hosts = plan.machine.hosts
@@ -57,6 +59,7 @@ class JobRun(Attempt):
         self.world = site.world
         self.site = site
         self.job = running.job
+        self.is_stage = running.job.index >= site.job_count  # of a reservation
         self.start = running.start
         self.bits = running.processors.bits
         self.runs = runs_of(self.bits)
@@ -71,8 +74,8 @@ class JobRun(Attempt):
     def perform(self) -> "JobRun | None":
         """None if the master stopped it, and so needs no report."""
         plan = self.site.plan
-        record = plan.trace.jobs[self.job.index]
-        penalty = plan.penalty(from_bits(self.bits)) if plan.penalty else 1
+        record = self.site.records[self.job.index]
+        penalty = plan.penalty(from_bits(self.bits)) if plan.penalty and not self.is_stage else 1
         run_time = record.run_time * penalty
         try:
             if record.profile:

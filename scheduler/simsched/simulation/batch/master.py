@@ -1,13 +1,14 @@
 """The master of a batch run: it gathers each instant's events and acts on the policy's answer."""
 
 import math
+from collections import deque
 from heapq import heappop, heappush
 
 from simsched.common.bounds import INSTANT
 from simsched.common.errors import PolicyError, SimulationError, listing
-from simsched.common.processors import format_runs
+from simsched.common.processors import format_runs, from_bits
 from simsched.policy.batch.cluster import Tenant
-from simsched.policy.batch.interface import Job, Promise, Reject
+from simsched.policy.batch.interface import Job, Promise, Reject, Running, job_of
 from simsched.policy.batch.scheduler import Outcome
 from simsched.policy.batch.watchlist import Watchlist
 from simsched.simulation.batch.job_run import JobRun, Site
@@ -27,22 +28,30 @@ class BatchMaster:
         self._pool = WorkerPool(world, self._site.inbox)
         self._over_network = plan.options.dispatch_bytes is not None
         self._watchlist = Watchlist(plan.options, self._cluster.allocator)
-        self._schedule = Schedule(len(plan.trace.jobs), self._watchlist.flags)
+        self._schedule = Schedule(len(self._site.records), self._watchlist.flags)
         self._submits = [*(job.submit for job in plan.trace.jobs), math.inf]
         self._arrivals = 0
         self._settled = 0
-        self._alarms = [math.inf]  # a heap
+        self._stages = deque(enumerate(plan.stages, len(plan.trace.jobs)))
+        edges = {time for _, hold in plan.stages for time in (hold.start, hold.end)}
+        self._alarms = sorted({*edges, math.inf})  # a heap
         self._idle_instants = 0
         self._now = world.origin
 
     def run(self) -> Schedule:
-        while self._settled < len(self._plan.trace.jobs):
+        while self._settled < len(self._site.records):
             ended = self._site.inbox.collect(self._next_date())
             due_by = self._site.inbox.due_by
             disrupted = self._enforce_estimates(due_by, ended)
             arrived = self._take_arrivals(due_by)
             woken = self._take_alarms(due_by)
-            jobs = [self._record(run) for run in ended]
+            jobs = []
+            for run in ended:
+                self._record(run)
+                if not run.is_stage:
+                    jobs.append(run.job)
+            if self._stages:
+                self._start_stages(due_by)
             if not self._site.steady:
                 disrupted |= self._watch_for_stragglers(due_by, ended)
             if ended or arrived or woken or disrupted:
@@ -63,7 +72,7 @@ class BatchMaster:
         arrival = self._submits[self._arrivals]
         deadline = deadlines[0][0] if deadlines else math.inf
         date = min(arrival, self._alarms[0], deadline, self._watchlist.next_expiry)
-        if self._cluster.tenants or arrival < math.inf:
+        if self._cluster.tenants or arrival < math.inf or deadlines:
             self._idle_instants = 0
         else:
             self._idle_instants += 1
@@ -93,10 +102,8 @@ class BatchMaster:
     def _take_arrivals(self, due_by: float) -> list[Job]:
         arrived = []
         while self._submits[self._arrivals] <= due_by:
-            r = self._plan.trace.jobs[self._arrivals]
-            asked = (r.size, r.estimate, r.user, r.group, r.queue, r.memory, r.architecture)
-            arrived.append(Job(r.id, self._arrivals, r.submit, *asked))
-            self._reach(r.submit)
+            arrived.append(job_of(self._site.records[self._arrivals], self._arrivals))
+            self._reach(self._submits[self._arrivals])
             self._arrivals += 1
         return arrived
 
@@ -117,26 +124,36 @@ class BatchMaster:
             changed |= watchlist.observe(self._now, run.job.id, run.paces)
         return changed
 
-    def _record(self, run: JobRun) -> Job:
+    def _record(self, run: JobRun) -> None:
         assert run.finish is not None
         self._reach(max(run.finish, self._world.now()) if self._over_network else run.finish)
         schedule, index = self._schedule, run.job.index
         schedule.start[index], schedule.finish[index] = run.start, run.finish
         schedule.state[index], schedule.processors[index] = run.state, format_runs(run.runs)
         self._settled += 1
-        return run.job
+
+    def _start_stages(self, due_by: float) -> None:
+        while self._stages and self._stages[0][1][1].start <= due_by:
+            index, (record, hold) = self._stages.popleft()
+            processors = from_bits(hold.allocation.bits)
+            self._launch(Running(job_of(record, index), hold.start, hold.end, processors))
+
+    def _launch(self, running: Running) -> None:
+        run = JobRun(self._site, running)
+        if self._over_network:
+            self._pool.give(run.first_host, run.perform_over_network)
+        else:
+            self._site.watch(run, running.estimated_end)
+            self._pool.give(run.first_host, run.perform)
 
     def _carry_out(self, outcome: Outcome) -> None:
         if isinstance(outcome, Tenant):
-            run = JobRun(self._site, outcome.running)
-            if self._over_network:
-                self._pool.give(run.first_host, run.perform_over_network)
-            else:
-                self._site.watch(run, outcome.running.estimated_end)
-                self._pool.give(run.first_host, run.perform)
+            self._schedule.queue[outcome.running.job.index] = outcome.allocation.queue
+            self._launch(outcome.running)
         elif isinstance(outcome, Promise):
             if math.isnan(self._schedule.promised[outcome.job.index]):
                 self._schedule.promised[outcome.job.index] = float(outcome.start)
+                self._schedule.wait_reason[outcome.job.index] = str(outcome.reason)
         elif isinstance(outcome, Reject):
             self._schedule.reject_reason[outcome.job.index] = str(outcome.reason)
             self._settled += 1

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
+from simsched.policy.batch.availability import Hold
 from simsched.policy.batch.penalty import Penalty
 from simsched.policy.batch.scheduler import Scheduler
 from simsched.policy.stragglers import Flags
-from simsched.workload.batch.jobs import Trace
+from simsched.workload.batch.jobs import JobRecord, Trace
 
 if TYPE_CHECKING:
     from simsched.simulation.world import World
@@ -23,6 +24,7 @@ class BatchPlan:
     options: BatchOptions
     reference_speed: float
     penalty: Penalty | None
+    stages: list[tuple[JobRecord, Hold]]  # of reservations, by their start
 
     @property
     def origin(self) -> float:
@@ -39,7 +41,7 @@ class BatchPlan:
 
 
 class Schedule:
-    """What became of each job, in arrival order."""
+    """What became of each job, in arrival order, and then of each reserved stage."""
 
     def __init__(self, jobs: int, flags: Flags) -> None:
         self.start = [math.nan] * jobs
@@ -48,4 +50,6 @@ class Schedule:
         self.processors = [""] * jobs
         self.reject_reason = [""] * jobs
         self.promised = [math.nan] * jobs
+        self.wait_reason = [""] * jobs
+        self.queue = [""] * jobs
         self.flags = flags

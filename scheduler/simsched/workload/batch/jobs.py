@@ -52,8 +52,10 @@ def shape(trace: Trace, options: BatchOptions) -> None:
     with located(trace.name):
         check_count(len(jobs), MAX_JOBS, "jobs")
         if not jobs:
-            reasons = listing(f"{rows} with {reason}" for reason, rows in trace.skipped.items())
-            raise InputError(f"no job to run; rows skipped: {reasons or 'none, it is empty'}")
+            reasons = listing(
+                f"{rows} rows with {reason}" for reason, rows in trace.skipped.items()
+            )
+            raise InputError(f"no job to run ({reasons or 'no rows'}); is this the right file?")
     jobs.sort(key=lambda job: job.submit)
     _rename_repeats(jobs, trace.name)
     trace.origin = clock_origin(jobs[0].submit)

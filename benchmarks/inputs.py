@@ -1,0 +1,54 @@
+"""Seeded inputs for the benchmarks of predict and reserve."""
+
+import json
+import random
+from pathlib import Path
+
+WEEK = 7 * 86_400_000
+
+
+def write_queue(folder: Path) -> tuple[Path, Path, Path]:
+    """1,000 hosts and 5,000 waiting jobs. Memory, two queues and caps all come into play."""
+    platform, queue, limits = (folder / name for name in ("site.xml", "queue.csv", "limits.toml"))
+    platform.write_text(
+        '<platform version="4.1"><cluster id="c" prefix="n" suffix="" radical="0-999" speed="1Gf" '
+        'core="16" bw="1GBps" lat="0"><prop id="memory" value="64GiB"/></cluster></platform>'
+    )
+    limits.write_text(
+        'pad = 120\n[queues.short]\nhosts = ["n9??"]\nmax_walltime = "4h"\nmax_running = 50\n'
+        '[queues.long]\n[[caps]]\ngroup = "default"\ncpus = 3000\n'
+    )
+    rng, rows = random.Random(1), ["id,state,submit,cpus,memory,walltime,group"]
+    for number in range(5000):
+        cpus = 2 ** rng.randint(0, 9)
+        memory, walltime = cpus * rng.choice((1, 2, 4, 8)), rng.randint(600, 86_400)
+        rows.append(f"{number},queued,0,{cpus},{memory}GiB,{walltime},g{rng.randrange(10)}")
+    queue.write_text("\n".join(rows))
+    return platform, queue, limits
+
+
+def write_requests(folder: Path) -> Path:
+    """1,000 ordered requests of three stages, each with from 12 hours to the rest of a week."""
+    rng, requests = random.Random(1), []
+    for _ in range(1000):
+        arrival = rng.randrange(WEEK - WEEK // 14)
+        stages = [
+            {
+                "duration": rng.randint(60, 3600) * 1000,
+                "num-containers": (gang := rng.choice((1, 5, 10))) * rng.randint(1, 10),
+                "min-concurrency": gang,
+                "capability": {"memory": 1024 * rng.randint(1, 4), "vCores": rng.randint(1, 2)},
+            }
+            for _ in range(3)
+        ]
+        definition = {
+            "arrival": arrival,
+            "deadline": rng.randint(arrival + WEEK // 14, WEEK),
+            "reservation-requests": {
+                "reservation-request-interpreter": 2,
+                "reservation-request": stages,
+            },
+        }
+        requests.append({"reservation-definition": definition})
+    (folder / "requests.json").write_text(json.dumps(requests))
+    return folder / "requests.json"

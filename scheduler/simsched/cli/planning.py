@@ -1,0 +1,82 @@
+"""`simsched predict` and `simsched reserve`."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+import simsched
+from simsched.cli.flags import PATH, as_json, flags, out_folder
+from simsched.cli.printing import print_rows
+from simsched.cli.simulate import run_and_save
+from simsched.common.bounds import clock_origin
+from simsched.common.units import plain
+from simsched.options.planning import PredictOptions, ReserveOptions
+
+
+@click.command()
+@click.argument("platform", type=PATH)
+@click.argument("queue", metavar="QUEUE.csv", type=PATH)
+@flags(PredictOptions)
+@out_folder
+@as_json
+def predict(platform: Path, queue: Path, out: Path | None, as_json: bool, **options: Any) -> None:
+    """Say when each waiting job will start."""
+    from simsched.results.tables import as_rows
+
+    result = run_and_save(lambda: simsched.predict(platform, queue, **options), out)
+    jobs = [
+        {k: None if v == "" or v != v else v for k, v in row.items()}
+        for row in as_rows(result.jobs)
+    ]
+    if as_json:
+        click.echo(json.dumps({"jobs": jobs}, indent=2))
+        return
+    rows = [
+        (str(j["id"]), j["queue"] or "", _when(j["start"]), j["reason"] or "starts now")
+        for j in jobs
+    ]
+    print_rows([("id", "queue", "start", "reason"), *rows], right=[2])
+    if held := result.metrics["held_jobs"]:
+        click.echo(f"Held jobs, which get no booking: {held}.", err=True)
+
+
+def _when(time: float | None) -> str:
+    if time is None:
+        return "none"
+    return (
+        f"{datetime.fromtimestamp(time, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        if clock_origin(time)
+        else plain(time)
+    )
+
+
+@click.command()
+@click.argument("platform", type=PATH)
+@click.argument("requests", type=PATH)
+@flags(ReserveOptions)
+@out_folder
+@as_json
+def reserve(
+    platform: Path, requests: Path, out: Path | None, as_json: bool, **options: Any
+) -> None:
+    """Admit deadline reservations, as Hadoop YARN would."""
+    result = run_and_save(lambda: simsched.reserve(platform, requests, **options), out)
+    reservations = result.summary["reservations"]
+    if as_json:
+        click.echo(json.dumps({"reservations": reservations}, indent=2))
+        return
+    rows = []
+    for entry in reservations:
+        if placed := [each for stage in entry["stages"] for each in stage["allocations"]]:
+            span = f"from {min(a['start'] for a in placed)} to {max(a['end'] for a in placed)} ms"
+            state = "replaced" if entry["replaced"] else "accepted"
+            rows.append((entry["id"], state, f"{span}, by the {entry['agent']} agent"))
+        else:
+            rows.append((entry["id"], "refused", entry["reason"]))
+    print_rows(rows)
+
+
+COMMANDS = (predict, reserve)

@@ -1,0 +1,112 @@
+"""`--limits`: queues, caps by group and architecture, and the pad."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simsched.common import units
+from simsched.common.errors import InputError, choices_hint, located
+from simsched.common.jsonfile import read_toml, typed
+from simsched.common.times import duration
+from simsched.platform.capabilities import Column
+
+
+@dataclass(frozen=True)
+class QueueLimits:
+    hosts: Column  # a flag for each worker
+    max_running: float = math.inf
+    max_cpus: float = math.inf
+    max_memory: float = math.inf
+    max_walltime: float = math.inf
+
+
+@dataclass(frozen=True)
+class Cap:
+    hosts: Column
+    group: str
+    architecture: str = ""
+    cpus: float = math.inf
+    memory: float = math.inf
+
+
+@dataclass(frozen=True)
+class Limits:
+    pad: float = 0.0
+    queues: dict[str, QueueLimits] = field(default_factory=dict)
+    caps: list[Cap] = field(default_factory=list)
+
+    def caps_on(self, group: str) -> list[Cap]:
+        """A default cap holds for each group that has none of its own on that architecture."""
+        own = [cap for cap in self.caps if cap.group == group]
+        covered = {cap.architecture for cap in own}
+        defaults = [c for c in self.caps if c.group == "default" and c.architecture not in covered]
+        return own + defaults if group else []
+
+
+def of_architecture(offered: Mapping[str, Column], architecture: str) -> Column:
+    """A host that states none matches any."""
+    stated = offered["architecture"]
+    matching: Column = (stated == architecture) | (stated == "") | (not architecture)
+    return matching
+
+
+def read_limits(path: Path, offered: Mapping[str, Column]) -> Limits:
+    content = read_toml(path)
+    with located(path):
+        top = _values(content, {"pad": duration, "queues": lambda x: x, "caps": lambda x: x})
+        queues = typed(top.get("queues", {}), dict[str, dict[str, Any]], "[queues.NAME]")
+        caps = typed(top.get("caps", []), list[dict[str, Any]], "[[caps]]")
+        return Limits(
+            top.get("pad", 0.0),
+            {name: _queue(name, table, offered) for name, table in queues.items()},
+            [_cap(number, table, offered) for number, table in enumerate(caps, 1)],
+        )
+
+
+def _queue(name: str, table: dict[str, Any], offered: Mapping[str, Column]) -> QueueLimits:
+    def hosts(patterns: object) -> Column:
+        names = offered["name"].tolist()
+        chosen = np.zeros(len(names), bool)
+        for pattern in map(str, patterns if isinstance(patterns, list) else [patterns]):
+            matches = np.array([host == pattern or fnmatchcase(host, pattern) for host in names])
+            if not matches.any():
+                raise InputError(f"{pattern!r} matches no worker; {choices_hint(pattern, names)}")
+            chosen |= matches
+        return chosen
+
+    keys: dict[str, Callable[[Any], Any]] = {
+        "hosts": hosts,
+        "max_running": units.whole,
+        "max_cpus": units.whole,
+    }
+    with located(f"queue {name!r}"):
+        more = {"max_memory": units.whole_bytes, "max_walltime": duration}
+        return QueueLimits(**_values({"hosts": "*"} | table, {**keys, **more}))
+
+
+def _cap(number: int, table: dict[str, Any], offered: Mapping[str, Column]) -> Cap:
+    keys: dict[str, Callable[[Any], Any]] = {"group": str, "architecture": lambda x: str(x).lower()}
+    with located(f"cap {number}"):
+        values = _values(table, keys | {"cpus": units.whole, "memory": units.whole_bytes})
+        if "group" not in values:
+            raise InputError('it names no group; add group = "NAME", or "default" for each')
+        architecture = values.get("architecture", "")
+        if not (hosts := of_architecture(offered, architecture)).any():
+            hint = choices_hint(architecture, sorted(set(offered["architecture"])))
+            raise InputError(f"no worker has the architecture {architecture!r}; {hint}")
+        return Cap(hosts, **values)
+
+
+def _values(table: dict[str, Any], keys: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:
+    values = {}
+    for key, value in table.items():
+        if key not in keys:
+            raise InputError(f"unknown key {key!r}; {choices_hint(key, keys)}")
+        with located(key):
+            values[key] = keys[key](value)
+    return values

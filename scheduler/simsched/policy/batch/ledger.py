@@ -1,0 +1,153 @@
+"""Memory, queues and caps: which processors they leave to a job, and what the job uses up."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+
+import numpy as np
+
+from simsched.common.processors import lowest_bits
+from simsched.platform.capabilities import Column
+from simsched.platform.limits import Cap, Limits, QueueLimits, of_architecture
+from simsched.platform.machine import Ints, Machine, pack, unpack
+from simsched.policy.batch.interface import Job
+from simsched.policy.batch.loads import Demand, Load
+
+
+class Ledger:
+    """The counters are each host's jobs, each host's memory, and then the allowances."""
+
+    def __init__(
+        self, machine: Machine, offered: Mapping[str, Column], limits: Limits, groups: Iterable[str]
+    ) -> None:
+        hosts = len(machine.hosts)
+        self.pad = limits.pad
+        self.job_counters: Ints = np.arange(hosts)
+        self.memory_counters: Ints = hosts + self.job_counters
+        self.size = 2 * hosts
+        self._machine, self._offered = machine, offered
+        self._has_memory = bool(np.isfinite(offered["memory"]).any())
+        self.queues = limits.queues or {"": QueueLimits(np.ones(hosts, bool))}
+        self._queue_counters = {name: self._new_counters(3) for name in self.queues}
+        self._caps: dict[str, list[tuple[Cap, int, Ints]]] = {
+            group: [(cap, self._bits(cap.hosts), self._new_counters(2)) for cap in caps]
+            for group in sorted(set(groups))
+            if (caps := limits.caps_on(group))
+        }
+        self.eligible = cache(self._eligible)
+
+    def queues_for(self, job: Job) -> list[str]:
+        named = job.queue and "" not in self.queues
+        return [
+            name
+            for name, queue in self.queues.items()
+            if (name == job.queue or not named) and job.estimate <= queue.max_walltime
+        ]
+
+    def peers(self, job: Job, queue: str) -> tuple[str, str, str]:
+        """The same for jobs that the same limits apply to."""
+        return queue, job.architecture, job.group if job.group in self._caps else ""
+
+    def obstacle(self, job: Job, queue: str, free: int, load: Load) -> str:
+        """The first limit that keeps the job from these processors, or nothing."""
+        eligible = self.eligible(queue, job.architecture)
+        if job.group in self._caps and eligible.bit_count() >= job.size:
+            for reason, with_memory in (("group cpus", False), ("group memory", True)):
+                if self._within_caps(job, eligible, load, with_memory).bit_count() < job.size:
+                    return reason
+        limits = self.queues[queue]
+        ceilings = (limits.max_running, limits.max_cpus, limits.max_memory)
+        if min(ceilings) < math.inf:
+            totals = load[self._queue_counters[queue]] + (1, job.size, round(job.memory))
+            for name, total, ceiling in zip(
+                ("running", "cpus", "memory"), totals, ceilings, strict=True
+            ):
+                if total > ceiling:
+                    return f"queue {name}"
+        free &= eligible
+        if self._within_caps(job, free, load).bit_count() < job.size:
+            return "cpus"
+        if self._has_memory and job.memory:
+            if job.group in self._caps:
+                return "memory" * (self.room(job, queue, free, load).bit_count() < job.size)
+            return "memory" * bool(self._memory_allows(job, free, load)[1].sum() < job.size)
+        return ""
+
+    def why_never(self, job: Job, idle: Load) -> str | None:
+        if job.queue and "" not in self.queues and job.queue not in self.queues:
+            return f"there is no queue {job.queue!r}"
+        if not (queues := self.queues_for(job)):
+            return "its walltime is over max_walltime"
+        reasons = {
+            name: self.obstacle(job, name, self._machine.everything, idle) for name in queues
+        }
+        if not all(reasons.values()):
+            return None
+        each = (f"{why}{f' in queue {name}' * bool(name)}" for name, why in reasons.items())
+        return f"even the empty machine has too little: {', '.join(each)}"
+
+    def room(self, job: Job, queue: str, free: int, load: Load) -> int:
+        """The free processors, less those that the job could not use. Any of the rest will do."""
+        free = self.within_memory(job, free & self.eligible(queue, job.architecture), load)
+        return self._within_caps(job, free, load)
+
+    def within_memory(self, job: Job, free: int, load: Load) -> int:
+        if not (self._has_memory and job.memory):
+            return free
+        counts, allowed = self._memory_allows(job, free, load)
+        if (allowed == counts).all():
+            return free
+        flags, host_of = unpack(free, self._machine.size), self._machine.host_of
+        numbers = np.flatnonzero(flags)
+        places = np.arange(len(numbers)) - (np.cumsum(counts) - counts)[host_of[numbers]]
+        flags[numbers[places >= allowed[host_of[numbers]]]] = False
+        return pack(flags)
+
+    def demand(self, job: Job, bits: int, queue: str) -> Demand:
+        counts = self._machine.per_host(bits)
+        hosts, each = np.flatnonzero(counts), int(job.memory // job.size)
+        parts = [
+            (self.job_counters[hosts], np.ones(len(hosts), np.int64)),
+            (self.memory_counters[hosts], counts[hosts] * each),
+            *self._allowances(job, bits, queue),
+        ]
+        counters, amounts = zip(*parts, strict=True)
+        return Demand(np.concatenate(counters), np.concatenate(amounts))
+
+    def _allowances(self, job: Job, bits: int, queue: str) -> Iterator[tuple[Ints, Ints]]:
+        if queue in self.queues:
+            yield self._queue_counters[queue], np.array([1, job.size, round(job.memory)])
+        for _, capped, counters in self._caps.get(job.group, ()):
+            count = (bits & capped).bit_count()
+            yield counters, np.array([count, count * round(job.memory) // job.size])
+
+    def _memory_allows(self, job: Job, free: int, load: Load) -> tuple[Ints, Ints]:
+        """For each host, its free processors, and how many of them its memory can serve."""
+        counts = self._machine.per_host(free)
+        hosts = np.flatnonzero(counts)
+        spare = (
+            np.minimum(self._offered["memory"][hosts], 2.0**62) - load[self.memory_counters[hosts]]
+        )
+        allowed = counts.copy()
+        allowed[hosts] = np.clip(spare // max(1, job.memory // job.size), 0, counts[hosts])
+        return counts, allowed
+
+    def _within_caps(self, job: Job, free: int, load: Load, with_memory: bool = True) -> int:
+        for cap, capped, counters in self._caps.get(job.group, ()):
+            cpus, memory = load[counters].tolist()
+            room = cap.cpus - cpus
+            if with_memory and job.memory and cap.memory < math.inf:
+                room = min(room, int(cap.memory - memory) * job.size // round(job.memory))
+            if room < job.size:
+                free = free & ~capped | lowest_bits(free & capped, max(0, int(room)))
+        return free
+
+    def _eligible(self, queue: str, architecture: str) -> int:
+        return self._bits(self.queues[queue].hosts & of_architecture(self._offered, architecture))
+
+    def _bits(self, hosts: Column) -> int:
+        return pack(hosts[self._machine.host_of])
+
+    def _new_counters(self, count: int) -> Ints:
+        self.size += count
+        return np.arange(self.size - count, self.size)

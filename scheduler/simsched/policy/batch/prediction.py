@@ -1,0 +1,54 @@
+"""When each waiting job will start: conservative backfilling's bookings, made once."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from simsched.common.bounds import INSTANT
+from simsched.policy.batch.allocator import Allocator
+from simsched.policy.batch.availability import Availability, Hold
+from simsched.policy.batch.interface import Job
+from simsched.policy.batch.ledger import Ledger
+
+
+class Prediction(NamedTuple):
+    job: Job
+    hold: Hold | None
+    reason: str  # empty if it starts now
+
+
+class _Floors:
+    """The plan only fills up, so no job can start before one that asked for no more than it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._seen: defaultdict[object, np.ndarray] = defaultdict(lambda: np.zeros((4, 0)))
+
+    def get(self, job: Job, queue: str) -> float:
+        sizes, estimates, memories, starts = self._seen[self._ledger.peers(job, queue)]
+        smaller = (sizes <= job.size) & (estimates <= job.estimate)
+        return float(starts[smaller & (memories <= job.memory / job.size)].max(initial=-math.inf))
+
+    def add(self, job: Job, queue: str, time: float) -> None:
+        peers = self._ledger.peers(job, queue)
+        entry = [[job.size], [job.estimate], [job.memory / job.size], [time]]
+        self._seen[peers] = np.concatenate([self._seen[peers], entry], axis=1)
+
+
+def predict_starts(
+    allocator: Allocator, ledger: Ledger, availability: Availability, queued: list[Job]
+) -> list[Prediction]:
+    now, floors, predictions = availability.times[0], _Floors(ledger), []
+    for job in sorted(queued, key=lambda job: job.submit):
+        never = allocator.why_never(job)
+        hold = None if never else availability.earliest(job, floors)
+        if hold is None:
+            reason = f"can never run: {never}" if never else "behind a job with no walltime"
+        else:
+            waits = hold.start > now + INSTANT
+            reason = availability.obstacle_now(job, hold.allocation.queue) if waits else ""
+            availability.add(hold)
+        predictions.append(Prediction(job, hold, reason))
+    return predictions

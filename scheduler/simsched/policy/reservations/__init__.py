@@ -1,0 +1,1 @@
+"""Deadline reservations, after Hadoop YARN. Times are whole milliseconds, memory is MB."""

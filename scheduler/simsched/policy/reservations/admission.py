@@ -1,0 +1,117 @@
+"""Admitting requests in turn: the agents, the quotas, and the plan that they fill."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from simsched.common.errors import InputError
+from simsched.options.planning import AdmissionOptions
+from simsched.platform.capabilities import Column
+from simsched.policy.reservations.planner import PlannedStage, Planner, Refusal
+from simsched.policy.reservations.steps import Block, Steps
+from simsched.workload.reservations import Request
+
+MEGABYTE = 2**20
+_MEGABYTES_PER_CORE = 1024  # on a host that states no memory
+
+
+@dataclass
+class Verdict:
+    request: Request
+    stages: list[PlannedStage]
+    agent: str | None = None  # the one that planned it, if it is accepted
+    reason: str | None = None
+    replaced: bool = False  # by a later request with the same id
+
+    @property
+    def in_force(self) -> bool:
+        return self.agent is not None and not self.replaced
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [block for stage in self.stages for block in stage.blocks]
+
+
+# It may raise Refusal. It is given the new verdict, and the one that this would replace.
+LastWord = Callable[[Verdict, Verdict | None], None]
+
+
+class Admission:
+    def __init__(self, offered: Mapping[str, Column], options: AdmissionOptions) -> None:
+        cores, stated = offered["cores"], offered["memory"] / MEGABYTE
+        memory = np.where(np.isinf(stated), cores * _MEGABYTES_PER_CORE, stated).astype(np.int64)
+        self.capacity = int(memory.sum()), int(cores.sum())
+        self.total = Steps()
+        self._options = options
+        step = round(options.step * 1000)
+        self._window = round(options.quota_window * 1000) // step * step
+        if not self._window and options.average_share < 100:
+            raise InputError("--quota-window is shorter than --step; lengthen it")
+        quota = [int(Fraction(str(options.max_share)) * amount / 100) for amount in self.capacity]
+        largest = int(memory.max()), int(cores.max())
+        self._planner = Planner(self.capacity, largest, (quota[0], quota[1]), step)
+        self._has_quotas = min(options.max_share, options.average_share) < 100
+        self._by_user: defaultdict[str, Steps] = defaultdict(Steps)
+        self._by_id: dict[str, Verdict] = {}
+
+    def submit(self, request: Request, last_word: LastWord | None = None) -> Verdict:
+        """A repeated id is an update, planned as if the old were absent. Failure keeps the old."""
+        old = self._by_id.get(request.id)
+        if old:
+            self.commit(old.request.user, old.blocks, -1)
+        verdict = self._plan(request, old, last_word)
+        if standing := verdict if verdict.agent else old:
+            self.commit(standing.request.user, standing.blocks)
+            self._by_id[request.id] = standing
+        if old and verdict.agent:
+            old.replaced = True
+        return verdict
+
+    def commit(self, user: str, blocks: list[Block], sign: int = 1) -> None:
+        self.total = self.total.plus(blocks, sign)
+        if self._has_quotas:
+            self._by_user[user] = self._by_user[user].plus(blocks, sign)
+
+    def _plan(self, request: Request, old: Verdict | None, last_word: LastWord | None) -> Verdict:
+        own = self._by_user[request.user] if self._has_quotas else None
+        reason = ""
+        for agent in (
+            ("aligned", "greedy") if self._options.agent == "default" else [self._options.agent]
+        ):
+            try:
+                self._planner.check(request)
+                verdict = Verdict(
+                    request, self._planner.plan(request, agent, self.total, own), agent
+                )
+                if own and self._options.average_share < 100:
+                    self._check_average(own, verdict.blocks)
+                if last_word:
+                    last_word(verdict, old)
+                return verdict
+            except Refusal as refusal:
+                reason = str(refusal)
+        return Verdict(request, [PlannedStage(stage) for stage in request.stages], reason=reason)
+
+    def _check_average(self, own: Steps, blocks: list[Block]) -> None:
+        """The allocators have kept to the capacity and to the instantaneous quota already."""
+        window, step = self._window, self._planner.step
+        first, last = min(b[0] for b in blocks) - window, max(b[1] for b in blocks)
+        load = own.between(first, last + window).plus(blocks)
+        # The sum over a window is greatest where one of its ends meets a change.
+        starts = np.append(load.times, load.times - window).clip(first, last)
+        sums = [
+            load.area_until(starts + window, step, r) - load.area_until(starts, step, r)
+            for r in (0, 1)
+        ]
+        worst = np.lexsort(sums[::-1])[-1]
+        share = Fraction(str(self._options.average_share)) / 100
+        if [Fraction(int(s[worst])) for s in sums] > [
+            share * amount * (window // step) for amount in self.capacity
+        ]:
+            raise Refusal(
+                f"the user would hold over {self._options.average_share:g}% of the capacity "
+                f"on average from {starts[worst]} to {starts[worst] + window} ms"
+            )

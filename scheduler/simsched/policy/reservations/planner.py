@@ -1,0 +1,155 @@
+"""Planning one request, from its last stage to its first."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from simsched.platform.machine import Ints
+from simsched.policy.reservations.allocators import Room, aligned, greedy
+from simsched.policy.reservations.steps import Block, Steps
+from simsched.workload.reservations import Request, Stage
+
+
+class Refusal(Exception):
+    """Its message is the reason."""
+
+
+@dataclass
+class PlannedStage:
+    stage: Stage
+    earliest_start: int | None = None
+    allocations: list[tuple[int, int, int]] = field(default_factory=list)  # start, end, containers
+
+    @property
+    def blocks(self) -> list[Block]:
+        size = self.stage.capability
+        return [(a, b, n * size.memory, n * size.vcores) for a, b, n in self.allocations]
+
+
+@dataclass(frozen=True)
+class Planner:
+    capacity: tuple[int, int]  # memory, vcores
+    largest: tuple[int, int]
+    quota: tuple[int, int]  # what one user may hold at once
+    step: int
+
+    def up(self, time: int) -> int:
+        rounded = time + self.step - 1
+        return abs(rounded) // self.step * self.step * (1 if rounded >= 0 else -1)
+
+    def check(self, request: Request) -> None:
+        stages = request.stages
+        if request.deadline <= request.arrival:
+            raise Refusal("the deadline is not after the arrival")
+        if not stages:
+            raise Refusal("it has no stages")
+        if request.interpreter == "ANY":
+            return
+        for number, stage in enumerate(stages):
+            self._check_stage(number, stage)
+            if any(np.greater(_gang_size(stage), self.capacity)):
+                raise Refusal(f"stage {number}: a gang is larger than the capacity")
+        combine: Callable[[list[int]], int] = max if request.interpreter == "ALL" else sum
+        needed, window = combine([s.duration for s in stages]), request.deadline - request.arrival
+        if window < needed:
+            raise Refusal(f"its stages need {needed} ms, and it has {window} until its deadline")
+
+    def plan(
+        self, request: Request, agent: str, total: Steps, own: Steps | None
+    ) -> list[PlannedStage]:
+        """`own` is the user's load, where the quota can matter."""
+        planned = [PlannedStage(stage) for stage in request.stages]
+        ordered = request.interpreter.startswith("ORDER")
+        deadline = request.deadline // self.step * self.step
+        window = request.arrival // self.step * self.step, request.deadline
+        total, own = total.between(*window), own.between(*window) if own else None
+        failure = ""
+        for number in reversed(range(len(planned))):
+            this = planned[number]
+            self._check_stage(number, this.stage)
+            by_demand = ordered and agent == "aligned"
+            earliest = self.by_demand(request, number, deadline) if by_demand else request.arrival
+            this.earliest_start = earliest = max(self.up(earliest), request.arrival)
+            this.allocations = self._allocate(this.stage, agent, (earliest, deadline), total, own)
+            if not this.allocations:
+                failure = f"stage {number}: {_no_room(this.stage, earliest, deadline, self.up)}"
+                if request.interpreter == "ANY":
+                    continue
+                raise Refusal(failure)
+            if request.interpreter == "ANY":
+                return planned
+            if request.interpreter == "ORDER_NO_GAP":
+                _refuse_gaps(number, this, deadline if number < len(planned) - 1 else None)
+            total, own = total.plus(this.blocks), own.plus(this.blocks) if own else None
+            deadline = this.allocations[0][0] if ordered else deadline
+        if failure:
+            raise Refusal(f"no stage fits; {failure}")
+        return planned
+
+    def by_demand(self, request: Request, number: int, deadline: int) -> int:
+        """The stage gets a share of the slack that follows its weight among those up to it."""
+        if number == 0:
+            return request.arrival
+        stages = request.stages[: number + 1]
+        weights = [s.duration * s.capability.memory * s.containers for s in stages]
+        slack = deadline - request.arrival - sum(self.up(stage.duration) for stage in stages)
+        ratio = weights[-1] / sum(weights) if sum(weights) else 0.0
+        return self.up(int(deadline - self.up(stages[-1].duration) - slack * ratio))
+
+    def _check_stage(self, number: int, stage: Stage) -> None:
+        if stage.gang < 1 or stage.containers < 1 or stage.duration < 1:
+            raise Refusal(
+                f"stage {number}: containers, concurrency and duration must be at least 1"
+            )
+        if stage.containers % stage.gang:
+            raise Refusal(f"stage {number}: its containers are not a multiple of its concurrency")
+        if stage.capability.memory > self.largest[0] or stage.capability.vcores > self.largest[1]:
+            memory, vcores = self.largest
+            raise Refusal(
+                f"stage {number}: a container is over the largest, {memory} MB and {vcores} vcores"
+            )
+
+    def _allocate(
+        self, stage: Stage, agent: str, window: tuple[int, int], total: Steps, own: Steps | None
+    ) -> list[tuple[int, int, int]]:
+        (earliest, deadline), length = window, self.up(stage.duration)
+        if deadline - earliest < length:
+            return []
+        load = total.between(earliest // self.step * self.step, deadline)
+        times, free = load.times, np.array(self.capacity)[:, None] - load.levels
+        if own:  # the total changes wherever the user's load does
+            free = np.minimum(free, np.array(self.quota)[:, None] - own.at(times))
+        gangs, size = stage.containers // stage.gang, _gang_size(stage)
+        fits: Ints = np.full(len(times), gangs)
+        for resource in (0, 1):
+            if size[resource]:
+                fits = np.minimum(fits, np.maximum(free[resource], 0) // size[resource])
+        allocate = aligned if agent == "aligned" else greedy
+        placement = allocate(
+            Room(earliest, deadline, times, fits, load, self.step), gangs, length, size[0]
+        )
+        return [(at, at + length, n * stage.gang) for at, n in sorted((placement or {}).items())]
+
+
+def _gang_size(stage: Stage) -> tuple[int, int]:
+    return stage.gang * stage.capability.memory, stage.gang * stage.capability.vcores
+
+
+def _no_room(stage: Stage, earliest: int, deadline: int, up: Callable[[int], int]) -> str:
+    window = f"from {earliest} to {deadline} ms"
+    if deadline - earliest < up(stage.duration):
+        return f"its window, {window}, is shorter than its duration"
+    return f"the free capacity and the user's quota leave no room for all its gangs {window}"
+
+
+def _refuse_gaps(number: int, planned: PlannedStage, successor_start: int | None) -> None:
+    reached = planned.allocations[0][0]
+    for start, end, _ in planned.allocations:
+        if start > reached:
+            raise Refusal(f"stage {number}: it would have a gap from {reached} to {start} ms")
+        reached = end
+    if successor_start is not None and reached < successor_start:
+        raise Refusal(
+            f"stage {number}: it would end at {reached} ms, leaving a gap before the next"
+        )

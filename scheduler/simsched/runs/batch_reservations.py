@@ -1,0 +1,107 @@
+"""`simsched batch --reservations`: admitting them before the run, and reporting on them after."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from simsched.common.errors import InputError
+from simsched.common.processors import from_bits
+from simsched.common.progress import log
+from simsched.options.batch import BatchOptions
+from simsched.platform.capabilities import Column
+from simsched.policy.batch.allocator import Allocator
+from simsched.policy.batch.availability import Hold
+from simsched.policy.reservations.admission import MEGABYTE, Admission, Verdict
+from simsched.policy.reservations.containers import Booking, Containers
+from simsched.results.tables import Table, from_rows
+from simsched.runs.reserve import verdicts_table
+from simsched.runs.shared import note_unused
+from simsched.simulation.batch.plan import Schedule
+from simsched.workload.batch.jobs import JobRecord, Trace
+from simsched.workload.reservations import read_requests
+
+_STAGE_COLUMNS = {
+    **{"id": "text", "stage": "integer", "containers": "integer", "memory": "number"},
+    **{"start": "number", "end": "number", "allocated_resources": "text"},
+    **{"finish": "number", "final_state": "text"},
+}
+
+
+@dataclass(frozen=True)
+class Reserved:
+    verdicts: list[Verdict] = field(default_factory=list)
+    bookings: list[Booking] = field(default_factory=list)
+
+    def stages(self) -> list[tuple[JobRecord, Hold]]:
+        """Each booking runs as a job that is killed at the end of its window."""
+        stages = []
+        for verdict, number, _, hold in self.bookings:
+            seconds = verdict.request.stages[number].duration / 1000
+            name, size = f"{verdict.request.id} stage {number}", hold.allocation.bits.bit_count()
+            stages.append((JobRecord(name, hold.start, size, seconds, hold.end - hold.start), hold))
+        return stages
+
+    def report(self, schedule: Schedule) -> tuple[dict[str, Table], dict[str, Any]]:
+        """The tables and the metrics. The stages are the last rows of the schedule."""
+        names = ("reservations", "reservations_accepted", "deadlines_met", "reserved_cpu_seconds")
+        if not self.verdicts:
+            return {}, dict.fromkeys(names)
+        first, rows, missed, area = len(schedule.state) - len(self.bookings), [], set(), 0.0
+        for row, (verdict, number, containers, hold) in enumerate(self.bookings, first):
+            request, processors = verdict.request, from_bits(hold.allocation.bits)
+            memory = containers * request.stages[number].capability.memory * MEGABYTE
+            window = hold.start, hold.end, str(processors)
+            rows.append(
+                (
+                    request.id,
+                    number,
+                    containers,
+                    memory,
+                    *window,
+                    schedule.finish[row],
+                    schedule.state[row],
+                )
+            )
+            area += len(processors) * (hold.end - hold.start)
+            if schedule.state[row] != "COMPLETED_SUCCESSFULLY":
+                missed.add(request.id)
+        met = np.array([v.in_force and v.request.id not in missed for v in self.verdicts], np.int64)
+        tables = {
+            "reservations": verdicts_table(self.verdicts) | {"deadline_met": met},
+            "stages": from_rows(_STAGE_COLUMNS, rows),
+        }
+        values = len(self.verdicts), sum(v.in_force for v in self.verdicts), met.sum(), area
+        return tables, dict(zip(names, values, strict=True))
+
+
+def admit_reservations(
+    options: BatchOptions, allocator: Allocator, offered: Mapping[str, Column], trace: Trace
+) -> Reserved:
+    if not (options.reservations and allocator.ledger):
+        unused = ("step", "agent", "max_share", "average_share", "quota_window")
+        note_unused(options, unused, "without --reservations")
+        return Reserved()
+    if clash := options.changed("overrun", "dispatch_bytes"):
+        raise InputError(
+            f"{clash[0]} would let jobs run into reserved windows; drop it or --reservations"
+        )
+    if allocator.machine.size != offered["cores"].sum():
+        raise InputError("--reservations: containers hold cores, not hosts; use --unit core")
+    admission, containers = (
+        Admission(offered, options),
+        Containers(allocator, allocator.ledger, offered),
+    )
+    verdicts = [admission.submit(r, containers.book) for r in read_requests(options.reservations)]
+    if refused := [verdict for verdict in verdicts if verdict.reason]:
+        first = f"{refused[0].request.id}: {refused[0].reason}"
+        log.warning("Reservations refused: %d. The first is %s.", len(refused), first)
+    if bookings := containers.bookings:
+        if (
+            bookings[0].hold.start > trace.jobs[-1].submit + 365 * 86400
+            or bookings[-1].hold.end < trace.origin
+        ):
+            log.warning("The reservations lie far from the jobs. Are they on the trace's clock?")
+        trace.origin = min(trace.origin, bookings[0].hold.start)
+    return Reserved(verdicts, bookings)

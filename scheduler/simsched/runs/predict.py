@@ -1,0 +1,108 @@
+"""`simsched.predict`."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from simsched.common.errors import InputError
+from simsched.common.files import PathLike, fingerprint
+from simsched.options.declare import file
+from simsched.options.planning import PredictOptions
+from simsched.platform.capabilities import Column, capabilities
+from simsched.platform.limits import Limits, read_limits
+from simsched.platform.load import load_platform
+from simsched.platform.machine import Machine
+from simsched.platform.topology import topology_of
+from simsched.policy.batch.allocator import Allocator
+from simsched.policy.batch.availability import Availability, Hold
+from simsched.policy.batch.interface import job_of
+from simsched.policy.batch.ledger import Ledger
+from simsched.policy.batch.placement import FirstFit
+from simsched.policy.batch.prediction import predict_starts
+from simsched.results.result import Result, new_result
+from simsched.results.tables import from_rows
+from simsched.runs import shared
+from simsched.runs.running_jobs import RunningJobs
+from simsched.workload.batch.table import read_queue
+
+_JOB_COLUMNS = {"id": "text", "queue": "text", "start": "number", "reason": "text"}
+_SCHEDULE_COLUMNS = {
+    "queue": "text",
+    "time": "number",
+    "free_cpus": "integer",
+    "free_memory": "number",
+}
+
+
+@shared.takes(PredictOptions)
+def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
+    """Say when each waiting job will start. The keywords are `simsched predict`'s options."""
+    chosen = PredictOptions.of(options)
+    if chosen.now is None:
+        raise InputError("--now is missing; give the time of the queue, in seconds or ISO 8601")
+    site = load_platform(file(platform), chosen.deployment)
+    offered, machine = capabilities(site), Machine(site.workers, chosen.unit)
+    limits = read_limits(chosen.limits, offered) if chosen.limits else Limits()
+    entries = read_queue(file(queue))
+    ledger = Ledger(machine, offered, limits, (entry.job.group for entry in entries))
+    allocator = Allocator(
+        machine, topology_of(machine), FirstFit().place, ledger=ledger, limited=True
+    )
+
+    running = RunningJobs(machine, ledger, chosen.now).holds(
+        [e for e in entries if e.state == "running"]
+    )
+    queued = [job_of(entry.job, n) for n, entry in enumerate(entries) if entry.state == "queued"]
+    predictions = predict_starts(
+        allocator, ledger, Availability(allocator, chosen.now, running), queued
+    )
+
+    rows = [
+        (
+            job.id,
+            hold.allocation.queue if hold else job.queue,
+            hold.start if hold else math.nan,
+            why,
+        )
+        for job, hold, why in predictions
+    ]
+    jobs = from_rows(_JOB_COLUMNS, rows)
+    holds = [*running, *(hold for _, hold, _ in predictions if hold)]
+    schedule = from_rows(_SCHEDULE_COLUMNS, list(_schedule(holds, ledger, offered, chosen.now)))
+    states, waits = Counter(entry.state for entry in entries), jobs["start"] - chosen.now
+    files = {**site.files, "workload": file(queue), **shared.option_files(chosen)}
+    return new_result(
+        "predict",
+        {"jobs": jobs, "schedule": schedule},
+        options=chosen.recorded(),
+        inputs={part: fingerprint(path) for part, path in files.items()},
+        metrics={
+            **{f"{state}_jobs": states[state] for state in ("running", "queued", "held")},
+            "unbooked_jobs": np.isnan(waits).sum(),
+            "longest_wait": np.fmax.reduce(waits, initial=np.nan),
+        },
+    )
+
+
+def _schedule(
+    holds: list[Hold], ledger: Ledger, offered: Mapping[str, Column], now: float
+) -> Iterator[tuple[str, float, int, float]]:
+    """For each queue, what is free on its hosts now, and after every start and end there."""
+    for name, queue in ledger.queues.items():
+        bits, on_its_hosts = ledger.eligible(name, ""), np.zeros(ledger.size, bool)
+        on_its_hosts[ledger.memory_counters[queue.hosts]] = True
+        changes = {now: np.zeros(2)}
+        for hold in holds:
+            if (cpus := (hold.allocation.bits & bits).bit_count()) and (
+                demand := hold.allocation.demand
+            ):
+                held = np.array([cpus, demand.amounts[on_its_hosts[demand.counters]].sum()])
+                changes[hold.start] = changes.get(hold.start, 0) - held
+                changes[hold.end] = changes.get(hold.end, 0) + held
+        free = np.array([bits.bit_count(), offered["memory"][queue.hosts].sum()])
+        for time in sorted(set(changes) - {math.inf}):
+            free = free + changes[time]
+            yield name, time, int(free[0]), free[1] if free[1] < math.inf else math.nan

@@ -1,0 +1,92 @@
+"""`simsched.reserve`."""
+
+from typing import Any
+
+import numpy as np
+
+from simsched.common.files import PathLike, fingerprint
+from simsched.options.declare import file
+from simsched.options.planning import ReserveOptions
+from simsched.platform.capabilities import capabilities
+from simsched.platform.load import load_platform
+from simsched.policy.reservations.admission import Admission, Verdict
+from simsched.results.result import Result, new_result
+from simsched.results.tables import Table, from_rows
+from simsched.runs import shared
+from simsched.workload.reservations import read_requests
+
+
+@shared.takes(ReserveOptions)
+def reserve(platform: PathLike, requests: PathLike, **options: Any) -> Result:
+    """Admit deadline reservations in order. The keywords are `simsched reserve`'s options."""
+    chosen = ReserveOptions.of(options)
+    site = load_platform(file(platform), chosen.deployment)
+    admission = Admission(capabilities(site), chosen)
+    verdicts = [admission.submit(request) for request in read_requests(file(requests))]
+
+    columns = {"id": "text"} | dict.fromkeys(
+        ["stage", "start", "end", "containers", "memory", "vcores"], "integer"
+    )
+    allocations = [
+        (verdict.request.id, number, *allocation, *block[2:])
+        for verdict in verdicts
+        if verdict.in_force
+        for number, stage in enumerate(verdict.stages)
+        for allocation, block in zip(stage.allocations, stage.blocks, strict=True)
+    ]
+    accepted = sum(verdict.agent is not None for verdict in verdicts)
+    peaks = admission.total.levels.max(axis=1) / np.maximum(1, admission.capacity)
+    files = {**site.files, "workload": file(requests)}
+    return new_result(
+        "reserve",
+        {"reservations": verdicts_table(verdicts), "allocations": from_rows(columns, allocations)},
+        options=chosen.recorded(),
+        inputs={part: fingerprint(path) for part, path in files.items()},
+        metrics={
+            "requests": len(verdicts),
+            "accepted": accepted,
+            "refused": len(verdicts) - accepted,
+            "peak_memory_share": peaks[0],
+            "peak_vcores_share": peaks[1],
+        },
+        capacity=dict(zip(("memory", "vcores"), admission.capacity, strict=True)),
+        reservations=list(map(_as_json, verdicts)),
+    )
+
+
+def verdicts_table(verdicts: list[Verdict]) -> Table:
+    columns = {"id": "text", "user": "text", "arrival": "integer", "deadline": "integer"}
+    columns |= {"accepted": "integer", "replaced": "integer", "agent": "text", "reason": "text"}
+    rows = [
+        (
+            r.id,
+            r.user,
+            r.arrival,
+            r.deadline,
+            bool(v.agent),
+            v.replaced,
+            v.agent or "",
+            v.reason or "",
+        )
+        for v in verdicts
+        for r in [v.request]
+    ]
+    return from_rows(columns, rows)
+
+
+def _as_json(verdict: Verdict) -> dict[str, Any]:
+    keys = ("start", "end", "containers")
+    return {
+        "id": verdict.request.id,
+        "accepted": verdict.agent is not None,
+        "replaced": verdict.replaced,
+        "reason": verdict.reason,
+        "agent": verdict.agent,
+        "stages": [
+            {
+                "earliest_start": stage.earliest_start,
+                "allocations": [dict(zip(keys, each, strict=True)) for each in stage.allocations],
+            }
+            for stage in verdict.stages
+        ],
+    }

@@ -1,0 +1,88 @@
+"""Jobs in CSV: a trace, or the state of a queue at one time."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from simsched.common import units
+from simsched.common.bounds import MAX_JOBS, check_count
+from simsched.common.csvfile import Row, Sheet
+from simsched.common.errors import choices_hint, located
+from simsched.common.files import read_text
+from simsched.common.times import duration, moment
+from simsched.workload.batch.jobs import JobRecord, Trace
+
+_OF_A_JOB = {
+    "id": ("job_id", "job"),
+    "submit": ("submit_time", "submission_time", "subtime", "arrival"),
+    "cpus": ("size", "processors", "procs", "cores", "ncpus", "requested_number_of_resources"),
+    "walltime": ("estimate", "requested_time", "timelimit"),
+    "memory": ("mem",),
+    "queue": ("partition",),
+    **dict.fromkeys(["user", "group", "architecture"], ()),
+}
+_OF_A_TRACE = {**_OF_A_JOB, "run_time": ("run", "duration", "elapsed", "execution_time")}
+_OF_A_QUEUE = {
+    **_OF_A_JOB,
+    **dict.fromkeys(["state", "hosts", "allocated_resources"], ()),
+    "start": ("start_time", "starting_time"),
+}
+_STATES = ("running", "queued", "held")
+
+
+def read_job_table(path: Path, text: str) -> Trace:
+    sheet = Sheet(path, text, _OF_A_TRACE, ["submit", "run_time", "cpus"])
+    sheet.note_unknown_columns()
+    trace = Trace(str(path), [])
+    for number, row in enumerate(sheet, 1):
+        run_time = row.value("run_time", units.signed(duration), 0.0)
+        size = row.value("cpus", units.signed(units.whole), 0.0)
+        if run_time <= 0 or size <= 0:
+            trace.skipped["no run time" if run_time <= 0 else "no size"] += 1
+        elif row.value("submit", units.signed(moment)) < 0:
+            trace.skipped["a negative submit time"] += 1
+        else:
+            estimate = row.value("walltime", units.signed(duration), 0.0)
+            trace.jobs.append(_job(row, number, run_time, estimate if estimate > 0 else run_time))
+    return trace
+
+
+def _job(row: Row, number: int, run_time: float, estimate: float) -> JobRecord:
+    user, group, queue = (row.text(name).removeprefix("'") for name in ("user", "group", "queue"))
+    return JobRecord(
+        row.text("id").removeprefix("'") or str(number),
+        row.value("submit", moment),
+        row.value("cpus", units.count),
+        run_time,
+        estimate,
+        user,
+        group,
+        queue,
+        memory=max(0, row.value("memory", units.signed(units.whole_bytes), 0.0)),
+        architecture=row.text("architecture").lower(),
+    )
+
+
+@dataclass(frozen=True)
+class QueueEntry:
+    job: JobRecord
+    state: str
+    start: float
+    row: Row
+
+
+def read_queue(path: Path) -> list[QueueEntry]:
+    sheet = Sheet(path, read_text(path), _OF_A_QUEUE, ["id", "state", "submit", "cpus", "walltime"])
+    sheet.note_unknown_columns()
+    entries: dict[str, QueueEntry] = {}
+    for number, row in enumerate(sheet, 1):
+        if (state := row.text("state").lower()) not in _STATES:
+            raise row.fault(f"unknown state {state!r}; {choices_hint(state, _STATES)}")
+        job = _job(row, number, math.nan, row.value("walltime", duration))
+        if job.id in entries:
+            raise row.fault(f"job {job.id!r} is also on line {entries[job.id].row.line}; keep one")
+        start = row.value("start", moment) if state == "running" else math.nan
+        entries[job.id] = QueueEntry(job, state, start, row)
+    with located(path):
+        check_count(len(entries), MAX_JOBS, "jobs")
+    return list(entries.values())

@@ -1,0 +1,84 @@
+"""Reservation requests, as bodies of YARN's `reservation/submit` call."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, field
+
+from simsched.common.bounds import MAX_TASKS, check_count
+from simsched.common.errors import InputError, choices_hint, located
+from simsched.common.jsonfile import read_json, typed
+
+INTERPRETERS = ("ANY", "ALL", "ORDER", "ORDER_NO_GAP")
+
+Milliseconds = Annotated[int, Meta(ge=0, le=10**15)]
+Amount = Annotated[int, Meta(ge=0, le=10**9)]
+Count = Annotated[int, Meta(le=10**9)]
+
+
+class Capability(Struct, frozen=True):
+    memory: Amount
+    vcores: Amount = field(name="vCores")
+
+
+class Stage(Struct, frozen=True):
+    capability: Capability
+    duration: Milliseconds
+    containers: Count = field(name="num-containers")
+    gang: Count = field(default=1, name="min-concurrency")
+
+
+class Request(Struct, frozen=True):
+    id: str
+    user: str
+    arrival: int
+    deadline: int
+    interpreter: str
+    stages: list[Stage]
+
+
+class _Stages(Struct, rename="kebab"):
+    reservation_request_interpreter: int | str
+    reservation_request: list[Stage] | Stage = []
+
+
+class _Definition(Struct, rename="kebab"):
+    arrival: Milliseconds
+    deadline: Milliseconds
+    reservation_requests: _Stages
+    recurrence_expression: int | str = 0
+
+
+class _Body(Struct, rename="kebab"):
+    reservation_definition: _Definition
+    reservation_id: int | str | None = None
+    user: int | str = ""
+
+
+def read_requests(path: Path) -> list[Request]:
+    document = read_json(path)
+    bodies = document if isinstance(document, list) else [document]
+    if not bodies:
+        raise InputError(f"{path}: it holds no request; add one")
+    return [_request(body, f"{path}: request {n}", n) for n, body in enumerate(bodies, 1)]
+
+
+def _request(document: Any, place: str, number: int) -> Request:
+    body = typed(document, _Body, place)
+    definition = body.reservation_definition
+    given = definition.reservation_requests
+    stages = given.reservation_request
+    stages = stages if isinstance(stages, list) else [stages]
+    names = {str(code): name for code, name in enumerate(INTERPRETERS)}
+    code = str(given.reservation_request_interpreter).upper().removeprefix("R_")
+    with located(place):
+        if names.get(code, code) not in INTERPRETERS:
+            raise InputError(
+                f"unknown interpreter {code}; {choices_hint(code, [*names, *INTERPRETERS])}"
+            )
+        if str(definition.recurrence_expression) != "0":
+            raise InputError("recurrence is not supported; list each occurrence as a request")
+        check_count(sum(s.containers // max(1, s.gang) for s in stages), MAX_TASKS, "gangs")
+    name = f"request-{number}" if body.reservation_id is None else str(body.reservation_id)
+    window = definition.arrival, definition.deadline
+    return Request(name, str(body.user), *window, names.get(code, code), stages)
