@@ -71,8 +71,8 @@ class Bench:
             seconds < 10 and megabytes < 5,
         )
 
-    def predict(self) -> tuple[str, bool]:
-        platform, queue, limits = write_queue(self.scratch)
+    def predict(self, *gibibytes: int) -> tuple[str, bool]:
+        platform, queue, limits = write_queue(self.scratch, gibibytes)
         return self.against(
             100_000, 1, "predict", platform, queue, "--now=0", "--limits", limits, *self.out
         )
@@ -90,7 +90,8 @@ CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
     "large500": Bench.mapreduce,
     "study": Bench.study,
     "report": Bench.report,
-    "predict": Bench.predict,
+    "predict": lambda bench: bench.predict(1, 2, 4),
+    "predict-memory": lambda bench: bench.predict(1, 2, 4, 8),
     "reserve": Bench.reserve,
 }
 

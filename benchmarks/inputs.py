@@ -7,8 +7,8 @@ from pathlib import Path
 WEEK = 7 * 86_400_000
 
 
-def write_queue(folder: Path) -> tuple[Path, Path, Path]:
-    """1,000 hosts and 5,000 waiting jobs. Memory, two queues and caps all come into play."""
+def write_queue(folder: Path, gibibytes: tuple[int, ...]) -> tuple[Path, Path, Path]:
+    """1,000 hosts with 4 GiB a core, and 5,000 jobs that ask one of these amounts a CPU."""
     platform, queue, limits = (folder / name for name in ("site.xml", "queue.csv", "limits.toml"))
     platform.write_text(
         '<platform version="4.1"><cluster id="c" prefix="n" suffix="" radical="0-999" speed="1Gf" '
@@ -21,7 +21,7 @@ def write_queue(folder: Path) -> tuple[Path, Path, Path]:
     rng, rows = random.Random(1), ["id,state,submit,cpus,memory,walltime,group"]
     for number in range(5000):
         cpus = 2 ** rng.randint(0, 9)
-        memory, walltime = cpus * rng.choice((1, 2, 4, 8)), rng.randint(600, 86_400)
+        memory, walltime = cpus * rng.choice(gibibytes), rng.randint(600, 86_400)
         rows.append(f"{number},queued,0,{cpus},{memory}GiB,{walltime},g{rng.randrange(10)}")
     queue.write_text("\n".join(rows))
     return platform, queue, limits

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from simsched.cli import look, planning, simulate
+from simsched.cli import install, look, planning, simulate
 from simsched.cli.compare import compare
 from simsched.cli.generate import generate
 from simsched.cli.platform import platform
@@ -21,14 +21,6 @@ def simsched() -> None:
     """What would this scheduling policy do, on this platform, with this workload?"""
 
 
-@simsched.command()
-def setup() -> None:
-    """Build SimGrid, once, and print the folder that holds it."""
-    from simsched.simulation.launch import ensure_simgrid
-
-    click.echo(ensure_simgrid())
-
-
 for command in (
     *simulate.COMMANDS,
     compare,
@@ -36,6 +28,7 @@ for command in (
     *look.COMMANDS,
     platform,
     generate,
+    *install.COMMANDS,
 ):
     simsched.add_command(command)
 

@@ -78,3 +78,13 @@ def make(shape: str, out: Path | None, **options: Any) -> None:
     if shape == "tree":
         chosen = replace(chosen, fanout=chosen.fanout or (2, 2))
     write_or_print(make_platform(chosen), out)
+
+
+@platform.command()
+@click.argument("path", metavar="FILE", type=PATH)
+@out_file
+def upgrade(path: Path, out: Path | None) -> None:
+    """Write a platform or deployment of version 3 or 4 as version 4.1."""
+    from simsched.platform.upgrade import upgraded_text
+
+    write_or_print(upgraded_text(path, (out or path).parent), out)

@@ -6,8 +6,8 @@ import os
 import zlib
 from pathlib import Path
 
-from simsched.common.bounds import MAX_FILE_BYTES
-from simsched.common.errors import InputError
+from simsched.common.bounds import MAX_FILE_BYTES, MAX_JOBS, check_count
+from simsched.common.errors import InputError, located
 
 PathLike = str | os.PathLike[str]
 
@@ -39,6 +39,9 @@ def read_text(path: Path, errors: str = "strict") -> str:
         raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
     if "\0" in text:
         raise InputError(f"{path}: not UTF-8 text; save the file as UTF-8")
+    if len(text) > MAX_JOBS and extension(path) != ".json":
+        with located(path):
+            check_count(text.count("\n"), MAX_JOBS + 1000, "lines")
     return text
 
 

@@ -12,8 +12,15 @@ from simsched.common.files import read_bytes
 Element = etree._Element
 T = TypeVar("T")
 
+_REMEDIES = {
+    "Start tag expected": "it must start with '<'",
+    "ncoding": 'save it as UTF-8, or declare it: <?xml version="1.0" encoding="ISO-8859-1"?>',
+    "declaration allowed only": "keep one <?xml ...?>, on the first line",
+    "ntity": "outside entities are not read; write the value in place",
+}
 
-def read_xml(path: Path, root_tag: str) -> Element:
+
+def read_xml(path: Path, root_tag: str, *, keep_comments: bool = False) -> Element:
     """Parse a file without fetching anything or expanding an outside entity."""
     data = read_bytes(path)
     # Blank space before the declaration is common and illegal. It moves behind it, to keep lines.
@@ -23,14 +30,14 @@ def read_xml(path: Path, root_tag: str) -> Element:
     parser = etree.XMLParser(
         resolve_entities="internal",  # type: ignore[arg-type]
         no_network=True,
-        remove_comments=True,
+        remove_comments=not keep_comments,
         remove_pis=True,
     )
     try:
         root = etree.fromstring(data, parser, base_url=str(path))
     except etree.XMLSyntaxError as error:
         cause = error.msg.split(", line ")[0].strip()
-        remedy = "it must start with '<'" if "Start tag expected" in cause else "mend that line"
+        remedy = next((fix for sign, fix in _REMEDIES.items() if sign in cause), "mend that line")
         raise InputError(f"{path}, line {error.lineno}: not XML ({cause}); {remedy}") from None
     if etree.QName(root).localname != root_tag:
         raise fault(root, f"expected <{root_tag}> here; is this the right file?")

@@ -88,6 +88,9 @@ class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
         None, ("core", "host"), "What one processor is. Default: a core, or a host for Batsim."
     )
     overrun: str = choice("kill", ("kill", "continue"), "What happens to a job at its estimate.")
+    on_failure: str = choice(
+        "requeue", ("requeue", "kill"), "What happens to a job when one of its hosts fails."
+    )
     straggler_threshold: float = option(
         0.5, units.fraction, "FRACTION", "Flag a host that runs under this share of its speed."
     )

@@ -34,6 +34,12 @@ class RunOptions(PlatformOptions):
         "FRACTION:FACTOR",
         "Slow a seeded share of the workers, without changing their nominal speed.",
     )
+    failures: Joined | None = option(
+        None,
+        joined(units.seconds.positive, ":", units.seconds.positive, "30d:2h"),
+        "MTBF:MTTR",
+        "Fail workers at random: each one's mean time up, and its mean time down.",
+    )
     cfg: tuple[str, ...] = option((), settings, "NAME:VALUE", "A SimGrid setting. Repeatable.")
 
 

@@ -33,7 +33,7 @@ def _hosts_under(
     parent: Element, groups: tuple[int, ...], ids: Iterator[int]
 ) -> Iterator[tuple[Element, Host]]:
     for element in parent:
-        if element.tag in ("zone", "AS"):
+        if element.tag == "zone":
             yield from _hosts_under(element, (*groups, next(ids)), ids)
         elif element.tag in ("host", "peer", "cluster", "cabinet"):
             speed, cores = _speed(element), attribute(element, "core", units.count, 1)

@@ -11,10 +11,12 @@ from simsched.platform.model import Host, Platform
 from simsched.platform.normalise import simgrid_copy
 from simsched.platform.profiles import Attachment, take_profiles
 from simsched.platform.roles import default_roles, deployed_roles
+from simsched.platform.upgrade import upgrade
 
 
 def load_platform(path: Path, deployment: Path | None = None) -> Platform:
     root = read_xml(path, "platform")
+    upgrade(root)
     hosts = read_hosts(root)
     files = {"platform": path}
     attachments = take_profiles(root, path.parent, files)

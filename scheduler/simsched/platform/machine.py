@@ -25,7 +25,7 @@ class Machine:
 
     def bits_of(self, hosts: Iterable[int]) -> int:
         chosen = np.zeros(len(self.hosts), bool)
-        chosen[list(hosts)] = True
+        chosen[hosts if isinstance(hosts, np.ndarray) else list(hosts)] = True
         return pack(chosen[self.host_of])
 
     def hosts_in(self, bits: int) -> list[int]:

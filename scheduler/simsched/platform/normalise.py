@@ -15,13 +15,12 @@ QUANTITIES = {
     **dict.fromkeys(["limiter_link", "loopback_bw", "read_bw", "write_bw"], _BANDWIDTH),
     **dict.fromkeys(["latency", "lat", "bb_lat", "loopback_lat"], _TIME),
 }
-_NOT_COPIED = ("trace", "trace_connect", "actor", "process")
+_NOT_COPIED = ("trace", "trace_connect", "actor")
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": " "})
 
 
 def simgrid_copy(root: Element, attachments: list[Attachment]) -> tuple[str, list[int]]:
     """The XML, and for each of its lines the line of the original."""
-    root.set("version", "4.1")
     *body, end = _lines(root)
     duplex = {e.get("id") for e in root.iter("link") if e.get("sharing_policy") == "SPLITDUPLEX"}
     for number, attached in enumerate(attachments):

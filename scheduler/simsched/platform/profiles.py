@@ -12,7 +12,7 @@ from simsched.common.files import read_text
 from simsched.common.xmlfile import Element, attribute, fault, place_of
 
 _KINDS_BY_ATTRIBUTE = {
-    "host": {"speed_file": "SPEED", "availability_file": "SPEED", "state_file": "HOST_AVAIL"},
+    "host": {"speed_file": "SPEED", "state_file": "HOST_AVAIL"},
     "link": {"bandwidth_file": "BANDWIDTH", "latency_file": "LATENCY", "state_file": "LINK_AVAIL"},
 }
 _KINDS_BY_ATTRIBUTE["peer"] = _KINDS_BY_ATTRIBUTE["host"]
@@ -30,6 +30,14 @@ class Profile:
         for cycle in itertools.count() if self.period else [0]:
             for date, value in self.points:
                 yield cycle * (self.period or 0) + date, value
+
+    def next_change(self, after: float) -> float:
+        if self.random_text:
+            return after + 1
+        cycle = after // self.period * self.period if self.period else 0
+        dates = [cycle + date for date, _ in self.points]
+        dates += [date + self.period for date in dates] if self.period else []
+        return next((date for date in dates if date > after), math.inf)
 
     @property
     def zero_from(self) -> float:

@@ -20,4 +20,7 @@ def mapreduce_metrics(attempts: Table) -> dict[str, Any]:
         "reduces_speculative": np.sum(reduce & backup),
         "bytes_shuffled": attempts["bytes_fetched"][reduce].sum(),
         "wasted_seconds": (attempts["closed"] - attempts["assigned"])[lost].sum(),
+        "work_lost": np.nansum(
+            (attempts["finish"] - attempts["start"])[attempts["state"] == "failed"]
+        ),
     }

@@ -89,7 +89,11 @@ _MAPREDUCE = {
     "wasted_seconds": _WASTED,
 }
 
-_EVERY_KIND = {"stragglers_detected": Metric("", NEITHER, "Hosts in `stragglers.csv`")}
+_EVERY_KIND = {
+    "work_lost": Metric("s", LESS, "Processor-seconds of work that host failures undid"),
+    "stragglers_detected": Metric("", NEITHER, "Hosts in `stragglers.csv`"),
+    "host_failures": Metric("", NEITHER, "Rows in `outages.csv`"),
+}
 
 METRICS = {
     "batch": _BATCH | _EVERY_KIND,
@@ -123,7 +127,13 @@ _HEADLINES = {
         *("reservations", "reservations_accepted", "deadlines_met", "reserved_cpu_seconds"),
     ),
 }
-_HEADLINES_UNLESS_ZERO = ("failed_jobs", "backups", "stragglers_detected")
+_HEADLINES_UNLESS_ZERO = (
+    "failed_jobs",
+    "backups",
+    "stragglers_detected",
+    "host_failures",
+    "work_lost",
+)
 
 
 def headline_rows(kind: str, values: Mapping[str, Any]) -> list[tuple[str, str, str]]:

@@ -14,7 +14,8 @@ def task_metrics(attempts: Table, cores: Column) -> dict[str, Any]:
     began = ~np.isnan(attempts["start"])
     ran = select(attempts, began)
     makespan = np.nanmax(attempts["finish"]) - np.nanmin(attempts["ready"])
-    busy = np.bincount(host[began], ran["cores"] * (ran["finish"] - ran["start"]), len(cores))
+    held = ran["cores"] * (ran["finish"] - ran["start"])
+    busy = np.bincount(host[began], held, len(cores))
     tasks = int(task.max()) + 1
     waits = np.full(tasks, np.inf)
     np.minimum.at(waits, task[began], ran["start"] - ran["ready"])
@@ -29,5 +30,6 @@ def task_metrics(attempts: Table, cores: Column) -> dict[str, Any]:
             "mean_wait": mean(waits[np.isfinite(waits)]),
             "backups": attempts["backup"].sum(),
             "wasted_seconds": (attempts["finish"] - attempts["assigned"])[lost].sum(),
+            "work_lost": np.sum(held[ran["state"] == "failed"]),
             "bytes_moved": attempts["bytes_fetched"].sum(),
         }

@@ -17,7 +17,7 @@ from simsched.results.tables import Table
 from simsched.runs import shared
 from simsched.runs.batch_reservations import admit_reservations
 from simsched.runs.batch_rules import make_allocator, make_scheduler, with_policy_values
-from simsched.runs.batch_tables import jobs_table, snapshot
+from simsched.runs.batch_tables import jobs_table, lost_table, snapshot
 from simsched.simulation.batch.plan import BatchPlan
 from simsched.simulation.launch import launch
 from simsched.workload.batch.jobs import Trace
@@ -54,12 +54,14 @@ def run_batch(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     jobs = jobs_table(trace, schedule, chosen.warmup)
     _note_what_did_not_run(trace, jobs)
     tables, metrics = reserved.report(schedule)
+    tables["lost"] = lost_table([*trace.jobs, *(record for record, _ in stages)], schedule)
+    metrics["work_lost"] = sum((end - start) * size for _, start, end, _, size in schedule.lost)
     if chosen.snapshot_at is not None:
         tables["queue"] = snapshot(trace, jobs, machine, chosen.snapshot_at)
     return shared.run_result(
         "batch",
         {"jobs": jobs, **tables},
-        shared.Workers(machine, offered, schedule.flags),
+        shared.Workers(machine, offered, schedule.flags, schedule.outages),
         options=chosen,
         inputs=inputs,
         metrics=batch_metrics(jobs, machine.size, topology, chosen.slowdown_bound, chosen.pnorm)

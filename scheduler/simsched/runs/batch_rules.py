@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.rules import Spec, is_users, load_rule
 from simsched.options.batch import BatchOptions
@@ -16,7 +14,7 @@ from simsched.policy.batch.allocator import Allocator
 from simsched.policy.batch.cluster import Cluster
 from simsched.policy.batch.conservative import Conservative
 from simsched.policy.batch.easy import Easy
-from simsched.policy.batch.ledger import Ledger
+from simsched.policy.batch.ledger import Ledger, memory_can_run_out
 from simsched.policy.batch.placement import PLACEMENTS
 from simsched.policy.batch.scheduler import Decide, Scheduler
 from simsched.policy.batch.scoring import BATCH_SCORES, HostScoring
@@ -62,11 +60,11 @@ def make_allocator(
         or limits.queues
         or limits.caps
         or options.reservations
-        or (np.isfinite(offered["memory"]).any() and any(job.memory for job in trace.jobs))
+        or memory_can_run_out(machine, offered, trace.jobs)
         or (any(offered["architecture"]) and any(job.architecture for job in trace.jobs))
     )
-    groups = (job.group for job in trace.jobs)
-    ledger = Ledger(machine, offered, limits, groups) if limited or scoring else None
+    reserving = bool(options.reservations)
+    ledger = Ledger(machine, offered, limits, trace.jobs, reserving) if limited or scoring else None
     topology = topology_of(machine, options.levels)
     return Allocator(machine, topology, place, scoring=scoring, ledger=ledger, limited=limited)
 

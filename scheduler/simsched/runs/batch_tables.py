@@ -9,7 +9,7 @@ from simsched.platform.machine import Machine
 from simsched.results.ranges import bits_of
 from simsched.results.tables import Column, Table, from_rows, text
 from simsched.simulation.batch.plan import Schedule
-from simsched.workload.batch.jobs import Trace
+from simsched.workload.batch.jobs import JobRecord, Trace
 
 
 def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:
@@ -51,6 +51,11 @@ def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:
         "wait_reason": text(schedule.wait_reason[:count]),
         "reject_reason": text(schedule.reject_reason[:count]),
     }
+
+
+def lost_table(records: list[JobRecord], schedule: Schedule) -> Table:
+    types = {"job_id": "text", "start": "number", "end": "number", "allocated_resources": "text"}
+    return from_rows(types, [(records[job].id, *stay) for job, *stay, _ in schedule.lost])
 
 
 def snapshot(trace: Trace, jobs: Table, machine: Machine, time: float) -> Table:

@@ -49,7 +49,7 @@ def run_mapreduce(platform: PathLike, job: PathLike, **options: Any) -> Result:
     return shared.run_result(
         "mapreduce",
         {"tasks": attempts},
-        shared.Workers(Machine(site.workers), capabilities(site), outcome.flags),
+        shared.Workers(Machine(site.workers), capabilities(site), outcome.flags, outcome.outages),
         options=chosen,
         inputs=inputs,
         metrics=ends | mapreduce_metrics(attempts),

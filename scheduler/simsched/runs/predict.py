@@ -47,7 +47,7 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     offered, machine = capabilities(site), Machine(site.workers, chosen.unit)
     limits = read_limits(chosen.limits, offered) if chosen.limits else Limits()
     entries = read_queue(file(queue))
-    ledger = Ledger(machine, offered, limits, (entry.job.group for entry in entries))
+    ledger = Ledger(machine, offered, limits, [entry.job for entry in entries])
     allocator = Allocator(
         machine, topology_of(machine), FirstFit().place, ledger=ledger, limited=True
     )

@@ -20,6 +20,7 @@ from simsched.options.shared import RunOptions
 from simsched.platform.load import load_platform
 from simsched.platform.machine import Machine
 from simsched.platform.model import Host, Platform
+from simsched.platform.outages import Outage
 from simsched.policy.stragglers import Flags
 from simsched.results.result import Result, new_result
 from simsched.results.tables import Column, Table, from_rows, text
@@ -108,11 +109,14 @@ class Workers:
     machine: Machine
     offered: Mapping[str, Column]
     flags: Flags
+    outages: list[Outage]
 
     def tables(self) -> dict[str, Table]:
         offered, hosts = self.offered, self.machine.hosts
         flagged = [(hosts[host].name, *flag) for host, flag in self.flags.by_host.items()]
+        outages = [(hosts[worker].name, *times) for worker, *times in self.outages]
         return {
+            "outages": from_rows({"host": "text", "down": "number", "up": "number"}, outages),
             "hosts": {
                 "host": offered["name"],
                 "processors": text(format_runs([run]) for run in pairwise(self.machine.firsts)),
@@ -140,7 +144,11 @@ def run_result(
         kind,
         tables | workers.tables(),
         options=options.recorded(),
-        metrics=metrics | {"stragglers_detected": len(workers.flags.by_host)},
+        metrics=metrics
+        | {
+            "stragglers_detected": len(workers.flags.by_host),
+            "host_failures": len(workers.outages),
+        },
         versions={"simgrid": SIMGRID_VERSION, "python": python.python_version()},
         **more,
     )

@@ -71,7 +71,7 @@ def run_tasks(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     return shared.run_result(
         "tasks",
         _tables(plan, attempts, outcome),
-        shared.Workers(Machine(site.workers), offered, outcome.flags),
+        shared.Workers(Machine(site.workers), offered, outcome.flags, outcome.outages),
         options=chosen,
         inputs=inputs,
         metrics=metrics,

@@ -1,6 +1,8 @@
 """The things that a worker waits for, in a form that the master can stop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import count
 from typing import Any
 
 import simgrid
@@ -78,26 +80,42 @@ class Attempt:
                 )
         if any(flops) or any(traffic):
             places = [self.world.hosts[host] for host in hosts]
-            self.wait(simgrid.this_actor.exec_init(places, flops, traffic))
+            begin = partial(simgrid.this_actor.exec_init, places, flops, traffic)
+            self._retrying(begin(), begin, hosts[0], hosts[-1])
 
     def transfer(self, source: Host, target: Host, size: float) -> None:
         self.transfers([(source, size)], target)
 
     def transfers(self, inputs: Sequence[tuple[Host, float]], target: Host) -> None:
         """From each source its bytes, all at once."""
-        hosts, under_way = self.world.hosts, []
-        for source, size in inputs:
-            self.world.require_route(source, target)
-            under_way.append(simgrid.Comm.sendto_async(hosts[source], hosts[target], round(size)))
+        under_way = [(source, size, self._send(source, target, size)) for source, size in inputs]
         under_way.reverse()
         try:
             while under_way and not self.stopped:
-                self.wait(under_way.pop())
+                source, size, transfer = under_way.pop()
+                self._retrying(transfer, partial(self._send, source, target, size), source, target)
         finally:
-            for transfer in under_way:
+            for _, _, transfer in under_way:
                 transfer.cancel()
         if self.stopped:
             raise Stopped
+
+    def _send(self, source: Host, target: Host, size: float) -> Any:
+        self.world.require_route(source, target)
+        hosts = self.world.hosts
+        return simgrid.Comm.sendto_async(hosts[source], hosts[target], round(size))
+
+    def _retrying(
+        self, activity: Any, again: Callable[[], Any], source: Host, target: Host
+    ) -> None:
+        """Wait for it, and begin again whenever a link fails it."""
+        for failures in count(1):
+            try:
+                self.wait(activity)
+                return
+            except (simgrid.CancelException, simgrid.NetworkFailureException):
+                self.sleep(self.world.delay_before_retry(source, target, failures))
+                activity = again()
 
     def sleep(self, duration: float) -> None:
         if duration > 0 and not self.stopped:

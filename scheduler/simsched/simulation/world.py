@@ -1,5 +1,6 @@
 """SimGrid's engine, loaded with the platform."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from simsched.platform.model import Host, Platform
 from simsched.simulation.child import Parent
 
 _REMEDY = "correct that"
+_MOST_RETRIES = 100_000
 _send = simgrid.Comm.sendto
 _read_clock = vars(simgrid.Engine)["clock"].fget
 
@@ -82,7 +84,29 @@ class World:
         """A transfer that nobody can stop."""
         if not source.cluster or source.cluster != target.cluster:
             self.require_route(source, target)
-        _send(self.hosts[source], self.hosts[target], round(size))
+        failures = 0
+        while True:
+            try:
+                _send(self.hosts[source], self.hosts[target], round(size))
+                return
+            except simgrid.NetworkFailureException:
+                failures += 1
+                simgrid.this_actor.sleep_for(self.delay_before_retry(source, target, failures))
+
+    def delay_before_retry(self, source: Host, target: Host, failures: int) -> float:
+        """After a link failed a transfer: the time until some link next changes state."""
+        since = self.now() - self.origin + INSTANT
+        change = min(
+            (link.next_change(since) for link in self.platform.link_states), default=math.inf
+        )
+        if failures == 1:
+            return 2 * INSTANT  # the link may have come back since it failed
+        if change == math.inf or failures > _MOST_RETRIES:
+            raise SimulationError(
+                f"the work can never finish: a link between {source.name!r} and {target.name!r} "
+                f"{'is off for good' if change == math.inf else 'never stays on long enough'}"
+            )
+        return change - since + 3 * INSTANT
 
     def refuse_if_stalled(self, hosts: Sequence[Host], work: str) -> None:
         """End the run if the work has only these hosts to hope for, and none will ever move."""

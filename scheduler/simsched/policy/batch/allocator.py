@@ -52,7 +52,9 @@ class Allocator:
         self._can_refuse = bool(getattr(owner_of(place), "can_refuse", True))
         self._picky = self._can_refuse or limited
         self.counts_suffice = not self._picky  # whether any `size` free processors will do
+        self.down = 0
         self._avoided = 0
+        self._possible: set[tuple[object, ...]] = set()  # what fits on the empty machine
 
     def avoid(self, bits: int) -> None:
         self._avoided = bits
@@ -68,11 +70,11 @@ class Allocator:
             if self.ledger
             else self.machine.everything
         )
-        return bits & ~self._barred(job) if self._avoided else bits
+        return bits & ~self._closed(job) if self._avoided or self.down else bits
 
     def choose(self, job: Job, free: int, load: Load) -> Allocation | None:
         """In the first queue that has room."""
-        if self.ledger is None and not self._avoided:
+        if self.ledger is None and not (self._avoided or self.down):
             bits = self._placed(job, free, load)
             return Allocation(bits) if bits else None
         for queue in self.queues_for(job):
@@ -92,7 +94,7 @@ class Allocator:
 
     def admit(self, job: Job, bits: int, queue: str | None, load: Load) -> Allocation | None:
         """The allocation of these very processors, if the job may have them."""
-        if self._avoided and bits & self._barred(job):
+        if (self._avoided or self.down) and bits & self._closed(job):
             return None
         if self.ledger is None:
             return Allocation(bits)
@@ -104,7 +106,11 @@ class Allocator:
     def why_never(self, job: Job) -> str | None:
         if job.size > self.machine.size:
             return f"needs {job.size} processors of {self.machine.size}"
-        if not self._picky or self._fits_idle(job, self.machine.everything):
+        if not self._picky:
+            return None
+        shape = job.size, job.memory, job.group, job.architecture, *self.queues_for(job)
+        if shape in self._possible or self._fits_idle(job, self.machine.everything):
+            self._possible.add(shape)
             return None
         reasons = self.ledger.why_never(job, self.idle_load) if self.ledger else None
         return reasons or "the placement refuses it on the empty machine"
@@ -114,10 +120,13 @@ class Allocator:
             self.choose_in(job, queue, bits, self.idle_load) for queue in self.queues_for(job)
         )
 
-    def _barred(self, job: Job) -> int:
-        """Flagged hosts, unless the job could not run without them."""
+    def _closed(self, job: Job) -> int:
+        """Hosts that are down; and flagged hosts, unless the job could not run without them."""
+        both = self._avoided | self.down
         return (
-            self._avoided if self._fits_idle(job, self.machine.everything & ~self._avoided) else 0
+            both
+            if self._avoided and self._fits_idle(job, self.machine.everything & ~both)
+            else self.down
         )
 
     def _placed(self, job: Job, free: int, load: Load) -> int:

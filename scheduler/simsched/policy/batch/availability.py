@@ -122,42 +122,39 @@ class Availability:
         self._merge_with_previous(first)
 
     def _earliest_in(self, job: Job, queue: str, first: int, last: int) -> Hold | None:
+        """A shortage from some step to a stretch's end rules out every start up to that step."""
         times, counts, size = self.times, self.counts, job.size
         duration, usable = self.duration(job), self._allocator.usable(job, queue)
+        ledger, loads = self._allocator.ledger, self._loads
+        last_shortage = ledger.shortages(job, queue, loads) if ledger and loads else None
         while first < last:
             if counts[first] < size:
                 first += 1
                 continue
             stop = bisect_left(times, times[first] + duration - INSTANT, first + 1)
-            free, blocked = self._free_throughout(job, queue, usable, first, stop)
+            if last_shortage and (short := last_shortage(first, stop)) >= 0:
+                first = short + 1
+                continue
+            free, short = self._free_throughout(usable, size, first, stop)
             if free and (
                 allocation := self._allocator.choose_in(job, queue, free, self._peak(first, stop))
             ):
                 return Hold(times[first], times[first] + duration, allocation)
-            first = blocked + 1
+            first = short + 1
         return None
 
-    def _free_throughout(
-        self, job: Job, queue: str, free: int, first: int, stop: int
-    ) -> tuple[int, int]:
-        """The processors free in all these steps, or 0 if too few; and the last start ruled out.
-
-        It looks at ever longer stretches before the end. A shortage in one also rules out every
-        start up to its beginning, since a job that starts there covers all of it.
-        """
-        ledger, seen, stride = self._allocator.ledger, stop, 1
-        while seen > first:
-            step = max(first, seen - stride)
-            free = reduce(and_, self.free[step:seen], free)
-            if free.bit_count() < job.size:
+    def _free_throughout(self, free: int, size: int, first: int, stop: int) -> tuple[int, int]:
+        """The processors free in all these steps, or 0 if too few; and the last start ruled out."""
+        stride = 1
+        while stop > first:
+            step = max(first, stop - stride)
+            common = reduce(and_, self.free[step:stop], free)
+            if common.bit_count() >= size:
+                free, stop, stride = common, step, 2 * stride
+            elif step == stop - 1:
                 return 0, step
-            if (
-                ledger
-                and step > first
-                and ledger.obstacle(job, queue, free, self._peak(step, stop))
-            ):
-                return 0, step
-            seen, stride = step, 3 * stride
+            else:
+                stride = (stop - step + 3) // 4
         return free, first
 
     def _free_from_now(self, stop: int, size: int) -> int:

@@ -4,6 +4,8 @@ import itertools
 import math
 from bisect import bisect_left, insort
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 import msgspec
 
@@ -73,12 +75,25 @@ class Cluster:
         del self.ends[bisect_left(self.ends, (tenant.running.estimated_end, tenant.rank))]
         self.free |= tenant.allocation.bits
         self.free_count += job.size
+        if self.allocator.down:
+            self.set_down(self.allocator.down)
         if demand := tenant.allocation.demand:
             self._load[demand.counters] -= demand.amounts
         if outlook := self._outlook:
             outlook.advance(self.now)
             outlook.remove(self._held.pop(job))
         return tenant.running
+
+    def set_down(self, bits: int) -> None:
+        """These are now all the processors of hosts that have failed."""
+        busy = (
+            reduce(or_, (t.allocation.bits for t in self.tenants.values()), 0)
+            if self.allocator.down & ~bits
+            else 0
+        )
+        self.free = (self.free | self.allocator.down & ~busy) & ~bits
+        self.free_count = self.free.bit_count()
+        self.allocator.down = bits
 
     def extend(self, job: Job) -> None:
         tenant = self.tenants[job]

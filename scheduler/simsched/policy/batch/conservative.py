@@ -34,6 +34,8 @@ class Conservative:
                 )
                 yield Promise(job, hold.start, reason)
             self._book(job, hold)
+        if events.lost:
+            self._waiting = dict(sorted(self._waiting.items(), key=lambda item: item[0].index))
         yield from self._start_due()
 
         if events.ended or events.disrupted:

@@ -50,6 +50,7 @@ class Events(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
     arrived: Sequence[Job] = ()
     ended: Sequence[Running] = ()
+    lost: Sequence[Running] = ()  # to a host's failure; if requeued, they are in `arrived` too
     disrupted: bool = False  # plans may no longer hold: a job overran, or hosts came or went
 
 

@@ -1,7 +1,7 @@
 """Memory, queues and caps: which processors they leave to a job, and what the job uses up."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -11,30 +11,49 @@ from simsched.platform.capabilities import Column
 from simsched.platform.limits import Cap, Limits, QueueLimits, of_architecture
 from simsched.platform.machine import Ints, Machine, pack, unpack
 from simsched.policy.batch.interface import Job
-from simsched.policy.batch.loads import Demand, Load
+from simsched.policy.batch.loads import Demand, Load, LoadSteps
+from simsched.workload.batch.jobs import JobRecord
+
+
+def memory_can_run_out(
+    machine: Machine, offered: Mapping[str, Column], jobs: Sequence[JobRecord]
+) -> bool:
+    """Whether a host could have processors left, and no memory for them."""
+    if np.isinf(offered["memory"]).all():
+        return False
+    most = max((job.memory // job.size for job in jobs), default=0)
+    return bool((machine.widths * most > offered["memory"]).any())
 
 
 class Ledger:
-    """The counters are each host's jobs, each host's memory, and then the allowances."""
+    """The counters are each host's jobs, memory and processors, and then the allowances."""
 
     def __init__(
-        self, machine: Machine, offered: Mapping[str, Column], limits: Limits, groups: Iterable[str]
+        self,
+        machine: Machine,
+        offered: Mapping[str, Column],
+        limits: Limits,
+        jobs: Sequence[JobRecord],
+        reserving: bool = False,
     ) -> None:
         hosts = len(machine.hosts)
         self.pad = limits.pad
         self.job_counters: Ints = np.arange(hosts)
         self.memory_counters: Ints = hosts + self.job_counters
-        self.size = 2 * hosts
+        self._processor_counters: Ints = 2 * hosts + self.job_counters
+        self.size = 3 * hosts
+        self._memory = np.minimum(offered["memory"], 2.0**62).astype(np.int64)
         self._machine, self._offered = machine, offered
-        self._has_memory = bool(np.isfinite(offered["memory"]).any())
+        self._has_memory = reserving or memory_can_run_out(machine, offered, jobs)
         self.queues = limits.queues or {"": QueueLimits(np.ones(hosts, bool))}
         self._queue_counters = {name: self._new_counters(3) for name in self.queues}
         self._caps: dict[str, list[tuple[Cap, int, Ints]]] = {
             group: [(cap, self._bits(cap.hosts), self._new_counters(2)) for cap in caps]
-            for group in sorted(set(groups))
+            for group in sorted({job.group for job in jobs})
             if (caps := limits.caps_on(group))
         }
         self.eligible = cache(self._eligible)
+        self._eligible_hosts = cache(self._hosts_for)
 
     def queues_for(self, job: Job) -> list[str]:
         named = job.queue and "" not in self.queues
@@ -51,7 +70,8 @@ class Ledger:
     def obstacle(self, job: Job, queue: str, free: int, load: Load) -> str:
         """The first limit that keeps the job from these processors, or nothing."""
         eligible = self.eligible(queue, job.architecture)
-        if job.group in self._caps and eligible.bit_count() >= job.size:
+        capped = job.group in self._caps and self._within_caps(job, eligible, load) != eligible
+        if capped and eligible.bit_count() >= job.size:
             for reason, with_memory in (("group cpus", False), ("group memory", True)):
                 if self._within_caps(job, eligible, load, with_memory).bit_count() < job.size:
                     return reason
@@ -65,13 +85,66 @@ class Ledger:
                 if total > ceiling:
                     return f"queue {name}"
         free &= eligible
-        if self._within_caps(job, free, load).bit_count() < job.size:
+        allowed = self._within_caps(job, free, load)
+        if allowed.bit_count() < job.size:
             return "cpus"
         if self._has_memory and job.memory:
-            if job.group in self._caps:
+            if allowed != free:
                 return "memory" * (self.room(job, queue, free, load).bit_count() < job.size)
             return "memory" * bool(self._memory_allows(job, free, load)[1].sum() < job.size)
         return ""
+
+    def shortages(self, job: Job, queue: str, steps: LoadSteps) -> Callable[[int, int], int] | None:
+        """A quick test of a stretch of steps, for jobs that more than processors can hold back.
+
+        It gives the last step from which the rest of the stretch surely has too little, or -1.
+        """
+        each = int(job.memory // job.size) if self._has_memory else 0
+        everywhere = self._eligible_hosts(queue, job.architecture)
+        counters, ceilings = self._ceilings(job, queue)
+        if not each and not len(counters):
+            return None
+
+        def last_shortage(first: int, stop: int) -> int:
+            hosts, seen, stride = everywhere, stop, 1
+            room: Ints = self._machine.widths[hosts]
+            while seen > first:
+                step = max(first, seen - stride)
+                short = np.logical_or.reduce(steps.latest_first(step, seen, counters) > ceilings, 1)
+                if each:
+                    used = steps.latest_first(step, seen, self._processor_counters[hosts])
+                    spare = self._memory[hosts] - steps.latest_first(
+                        step, seen, self.memory_counters[hosts]
+                    )
+                    rooms = np.minimum(
+                        np.minimum(self._machine.widths[hosts] - used, spare // each), room
+                    )
+                    rooms = np.minimum.accumulate(rooms) if seen - step > 1 else rooms
+                    short |= rooms.sum(axis=1) < job.size
+                    hosts, room = hosts[rooms[-1] > 0], rooms[-1][rooms[-1] > 0]
+                if short[at := int(short.argmax())]:
+                    return seen - 1 - at
+                seen, stride = step, max(8 * stride, 2000 // len(hosts))
+            return -1
+
+        return last_shortage
+
+    def _ceilings(self, job: Job, queue: str) -> tuple[Ints, Column]:
+        """The allowances that all of the job counts against, and the most that others may use."""
+        limits, eligible = self.queues[queue], self.eligible(queue, job.architecture)
+        totals = (
+            limits.max_running - 1,
+            limits.max_cpus - job.size,
+            limits.max_memory - round(job.memory),
+        )
+        pairs = list(zip(self._queue_counters[queue], totals, strict=True))
+        for cap, capped, (cpus, memory) in self._caps.get(job.group, ()):
+            if eligible & capped == eligible:
+                pairs += [(cpus, cap.cpus - job.size), (memory, cap.memory - round(job.memory))]
+        finite = [pair for pair in pairs if pair[1] < math.inf]
+        return np.array([counter for counter, _ in finite], int), np.array(
+            [top for _, top in finite]
+        )
 
     def why_never(self, job: Job, idle: Load) -> str | None:
         if job.queue and "" not in self.queues and job.queue not in self.queues:
@@ -109,6 +182,7 @@ class Ledger:
         parts = [
             (self.job_counters[hosts], np.ones(len(hosts), np.int64)),
             (self.memory_counters[hosts], counts[hosts] * each),
+            (self._processor_counters[hosts], counts[hosts]),
             *self._allowances(job, bits, queue),
         ]
         counters, amounts = zip(*parts, strict=True)
@@ -125,11 +199,9 @@ class Ledger:
         """For each host, its free processors, and how many of them its memory can serve."""
         counts = self._machine.per_host(free)
         hosts = np.flatnonzero(counts)
-        spare = (
-            np.minimum(self._offered["memory"][hosts], 2.0**62) - load[self.memory_counters[hosts]]
-        )
+        spare = self._memory[hosts] - load[self.memory_counters[hosts]]
         allowed = counts.copy()
-        allowed[hosts] = np.clip(spare // max(1, job.memory // job.size), 0, counts[hosts])
+        allowed[hosts] = np.clip(spare // max(1, int(job.memory // job.size)), 0, counts[hosts])
         return counts, allowed
 
     def _within_caps(self, job: Job, free: int, load: Load, with_memory: bool = True) -> int:
@@ -143,7 +215,12 @@ class Ledger:
         return free
 
     def _eligible(self, queue: str, architecture: str) -> int:
-        return self._bits(self.queues[queue].hosts & of_architecture(self._offered, architecture))
+        return self._machine.bits_of(self._eligible_hosts(queue, architecture))
+
+    def _hosts_for(self, queue: str, architecture: str) -> Ints:
+        return np.flatnonzero(
+            self.queues[queue].hosts & of_architecture(self._offered, architecture)
+        )
 
     def _bits(self, hosts: Column) -> int:
         return pack(hosts[self._machine.host_of])

@@ -22,10 +22,10 @@ class _Peak:
     """Worked out only for the counters that are asked for, which are usually few."""
 
     def __init__(self, table: Ints, rows: list[int]) -> None:
-        self._table, self._rows = table, np.array(rows)[:, None]
+        self._table, self._starts = table, np.array(rows)[:, None] * table.shape[1]
 
     def __getitem__(self, counters: Ints) -> Ints:
-        peaks: Ints = self._table[self._rows, counters].max(axis=0)
+        peaks: Ints = self._table.take(self._starts + counters).max(axis=0)
         return peaks
 
 
@@ -55,6 +55,15 @@ class LoadSteps:
 
     def peak(self, first: int, stop: int) -> Load:
         return _Peak(self._table, self._rows[first:stop])
+
+    def latest_first(self, first: int, stop: int, counters: Ints) -> Ints:
+        """A row for each of these steps, backwards."""
+        if stop == first + 1:
+            block: Ints = self._table[self._rows[first]].take(counters)[None]
+        else:
+            starts = np.array(self._rows[first:stop][::-1]) * self._table.shape[1]
+            block = self._table.take(starts[:, None] + counters)
+        return block
 
     def same_as_previous(self, step: int) -> bool:
         return np.array_equal(self._table[self._rows[step]], self._table[self._rows[step - 1]])

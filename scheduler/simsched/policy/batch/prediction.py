@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from simsched.common.bounds import INSTANT
@@ -27,7 +28,11 @@ class _Floors:
         self._seen: defaultdict[object, np.ndarray] = defaultdict(lambda: np.zeros((4, 0)))
 
     def get(self, job: Job, queue: str) -> float:
-        sizes, estimates, memories, starts = self._seen[self._ledger.peers(job, queue)]
+        peers = self._ledger.peers(job, queue)
+        return max(self._among(job, group) for group in {peers, (*peers[:2], "")})
+
+    def _among(self, job: Job, peers: object) -> float:
+        sizes, estimates, memories, starts = self._seen[peers]
         smaller = (sizes <= job.size) & (estimates <= job.estimate)
         return float(starts[smaller & (memories <= job.memory / job.size)].max(initial=-math.inf))
 
@@ -43,6 +48,9 @@ def predict_starts(
     now, floors, predictions = availability.times[0], _Floors(ledger), []
     for job in sorted(queued, key=lambda job: job.submit):
         never = allocator.why_never(job)
+        if not never and ledger.peers(job, "")[2]:
+            # Where it could start with no cap is a floor for every group.
+            availability.earliest(msgspec.structs.replace(job, group=""), floors)
         hold = None if never else availability.earliest(job, floors)
         if hold is None:
             reason = f"can never run: {never}" if never else "behind a job with no walltime"

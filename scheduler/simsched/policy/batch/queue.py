@@ -31,7 +31,11 @@ class Queue:
 
     def update(self, now: float, arrived: Iterable[Job]) -> None:
         if self._order == "fcfs":
-            self.jobs += arrived
+            for job in arrived:
+                if self.jobs and job.index < self.jobs[-1].index:  # requeued
+                    insort(self.jobs, job, key=lambda other: other.index)
+                else:
+                    self.jobs.append(job)
         else:
             self._sort_in(now, arrived)
 

@@ -4,12 +4,23 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 
+from msgspec.structs import replace
+
 from simsched.common.bounds import INSTANT
 from simsched.common.errors import PolicyError
 from simsched.common.processors import from_bits
 from simsched.policy.batch.allocator import Allocation, as_bits
 from simsched.policy.batch.cluster import Cluster, Tenant
-from simsched.policy.batch.interface import Decision, Events, Job, Promise, Reject, Start, WakeAt
+from simsched.policy.batch.interface import (
+    Decision,
+    Events,
+    Job,
+    Promise,
+    Reject,
+    Running,
+    Start,
+    WakeAt,
+)
 from simsched.policy.batch.view import View
 
 Decide = Callable[[View, Events], Iterable[Decision] | None]
@@ -23,6 +34,12 @@ class Scheduler:
         self._decide = decide
         self._settle = self._together if ties == "together" else self._one_by_one
         self._outcomes: list[Outcome] = []
+        self._lost: list[Running] = []
+
+    def lose(self, now: float, job: Job) -> None:
+        """Free a job whose host has failed. The policy hears of it in the next step."""
+        self.cluster.now = now
+        self._lost.append(self.cluster.release(job))
 
     def step(
         self, now: float, arrived: Sequence[Job], ended: Sequence[Job], disrupted: bool = False
@@ -63,6 +80,13 @@ class Scheduler:
             self._ask(Events(disrupted=disrupted))
 
     def _ask(self, events: Events) -> None:
+        if self._lost:
+            events, self._lost = replace(events, lost=self._lost), []
+        if events.disrupted and events.arrived:
+            # A job that is requeued takes its old place.
+            self.cluster.waiting = dict.fromkeys(
+                sorted(self.cluster.waiting, key=lambda job: job.index)
+            )
         decisions = self._decide(self._view, events)
         if decisions is None:
             return

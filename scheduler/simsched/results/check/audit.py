@@ -1,5 +1,6 @@
 """Choosing the audit for a result folder or a file."""
 
+import math
 from pathlib import Path
 
 from simsched.common.errors import InputError
@@ -36,7 +37,10 @@ def _audit_jobs(path: Path) -> Audit:
 
 
 def _audit_batch(folder: Path) -> Audit:
-    result, jobs = load_result(folder, tables=("hosts", "stages")), read_jobs(folder / "jobs.csv")
+    result, jobs = (
+        load_result(folder, tables=("hosts", "stages", "outages")),
+        read_jobs(folder / "jobs.csv"),
+    )
     hosts = as_rows(result.hosts)
     processors = bits_of(hosts[-1]["processors"]).bit_length()
     faults = list(job_faults(jobs, processors, may_overrun=result.options["overrun"] == "continue"))
@@ -47,6 +51,14 @@ def _audit_batch(folder: Path) -> Audit:
         )
         holders.append((stay, row["memory"]))
     faults += overlaps([stay for stay, _ in holders])
+    if outages := as_rows(result.outages):
+        ranges = {host["host"]: host["processors"] for host in hosts}
+        down = [
+            Stay(o["down"], min(math.inf, o["up"]), f"the outage of {o['host']}", ranges[o["host"]])
+            for o in outages
+        ]
+        ran = [job.stay for job in jobs if not job.rejected]
+        faults += [fault for fault in overlaps(ran + down) if "the outage of" in fault]
     if any(host["memory"] >= 0 for host in hosts):
         faults += memory_faults(holders, hosts)
     if len(jobs) != (expected := result.metrics["jobs"] + result.metrics["warmup_jobs"]):

@@ -22,6 +22,7 @@ def audit_tasks(result: Result) -> Audit:
         *_final_state_faults(attempts, result.metrics),
         *_precedence_faults(attempts, as_rows(result.edges)),
         *_capacity_faults(attempts, result),
+        *_outage_faults(attempts, as_rows(result.outages)),
     ]
     return Audit(f"{len(attempts):,} attempts", faults)
 
@@ -67,6 +68,16 @@ def _precedence_faults(attempts: list[Row], edges: list[Row]) -> Iterator[str]:
         for other in predecessors[row["task_id"]]:
             if row["start"] < done_at.get(other, math.inf) - TOLERANCE:
                 yield f"{name_of(row)} starts at {row['start']:.15g}, before task {other} is done"
+
+
+def _outage_faults(attempts: list[Row], outages: list[Row]) -> Iterator[str]:
+    by_host = defaultdict(list)
+    for outage in outages:
+        by_host[outage["host"]].append((outage["down"], min(math.inf, outage["up"])))
+    for row in attempts:
+        for down, up in by_host[row["host"]]:
+            if row["start"] + TOLERANCE < up and down + TOLERANCE < row["finish"]:
+                yield f"{name_of(row)} runs while {row['host']} is down, from {down:.15g}"
 
 
 def _capacity_faults(attempts: list[Row], result: Result) -> Iterator[str]:

@@ -36,6 +36,8 @@ def job_story(result: Result, name: str) -> Iterator[str]:
         return
 
     yield from _promise(job)
+    for lost in as_rows(select(result.lost, result.lost["job_id"] == name)):
+        yield f"Its run from {at(lost['start'])} was lost at {at(lost['end'])}: a host failed."
     earlier = np.arange(len(jobs["job_id"])) < found[0]
     if job["waiting_time"] > INSTANT:
         yield f"It waited {lasting(job['waiting_time'])}."

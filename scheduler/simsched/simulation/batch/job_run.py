@@ -17,6 +17,8 @@ from simsched.simulation.workers import Inbox
 from simsched.simulation.world import World
 from simsched.workload.batch.profiles import Delay, JobProfile
 
+LOST = "COMPLETED_KILLED"
+
 
 class Site:
     """What the master and all job runs share."""
@@ -67,7 +69,7 @@ class JobRun(Attempt):
 
     def kill(self, time: float, state: str) -> None:
         self.finish, self.state = time, state
-        for part in self.parts:
+        for part in self.parts if state != LOST else ():
             self._note_pace(part, 1 - part.execution.remaining_ratio)
         self.stop()
 
@@ -88,7 +90,13 @@ class JobRun(Attempt):
             return None
         return self
 
-    def perform_over_network(self) -> "JobRun":
+    def perform_over_network(self) -> "JobRun | None":
+        try:
+            return self._order_work_and_report()
+        except Stopped:
+            return None
+
+    def _order_work_and_report(self) -> "JobRun":
         site, world = self.site, self.world
         master, size = world.platform.master, site.plan.options.dispatch_bytes or 0
         if master is not self.first_host:
@@ -97,7 +105,9 @@ class JobRun(Attempt):
         site.watch(self, self.start + self.job.estimate)
         site.inbox.post()
         self.perform()
-        self.stopped = False  # a killed job is reported too
+        if self.state == LOST:
+            raise Stopped
+        self.stopped = False  # a job killed at its estimate is reported too
         if master is not self.first_host:
             self.transfer(self.first_host, master, size)
         return self

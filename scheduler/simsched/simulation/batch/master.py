@@ -1,22 +1,23 @@
 """The master of a batch run: it gathers each instant's events and acts on the policy's answer."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from heapq import heappop, heappush
 
 from simsched.common.bounds import INSTANT
 from simsched.common.errors import PolicyError, SimulationError, listing
 from simsched.common.processors import format_runs, from_bits
+from simsched.platform.outages import Outages, refuse_endless_retries
 from simsched.policy.batch.cluster import Tenant
 from simsched.policy.batch.interface import Job, Promise, Reject, Running, job_of
 from simsched.policy.batch.scheduler import Outcome
 from simsched.policy.batch.watchlist import Watchlist
-from simsched.simulation.batch.job_run import JobRun, Site
+from simsched.simulation.batch.job_run import LOST, JobRun, Site
 from simsched.simulation.batch.plan import BatchPlan, Schedule
 from simsched.simulation.workers import WorkerPool
 from simsched.simulation.world import World
 
-_MOST_IDLE_INSTANTS = 1_000_000
+_MOST_IDLE_INSTANTS = 200_000
 
 
 class BatchMaster:
@@ -35,6 +36,9 @@ class BatchMaster:
         self._stages = deque(enumerate(plan.stages, len(plan.trace.jobs)))
         edges = {time for _, hold in plan.stages for time in (hold.start, hold.end)}
         self._alarms = sorted({*edges, math.inf})  # a heap
+        self._outages = Outages(world.platform, plan.options, world.origin)
+        self._active: dict[JobRun, None] = {}  # kept only where hosts can fail
+        self._losses: Counter[int] = Counter()
         self._idle_instants = 0
         self._now = world.origin
 
@@ -52,12 +56,15 @@ class BatchMaster:
                     jobs.append(run.job)
             if self._stages:
                 self._start_stages(due_by)
+            if self._outages.possible:
+                disrupted |= self._follow_outages(due_by, ended, arrived)
             if not self._site.steady:
                 disrupted |= self._watch_for_stragglers(due_by, ended)
             if ended or arrived or woken or disrupted:
                 for outcome in self._plan.scheduler.step(self._now, arrived, jobs, disrupted):
                     self._carry_out(outcome)
                 self._world.parent.done[0] = self._settled
+        self._schedule.outages = self._outages.history()
         return self._schedule
 
     def _reach(self, time: float) -> None:
@@ -76,9 +83,10 @@ class BatchMaster:
             self._idle_instants = 0
         else:
             self._idle_instants += 1
-            if date == math.inf or self._idle_instants > _MOST_IDLE_INSTANTS:
+            hopeless = date == math.inf and not self._outages.some_will_return()
+            if hopeless or self._idle_instants > _MOST_IDLE_INSTANTS:
                 raise self._stuck()
-        return date
+        return min(date, self._outages.next_date)
 
     def _enforce_estimates(self, due_by: float, ended: list[JobRun]) -> bool:
         """Kill the jobs that reach their estimate, or extend it. True if any was extended."""
@@ -113,6 +121,35 @@ class BatchMaster:
             self._reach(heappop(self._alarms))
         return woken
 
+    def _follow_outages(self, due_by: float, ended: list[JobRun], arrived: list[Job]) -> bool:
+        """True if hosts came or went. Jobs that are requeued join the arrivals."""
+        outages, machine = self._outages, self._plan.machine
+        for run in ended:
+            del self._active[run]
+        if changed := outages.next_date <= due_by:
+            self._reach(outages.next_date)
+        failed = [worker for worker, up in outages.take(due_by) if not up]
+        if changed or outages.down:
+            broken = machine.bits_of([*failed, *outages.down])
+            for run in [run for run in self._active if run.bits & broken and run.finish is None]:
+                self._lose(run, arrived)
+            self._cluster.set_down(machine.bits_of(outages.down))
+        return changed
+
+    def _lose(self, run: JobRun, arrived: list[Job]) -> None:
+        job, now = run.job, max(self._now, run.start)
+        del self._active[run]
+        run.kill(now, LOST)
+        self._schedule.lost.append((job.index, run.start, now, format_runs(run.runs), job.size))
+        if not run.is_stage:
+            self._plan.scheduler.lose(self._now, job)
+        if run.is_stage or self._plan.options.on_failure == "kill":
+            self._record(run)
+            return
+        self._losses[job.index] += 1
+        refuse_endless_retries(f"job {job.id}", self._losses[job.index])
+        arrived.append(job)
+
     def _watch_for_stragglers(self, due_by: float, ended: list[JobRun]) -> bool:
         """True if the hosts to avoid have changed."""
         watchlist = self._watchlist
@@ -140,6 +177,8 @@ class BatchMaster:
 
     def _launch(self, running: Running) -> None:
         run = JobRun(self._site, running)
+        if self._outages.possible:
+            self._active[run] = None
         if self._over_network:
             self._pool.give(run.first_host, run.perform_over_network)
         else:
@@ -166,6 +205,12 @@ class BatchMaster:
 
     def _stuck(self) -> SimulationError:
         waiting = listing(job.id for job in self._cluster.waiting)
+        if down := self._outages.down:
+            names = listing(self._plan.machine.hosts[worker].name for worker in sorted(down))
+            return SimulationError(
+                f"the work can never finish: at time {self._now:.15g} jobs are left ({waiting}), "
+                f"and hosts that they need are down ({names})"
+            )
         return PolicyError(
             f"deadlock at time {self._now:.15g}: nothing runs and nothing more will arrive, but "
             f"the policy leaves jobs waiting ({waiting}); start or reject them"

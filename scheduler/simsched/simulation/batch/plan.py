@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
+from simsched.platform.outages import Outage
 from simsched.policy.batch.availability import Hold
 from simsched.policy.batch.penalty import Penalty
 from simsched.policy.batch.scheduler import Scheduler
@@ -53,3 +54,7 @@ class Schedule:
         self.wait_reason = [""] * jobs
         self.queue = [""] * jobs
         self.flags = flags
+        self.outages: list[Outage] = []
+        self.lost: list[
+            tuple[int, float, float, str, int]
+        ] = []  # job, start, end, processors, size

@@ -4,6 +4,7 @@ import math
 import random
 from typing import Any
 
+from simsched.platform.outages import Outages
 from simsched.policy.mapreduce import place_chunks
 from simsched.simulation.attempt import Attempt, Stopped
 from simsched.simulation.mapreduce.plan import MapReducePlan
@@ -27,6 +28,8 @@ class Site:
         self.outputs: list[list[int]] = [[] for _ in hosts]  # the maps that each worker finished
         self.holder: dict[int, int] = {}  # the worker whose copy of a map's output counts
         self.exec_changes = [0] * len(hosts)
+        self.outages = Outages(world.platform, plan.options, world.origin)
+        self.failures = [0] * len(hosts)
         self.rng = random.Random(plan.options.seed)
 
     def has_a_slot_in_use(self, worker: int) -> bool:
@@ -60,7 +63,7 @@ class TaskAttempt(Attempt):
         except Stopped:
             return None
         else:
-            self._publish()
+            self.publish()
             return self
         finally:
             self.finish = self.world.now()
@@ -87,12 +90,14 @@ class TaskAttempt(Attempt):
     def _fetch(self) -> None:
         raise NotImplementedError
 
-    def _fetch_from(self, worker: int, size: float) -> None:
-        """A transfer that has begun is finished, even if the attempt is cancelled meanwhile."""
+    def _fetch_from(self, worker: int, size: float) -> bool:
+        """False if the source failed meanwhile. Cancelling the attempt lets the transfer end."""
         if self.stopped:
             raise Stopped
+        failures = self.site.failures[worker]
         self.world.send(self.site.hosts[worker], self.host, size)
         self.bytes_fetched += size
+        return self.site.failures[worker] == failures
 
     def _compute(self) -> None:
         if self.stopped:
@@ -104,7 +109,7 @@ class TaskAttempt(Attempt):
         finally:
             self.site.exec_changes[self.worker] += 1
 
-    def _publish(self) -> None:
+    def publish(self) -> None:
         pass
 
 
@@ -112,11 +117,17 @@ class MapAttempt(TaskAttempt):
     phase = "map"
 
     def _fetch(self) -> None:
-        if self.locality == "remote":
-            site = self.site
-            self._fetch_from(site.rng.choice(site.replicas[self.task]), site.plan.job.chunk_size)
+        site = self.site
+        while self.locality == "remote":
+            holders = [
+                worker for worker in site.replicas[self.task] if worker not in site.outages.down
+            ]
+            if not holders:
+                self.sleep(_PAUSE_AFTER_A_PASS)
+            elif self._fetch_from(site.rng.choice(holders), site.plan.job.chunk_size):
+                return
 
-    def _publish(self) -> None:
+    def publish(self) -> None:
         if self.task not in self.site.holder:
             self.site.holder[self.task] = self.worker
             self.site.outputs[self.worker].append(self.task)
@@ -125,19 +136,25 @@ class MapAttempt(TaskAttempt):
 class ReduceAttempt(TaskAttempt):
     phase = "reduce"
     fetched = 0  # maps
+    has: frozenset[int] | set[int] = frozenset()  # which ones, where output can be lost
 
     def progress(self) -> float:
         return (self.fetched / self.site.plan.job.input_chunks + 2 * self._computed()) / 3
 
     def _fetch(self) -> None:
         site, job = self.site, self.site.plan.job
-        seen = [0] * len(site.hosts)
+        seen, fragile = [0] * len(site.hosts), site.outages.possible
         each = 0 if callable(job.map_output_bytes) else job.output([0], self.task)
+        self.has = has = set[int]()
         while self.fetched < job.input_chunks:
             for worker, outputs in enumerate(site.outputs):
                 if len(outputs) > seen[worker]:
                     maps, seen[worker] = outputs[seen[worker] :], len(outputs)
-                    if size := len(maps) * each or job.output(maps, self.task):
-                        self._fetch_from(worker, size)
-                    self.fetched += len(maps)
+                    if fragile:
+                        maps = [m for m in set(maps) - has if site.holder.get(m) == worker]
+                    size = len(maps) * each or job.output(maps, self.task)
+                    if not size or self._fetch_from(worker, size):
+                        self.fetched += len(maps)
+                        if fragile:
+                            has.update(maps)
             self.sleep(_PAUSE_AFTER_A_PASS)

@@ -1,15 +1,18 @@
 """The master of a MapReduce job. It takes heartbeats and reports one at a time."""
 
 from collections import Counter
+from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import count
 
 from simsched.common.bounds import INSTANT
 from simsched.common.errors import SimulationError
 from simsched.platform.model import Host
+from simsched.platform.outages import refuse_endless_retries
 from simsched.policy.mapreduce import Backlog
 from simsched.simulation.mapreduce.attempts import MapAttempt, ReduceAttempt, Site, TaskAttempt
 from simsched.simulation.mapreduce.plan import MapReduceOutcome, MapReducePlan
+from simsched.simulation.mapreduce.recovery import LostOutput
 from simsched.simulation.workers import Inbox, WorkerPool
 from simsched.simulation.world import World
 from simsched.workload.noise import Noise
@@ -38,6 +41,9 @@ class MapReduceMaster:
         self._numbers: Counter[tuple[str, int]] = Counter()
         self._live: dict[tuple[str, int], list[TaskAttempt]] = {}
         self._done: dict[str, set[int]] = {"map": set(), "reduce": set()}
+        self._winners: dict[str, TaskAttempt] = {}
+        self._outages = self._site.outages
+        self._lost_output = LostOutput(self._site)
         self._map_phase_end = 0.0
         self._quiet_heartbeats = 0
         for worker in range(workers):
@@ -45,7 +51,8 @@ class MapReduceMaster:
 
     def run(self) -> MapReduceOutcome:
         maps, reduces = self._done["map"], self._done["reduce"]
-        while len(maps) < self._job.input_chunks or len(reduces) < self._job.reduces:
+        job = self._job
+        while len(reduces) < job.reduces if job.reduces else len(maps) < job.input_chunks:
             message = self._receive()
             if isinstance(message, TaskAttempt):
                 self._on_report(message)
@@ -53,10 +60,16 @@ class MapReduceMaster:
             else:
                 self._expect(self._world.now() + self._interval, message)
                 self._on_heartbeat(message)
+        for left in list(self._running()):  # maps run again for a reduce that lost
+            self._close(left, "cancelled")
         attempts = sorted(self._attempts, key=lambda attempt: (attempt.phase, attempt.task))
         rows = [attempt.row() for attempt in attempts]
         return MapReduceOutcome(
-            rows, self._map_phase_end, self._world.now(), self._speculator.flags
+            rows,
+            self._map_phase_end,
+            self._world.now(),
+            self._speculator.flags,
+            self._outages.history(),
         )
 
     def _expect(self, time: float, message: int | TaskAttempt) -> None:
@@ -65,13 +78,17 @@ class MapReduceMaster:
     def _receive(self) -> int | TaskAttempt:
         """The message that was sent first. It crosses the network only once the master listens."""
         while True:
-            for report in self._inbox.take(until=self._messages[0][0]):
+            for report in self._inbox.take(min(self._messages[0][0], self._outages.next_date)):
                 self._expect(report.finish, report)
+            for worker, up in self._outages.take(self._world.now() + INSTANT):
+                if not up:
+                    self._on_failure(worker)
             if self._messages[0][0] <= self._world.now() + INSTANT:
                 break
         message = heappop(self._messages)[2]
-        sender = message.host if isinstance(message, TaskAttempt) else self._site.hosts[message]
-        self._signal(sender, self._world.platform.master)
+        sender = message.worker if isinstance(message, TaskAttempt) else message
+        if sender not in self._outages.down:
+            self._signal(self._site.hosts[sender], self._world.platform.master)
         return message
 
     def _signal(self, sender: Host, receiver: Host) -> None:
@@ -80,8 +97,14 @@ class MapReduceMaster:
 
     def _on_heartbeat(self, worker: int) -> None:
         self._watch_for_a_standstill()
+        reduces_wait = bool(self._backlogs["reduce"].waiting)
+        for task in self._lost_output.needed(self._running(), reduces_wait=reduces_wait):
+            self._done["map"].remove(task)
+            self._backlogs["map"].add(task)
         busy, free = self._site.has_a_slot_in_use(worker), self._site.free_slots
-        if self._speculator.shuns(worker, self._world.now(), busy=busy):
+        if worker in self._outages.down or self._speculator.shuns(
+            worker, self._world.now(), busy=busy
+        ):
             return
         if free["map"][worker]:
             self._offer("map", worker)
@@ -119,13 +142,29 @@ class MapReduceMaster:
         self._signal(self._world.platform.master, attempt.host)
         self._pool.give(attempt.host, attempt.perform)
 
+    def _running(self) -> Iterator[TaskAttempt]:
+        return (attempt for attempts in self._live.values() for attempt in attempts)
+
+    def _on_failure(self, worker: int) -> None:
+        self._site.failures[worker] += 1
+        for attempt in [attempt for attempt in self._running() if attempt.worker == worker]:
+            refuse_endless_retries(f"task {attempt.name}", attempt.number)
+            self._close(attempt, "failed")
+            if (attempt.phase, attempt.task) not in self._live:
+                self._backlogs[attempt.phase].add(attempt.task)
+        self._lost_output.lose(worker, self._done["map"])
+
     def _on_report(self, winner: TaskAttempt) -> None:
         if winner.stopped:  # the task's other attempt reported first
             return
         self._close(winner, "done")
         for loser in list(self._live.get((winner.phase, winner.task), ())):
             self._close(loser, "cancelled")
+        winner.publish()
         self._done[winner.phase].add(winner.task)
+        if earlier := self._winners.get(winner.name):  # its output was lost
+            earlier.state = "failed"
+        self._winners[winner.name] = winner
         self._quiet_heartbeats = 0
         if winner.phase == "map":
             self._map_phase_end = winner.closed
@@ -146,9 +185,10 @@ class MapReduceMaster:
             return
         self._quiet_heartbeats = 0
         phase = "map" if len(self._done["map"]) < self._job.input_chunks else "reduce"
-        live = [a for attempts in self._live.values() for a in attempts if a.phase == phase]
+        live = [attempt for attempt in self._running() if attempt.phase == phase]
+        self._lost_output.refuse_if_hopeless(self._done["map"])
         self._world.refuse_if_stalled([attempt.host for attempt in live], f"the {phase} phase")
-        if not live:
+        if not live and not self._outages.some_will_return() and self._backlogs[phase].waiting:
             raise SimulationError(
                 f"the job can make no more progress: {len(self._backlogs[phase].waiting)} {phase}s "
                 f"wait, and the task choice has given out none in {_QUIET_ROUNDS} heartbeats"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from simsched.options.mapreduce import MapReduceOptions
+from simsched.platform.outages import Outage
 from simsched.policy.mapreduce import ChooseTask, PlaceChunk
 from simsched.policy.speculation.speculator import Speculator
 from simsched.policy.stragglers import Flags
@@ -30,6 +31,7 @@ class MapReduceOutcome:
     map_phase_end: float
     end: float
     flags: Flags
+    outages: list[Outage]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from heapq import heapify, heappop, heappush
 from operator import le
 
 from simsched.common.errors import SimulationError, listing
+from simsched.platform.outages import Outages, refuse_endless_retries
 from simsched.policy.tasks.roster import Assignment
 from simsched.simulation.tasks.backups import Backups
 from simsched.simulation.tasks.crew import Crew, Delivery, TaskRun
@@ -38,6 +39,7 @@ class TasksMaster:
         self._releases = [(t.release, n) for n, t in enumerate(graph.tasks) if not self._missing[n]]
         heapify(self._releases)
         self._resizes = deque(plan.resizes)
+        self._outages = Outages(world.platform, options, graph.origin)
         self._ready_at = [math.nan] * len(graph.tasks)
         self._attempts = [0] * len(graph.tasks)
         self._live: dict[int, list[TaskRun]] = {}
@@ -53,7 +55,8 @@ class TasksMaster:
             for report in reports:
                 self._take(report)
             self._enforce_walltimes(due_by)
-            self._apply_resizes(due_by)
+            if self._resizes or self._outages.next_date <= due_by:
+                self._change_capacity(due_by)
             while self._releases and self._releases[0][0] <= due_by:
                 self._make_ready(heappop(self._releases)[1])
             for assignment in self._dispatcher.dispatch():
@@ -62,6 +65,7 @@ class TasksMaster:
                 self._begin(assignment).is_backup = True
             crew.advance()
             self._world.parent.done[0] = self._done
+        self._outcome.outages = self._outages.history()
         return self._outcome
 
     def _dates(self) -> list[float]:
@@ -73,17 +77,17 @@ class TasksMaster:
 
     def _next_date(self) -> float:
         date = min(self._dates(), default=math.inf)
-        if date == math.inf and not self._crew.busy:
+        if date == math.inf and not self._crew.busy and not self._outages.some_will_return():
             names = listing(self._graph.tasks[task].id for task in self._dispatcher.waiting())
             raise SimulationError(
                 f"the work can never finish: from time {self._crew.now:.15g}, "
                 f"no host is left that can run {names}"
             )
-        return date
+        return min(date, self._outages.next_date)
 
     def _set_time(self, reports: list[TaskRun | Delivery], due_by: float) -> None:
         """An instant's time is the exact time of its last event, never SimGrid's rounded clock."""
-        times = [date for date in self._dates() if date <= due_by]
+        times = [date for date in (*self._dates(), self._outages.next_date) if date <= due_by]
         times += [report.finish or 0 for report in reports]
         self._crew.now = self._roster.now = max(self._crew.now, *times, 0)
 
@@ -174,17 +178,29 @@ class TasksMaster:
                     self._outcome.attempts.append((successor, *_NEVER_RAN))
                     doomed.append(successor)
 
-    def _apply_resizes(self, due_by: float) -> None:
-        resized = {}
+    def _change_capacity(self, due_by: float) -> None:
+        """Apply resizes and outages. What a host can no longer run goes back to the master."""
+        stations, changed = self._crew.stations, set()
         while self._resizes and self._resizes[0].time <= due_by:
             resize = self._resizes.popleft()
-            station = resized[resize.host] = self._crew.stations[resize.host]
-            station.capacity[resize.resource] = resize.capacity
-        for host, station in resized.items():
-            self._roster.resize(host, station.capacity)
+            stations[resize.host].capacity[resize.resource] = resize.capacity
+            changed.add(resize.host)
+        for host, up in self._outages.take(due_by):
+            changed.add(host)
+            for run in () if up else [*stations[host].running, *stations[host].queue]:
+                if run in stations[host].running:
+                    refuse_endless_retries(
+                        f"task {self._graph.tasks[run.given.task].id}", run.number
+                    )
+                self._take_back(run, "failed" if run in stations[host].running else "cancelled")
+        for host in sorted(changed):
+            capacity = stations[host].capacity
+            self._roster.resize(
+                host, [0] * len(capacity) if host in self._outages.down else capacity
+            )
             self._crew.stirred.add(host)
-            for run in list(station.queue):
-                if not all(map(le, run.given.need, station.capacity)):
+            for run in list(stations[host].queue):
+                if not all(map(le, run.given.need, capacity)):
                     self._take_back(run, "cancelled")
 
     def _take_back(self, run: TaskRun, state: str) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from simsched.options.tasks import TasksOptions
 from simsched.platform.capabilities import Column
+from simsched.platform.outages import Outage
 from simsched.platform.resizes import Resize
 from simsched.policy.scores import Score
 from simsched.policy.speculation.speculator import Speculator
@@ -59,4 +60,5 @@ class TasksOutcome:
     attempts: list[tuple[Any, ...]] = field(default_factory=list)
     decisions: list[tuple[str, float, int, str, float, str]] | None = None
     planned_finish: float | None = None
+    outages: list[Outage] = field(default_factory=list)
     flags: Flags = field(default_factory=Flags)

@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from simsched.common.bounds import MAX_JOBS, check_count
-from simsched.common.errors import InputError, located
+from simsched.common.errors import InputError
 from simsched.workload.batch.jobs import JobRecord, Trace
 
 _FIELDS = 18
@@ -16,9 +15,6 @@ _NUMBERS |= {7: "memory", 10: "memory"}
 def read_swf(path: Path, text: str) -> Trace:
     trace = Trace(str(path), [])
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    if len(lines) > MAX_JOBS:
-        with located(path):
-            check_count(len(lines) - lines.count(""), MAX_JOBS, "rows")
     names = _Names()
     for number, line in enumerate(lines, 1):
         fields = line.split()

@@ -1,0 +1,55 @@
+"""The commands that complete an installation."""
+
+from pathlib import Path
+
+import click
+
+from simsched.cli.flags import PATH
+from simsched.common.errors import InputError
+from simsched.common.files import write_bytes
+
+_SAMPLE_FOLDERS = ("platforms", "deployments", "workloads", "studies")
+
+
+@click.command()
+def setup() -> None:
+    """Build SimGrid, once, and print the folder that holds it."""
+    from simsched.simulation.launch import ensure_simgrid
+
+    click.echo(ensure_simgrid())
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+def examples(folder: Path) -> None:
+    """Copy the sample platforms, workloads and studies into a folder."""
+    package = Path(__file__).parents[1]
+    source = package / "samples" if (package / "samples").is_dir() else package.parents[1]
+    copies = {
+        folder / name / path.name: path.read_bytes()
+        for name in _SAMPLE_FOLDERS
+        for path in sorted((source / name).iterdir())
+        if path.is_file()
+    }
+    for path, content in copies.items():
+        if path.is_file() and path.read_bytes() != content:
+            raise InputError(f"{path} exists and differs from the sample; choose another folder")
+    for path, content in copies.items():
+        write_bytes(path, content)
+    click.echo(f"Copied {len(copies)} files. In {folder}, try:")
+    click.echo("simsched batch platforms/cluster.xml workloads/trace.swf")
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that makes a shell complete these commands."""
+    from click.shell_completion import shell_complete
+
+    shell_complete(
+        context.find_root().command, {}, "simsched", "_SIMSCHED_COMPLETE", f"{shell}_source"
+    )
+
+
+COMMANDS = (setup, examples, completion)

@@ -1,0 +1,96 @@
+"""When hosts fail and return: from their state profiles, and from `--failures`."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Iterator
+from heapq import heappop, heappush
+
+from simsched.common.errors import SimulationError
+from simsched.options.shared import RunOptions
+from simsched.platform.model import Platform
+from simsched.platform.profiles import Profile
+
+Changes = Iterator[tuple[float, bool]]  # a date, and whether the host is up from then on
+Outage = tuple[int, float, float]  # a worker, and when it failed and returned
+
+MOST_ATTEMPTS = 1000
+_MASTER = -1
+
+
+class Outages:
+    def __init__(self, platform: Platform, options: RunOptions, origin: float) -> None:
+        self.next_date = math.inf
+        self.down: dict[int, float] = {}  # since when
+        self._platform, self._origin = platform, origin
+        self._past: list[Outage] = []
+        self._causes: Counter[int] = Counter()  # a profile and --failures can overlap
+        self._coming: list[tuple[float, int, int, bool, Changes]] = []
+        if profile := platform.master.state_profile:
+            self._schedule(_MASTER, 0, _from_profile(profile))
+        for worker, host in enumerate(platform.workers):
+            if host is not platform.master and host.state_profile:
+                self._schedule(worker, 0, _from_profile(host.state_profile))
+            if host is not platform.master and (means := options.failures):
+                rng = random.Random(f"{options.seed} {host.name}")
+                self._schedule(worker, 1, _at_random(rng, means.first, means.second))
+        self.possible = bool(self._coming)
+
+    def take(self, due_by: float) -> Iterator[tuple[int, bool]]:
+        """Each worker that fails or returns by then, and whether it is up."""
+        while self.next_date <= due_by:
+            date, worker, source, up, changes = heappop(self._coming)
+            if worker == _MASTER:
+                raise SimulationError(
+                    f"the master's host, {self._platform.master.name!r}, fails at time {date:.15g}; "
+                    "put the master on a sound host, with --deployment"
+                )
+            self._schedule(worker, source, changes)
+            self._causes[worker] += -1 if up else 1
+            if not self._causes[worker]:
+                self._past.append((worker, self.down.pop(worker), date))
+                yield worker, True
+            elif worker not in self.down:
+                self.down[worker] = date
+                yield worker, False
+
+    def gone_for_good(self) -> set[int]:
+        returning = Counter(worker for _, worker, _, up, _ in self._coming if up)
+        return {worker for worker in self.down if returning[worker] < self._causes[worker]}
+
+    def some_will_return(self) -> bool:
+        return len(self.gone_for_good()) < len(self.down)
+
+    def history(self) -> list[Outage]:
+        lasting = [(worker, since, math.nan) for worker, since in self.down.items()]
+        return sorted(self._past + lasting, key=lambda outage: (outage[1], outage[0]))
+
+    def _schedule(self, worker: int, source: int, changes: Changes) -> None:
+        if change := next(changes, None):
+            heappush(self._coming, (self._origin + change[0], worker, source, change[1], changes))
+        self.next_date = self._coming[0][0] if self._coming else math.inf
+
+
+def refuse_endless_retries(what: str, attempts: int) -> None:
+    if attempts >= MOST_ATTEMPTS:
+        raise SimulationError(
+            f"the work can never finish: {what} has been lost {attempts:,} times, "
+            "since its hosts fail sooner than it ends"
+        )
+
+
+def _from_profile(profile: Profile) -> Changes:
+    alternates = len({value > 0 for _, value in profile.points}) > 1
+    up = True
+    for date, value in profile.changes() if alternates else profile.points:
+        if (value > 0) != up:
+            up = not up
+            yield date, up
+
+
+def _at_random(rng: random.Random, mean_up: float, mean_down: float) -> Changes:
+    date = 0.0
+    while True:
+        for up, mean in ((False, mean_up), (True, mean_down)):
+            date += rng.expovariate(1 / mean)
+            yield date, up

@@ -1,0 +1,112 @@
+"""Bringing platforms and deployments of version 3 and 4 up to version 4.1."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from lxml import etree
+
+from simsched.common import units
+from simsched.common.errors import InputError, choices_hint
+from simsched.common.xmlfile import Element, attribute, fault, read_xml
+from simsched.platform.normalise import PROLOGUE, QUANTITIES
+
+_TAGS = {
+    "AS": "zone",
+    "ASroute": "zoneRoute",
+    "bypassASroute": "bypassZoneRoute",
+    "process": "actor",
+}
+_ATTRIBUTES = {"power": "speed", "availability_file": "speed_file"}
+_VALUES = {
+    ("sharing_policy", "FULLDUPLEX"): "SPLITDUPLEX",
+    ("kind", "POWER"): "SPEED",
+}
+_SETTINGS = {
+    "maxmin/precision": "precision/work-amount",
+    "surf/precision": "precision/timing",
+    "workstation/model": "host/model",
+    "network/bandwidth_factor": "network/bandwidth-factor",
+    "network/latency_factor": "network/latency-factor",
+    "network/TCP_gamma": "network/TCP-gamma",
+    "network/weight_S": "network/weight-S",
+}
+_ROUTINGS = ("Full", "Floyd", "Dijkstra", "DijkstraCache", "Cluster", "Vivaldi", "Wifi", "None")
+_UNSUPPORTED = {
+    "include": "SimGrid no longer includes files; paste its content here",
+    "random": "SimGrid no longer draws values; write them out",
+}
+_STORAGE = ("storage_type", "storage", "mount")  # SimGrid dropped it, and no run here uses disks
+
+
+def upgrade(root: Element) -> None:
+    if attribute(root, "version", units.number, 4.1) < 3:
+        raise fault(root, "versions before 3 are not supported; use SimGrid's simgrid_update_xml")
+    root.set("version", "4.1")
+    for element in list(root.iter("*")):
+        element.tag = _TAGS.get(element.tag, element.tag)
+        if element.tag in _UNSUPPORTED:
+            raise fault(element, _UNSUPPORTED[element.tag])
+        _upgrade_attributes(element)
+        if _is_obsolete(element) and (parent := element.getparent()) is not None:
+            parent.remove(element)
+
+
+def _upgrade_attributes(element: Element) -> None:
+    pairs = [(_ATTRIBUTES.get(str(name), str(name)), str(value)) for name, value in element.items()]
+    element.attrib.clear()
+    for name, value in pairs:
+        if name in QUANTITIES and value:
+            value = ",".join(
+                _with_unit(part.strip(), QUANTITIES[name][1]) for part in value.split(",")
+            )
+        element.set(name, _VALUES.get((name, value), value))
+    if element.tag in ("cluster", "cabinet"):
+        for name in ("prefix", "suffix"):
+            element.set(name, element.get(name, ""))
+    if element.tag in ("host", "link"):
+        if str(element.attrib.pop("state", "ON")).upper() != "ON":
+            raise fault(element, "SimGrid no longer has state; give a state_file that begins `0 0`")
+        if attribute(element, "availability", units.number, 1.0) != 1:
+            raise fault(element, "SimGrid no longer has availability; multiply the speed by it")
+        element.attrib.pop("availability", "")
+    if element.tag == "route" and element.get("src") == element.get("dst"):
+        element.set("symmetrical", "NO")
+    routing = element.get("routing", "Full")
+    if routing.lower() not in map(str.lower, _ROUTINGS):
+        raise fault(
+            element, f"SimGrid has no routing {routing!r}; {choices_hint(routing, _ROUTINGS)}"
+        )
+
+
+def _with_unit(text: str, unit: str) -> str:
+    with suppress(InputError):
+        units.number(text)
+        return text + unit
+    return text
+
+
+def _is_obsolete(element: Element) -> bool:
+    if element.tag == "prop" and getattr(element.getparent(), "tag", "") == "config":
+        name = _SETTINGS.get(element.get("id", ""), element.get("id", ""))
+        element.set("id", name)
+        if (name, element.get("value")) == ("host/model", "compound"):
+            raise fault(element, "SimGrid has removed the host model 'compound'; delete this line")
+        return name.startswith("smpi/") and "factor" not in name  # these concern MPI programs only
+    # A route from a zone to itself was never followed, and is now an error.
+    to_itself = element.tag == "zoneRoute" and element.get("src") == element.get("dst")
+    return to_itself or element.tag in _STORAGE
+
+
+def upgraded_text(path: Path, folder: Path) -> str:
+    """The upgraded file, with its comments, and with profile names that work from `folder`."""
+    root = read_xml(path, "platform", keep_comments=True)
+    upgrade(root)
+    for element in root.iter("*"):
+        for name in map(str, element.keys()):
+            if name.endswith("file") and (value := element.get(name)):
+                element.set(name, os.path.relpath(path.parent / value, folder))
+    above = reversed(list(root.itersiblings(preceding=True)))
+    return PROLOGUE + "".join(
+        f"{etree.tostring(part, encoding='unicode')}\n" for part in (*above, root)
+    )

@@ -1,0 +1,56 @@
+import os
+import resource
+import subprocess
+import sys
+import zipfile
+
+import simsched
+from support import COMMAND, ROOT, assert_refused, cli
+
+EXAMPLE = ("batch", "platforms/cluster.xml", "workloads/trace.swf")
+
+
+def test_the_wheel_alone_runs_the_example(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    (tmp_path / "site/simsched/samples/workloads/from-the-wheel").touch()
+    installed = {"cwd": tmp_path, "PYTHONPATH": str(tmp_path / "site")}
+    cli("examples", ".", **installed)
+    assert (tmp_path / "workloads/from-the-wheel").exists()
+    assert cli(*EXAMPLE, **installed).stdout == cli(*EXAMPLE).stdout != ""
+
+
+def test_examples_never_overwrite_an_edited_file(files):
+    edited = files.write("platforms/cluster.xml", "mine")
+    assert_refused(cli("examples", files.folder), "differs from the sample")
+    assert edited.read_text() == "mine"
+
+
+def test_version_completion_and_suggestions():
+    assert cli("--version").stdout == f"simsched {simsched.__version__}\n"
+    assert "complete -o" in cli("completion", "bash").stdout
+    words = {"COMP_WORDS": "simsched batch --order w", "COMP_CWORD": "3"}
+    assert cli(_SIMSCHED_COMPLETE="bash_complete", **words).stdout == "plain,wide\nplain,wfp3\n"
+    assert_refused(cli("bacth"), "'batch'")
+    assert_refused(cli(*EXAMPLE, "--polcy", "easy"), "--policy")
+
+
+def test_a_full_disk_leaves_the_earlier_result_whole(tmp_path):
+    cli(*EXAMPLE, "--out", tmp_path / "out")
+    before = {path: path.read_bytes() for path in tmp_path.glob("*/*")}
+    done = subprocess.run(
+        [*COMMAND, *EXAMPLE, "--policy", "fcfs", "--out", tmp_path / "out"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
+    )
+    assert_refused(done, "cannot write")
+    assert {path: path.read_bytes() for path in tmp_path.glob("*/*")} == before
+
+
+def test_an_unwritable_place_is_found_before_the_run(files):
+    blocked = files.write("file", "") / "out"
+    assert_refused(cli("batch", "absent.xml", "absent.swf", "--out", blocked), "cannot write")
