@@ -9,10 +9,19 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import simsched
 from inputs import write_queue, write_requests
 from measure import ROOT, YARDSTICK, cost_of, shared, yardstick
 
 KTH = "data/traces/KTH-SP2-1996-2.swf.gz"
+# Processors, and EASY's mean bounded slowdown under each tie rule.
+SLOWDOWNS = {
+    "KTH-SP2-1996-2": (100, 92.6877, 92.5765),
+    "CTC-SP2-sc15-derived": (338, 48.8370, 49.5713),
+    "SDSC-SP2-sc15-derived": (128, 87.8055, 87.8703),
+    "SDSC-BLUE-sc15-derived": (1152, 37.4102, 36.5234),
+    "CEA-curie-sc15-derived": (80_640, 228.5120, 202.1332),
+}
 
 
 class Bench:
@@ -42,17 +51,45 @@ class Bench:
         run = ("batch", self.platform("--hosts", 100), shared(KTH), *options, *self.out)
         return self.against(28_481, goal, *run, megabytes=200)
 
+    def trace(self, name: str, jobs: int, goal: float, hosts: int, cores: int) -> tuple[str, bool]:
+        platform = self.platform("--hosts", hosts, "--cores", cores)
+        log = shared(f"data/traces/{name}.swf.gz")
+        return self.against(jobs, goal, "batch", platform, log, *self.out, megabytes=1000)
+
+    def slowdowns(self) -> tuple[str, bool]:
+        """Speed is worth nothing unless the long logs still give the published results."""
+        wrong = []
+        for name, (processors, *expected) in SLOWDOWNS.items():
+            inputs = self.platform("--hosts", processors), shared(f"data/traces/{name}.swf.gz")
+            for ties, slowdown in zip(("together", "sequential"), expected, strict=True):
+                found = simsched.run_batch(*inputs, ties=ties).metrics["mean_bounded_slowdown"]
+                wrong += [f"{name} {ties}: {found:.4f}"] * (round(found, 4) != slowdown)
+        return "; ".join(wrong) or "all ten as in docs/validation.md", not wrong
+
+    def more_jobs(self) -> tuple[str, bool]:
+        runs = (("batch", "platforms/cluster.xml", f"batch:jobs={n}") for n in (10_000, 100_000))
+        few, many = (cost_of(*run, *self.out) for run in runs)
+        time, memory = many.seconds / few.seconds, many.megabytes / few.megabytes
+        text = f"10 x the jobs: {time:.1f} x the time, {memory:.1f} x the memory; goal 12"
+        return text, max(time, memory) <= 12
+
+    def more_hosts(self) -> tuple[str, bool]:
+        platforms = (self.platform("--hosts", hosts) for hosts in (1000, 10_000))
+        jobs = "batch:jobs=20000,processors=1000"
+        few, many = (cost_of("batch", path, jobs, *self.out).seconds for path in platforms)
+        return f"10 x the hosts: {many / few:.2f} x the time; goal 2", many / few <= 2
+
     def bag(self) -> tuple[str, bool]:
         mixed = self.platform("--hosts", 1000, "--speeds", "1Gf,2Gf,3Gf,4Gf")
         bag = self.scratch / "bag.json"
         cost_of("generate", "bag", "--tasks", 100_000, "--out", bag)
-        return self.against(100_000, 3, "tasks", mixed, bag, *self.out, megabytes=500)
+        return self.against(100_000, 2, "tasks", mixed, bag, *self.out, megabytes=500)
 
     def mapreduce(self) -> tuple[str, bool]:
         case = shared("reference/mapreduce/large500")
         options = json.loads((case / "case.json").read_text())["options"]
         inputs = (case / "platform.xml", case / "job.conf", "--deployment", case / "deploy.xml")
-        return self.against(450_000, 1, "mapreduce", *inputs, *options, *self.out, megabytes=300)
+        return self.against(350_000, 1, "mapreduce", *inputs, *options, *self.out, megabytes=300)
 
     def study(self) -> tuple[str, bool]:
         inputs = ("tasks", "platforms/mixed.xml", "bag:tasks=4000")
@@ -85,7 +122,19 @@ class Bench:
 
 
 CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
-    "kth-easy": lambda bench: bench.kth(2.5),
+    "kth-easy": lambda bench: bench.kth(1.75),
+    "kth-conservative": lambda bench: bench.kth(2.25, "--policy=conservative"),
+    "kth-level": lambda bench: bench.kth(
+        2.5, "--policy=conservative", "--placement=level", "--levels=1,2,10,100"
+    ),
+    "curie": lambda bench: bench.trace("CEA-curie-sc15-derived", 295_540, 2.5, 5040, 16),
+    "ricc": lambda bench: bench.trace("RICC-2010-2", 447_794, 3, 1024, 8),
+    "help": lambda bench: bench.against(4000, 1, "--help"),
+    "example": lambda bench: bench.against(
+        15_000, 1, "batch", "platforms/cluster.xml", "workloads/trace.swf"
+    ),
+    "more-jobs": Bench.more_jobs,
+    "more-hosts": Bench.more_hosts,
     "tasks": Bench.bag,
     "large500": Bench.mapreduce,
     "study": Bench.study,
@@ -93,6 +142,7 @@ CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
     "predict": lambda bench: bench.predict(1, 2, 4),
     "predict-memory": lambda bench: bench.predict(1, 2, 4, 8),
     "reserve": Bench.reserve,
+    "slowdowns": Bench.slowdowns,
 }
 
 

@@ -12,6 +12,7 @@ prepare_venv() {
         echo "Installing simsched in $venv" >&2
         [[ -x $venv/bin/pip ]] || "${PYTHON:-python3}" -m venv "$venv"
         "$venv/bin/python" -m pip install --quiet --editable "$root${1:+[$1]}" >&2
+        "$venv/bin/python" -m compileall -q "$root/scheduler" >&2  # as a wheel's install would
         echo "$wanted" | tee "$venv/installed-base" >"$stamp"
     ) 9>"$venv.lock"
 }

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from simsched import Start, run_batch
 from simsched.common.processors import ProcessorSet
 from support import faults, numbers, rows, starts
 
@@ -80,6 +81,41 @@ def test_the_schedule_does_not_depend_on_the_unit_of_time(files, policy, jobs):
     scaled = files.batch(files.cluster(PROCESSORS, "23.492Gf"), tenths, policy=policy).jobs
     assert scaled["starting_time"] * 10 == pytest.approx(whole["starting_time"])
     assert scaled["allocated_resources"].tolist() == whole["allocated_resources"].tolist()
+
+
+def plain_easy(depth, key):
+    """The three rules with no shortcut, as a user would write them."""
+
+    def decide(view, events):
+        queue = sorted(view.queue, key=key)
+        while queue and view.place(queue[0]):
+            yield Start(queue.pop(0))
+        if not queue:
+            return
+
+        def free_at(time):
+            return len(view.free) + sum(r.job.size for r in view.running if r.estimated_end <= time)
+
+        ends = (running.estimated_end for running in view.running)
+        shadow = min(end for end in ends if free_at(end) >= queue[0].size)
+        extra = free_at(shadow) - queue[0].size
+        for job in queue[1:][:depth]:
+            in_time = view.now + job.estimate <= shadow
+            if (in_time or job.size <= extra) and view.place(job):
+                extra -= 0 if in_time else job.size
+                yield Start(job)
+
+    return decide
+
+
+@pytest.mark.parametrize("ties", ["together", "sequential"])
+@pytest.mark.parametrize(("depth", "order"), [(None, "fcfs"), (2, "fcfs"), (50, "ljf")])
+def test_easys_shortcuts_change_nothing_on_a_long_queue(files, ties, depth, order):
+    inputs = files.cluster(16), "batch:jobs=400,processors=16,load=2"
+    plain = plain_easy(depth, lambda job: -job.estimate if order == "ljf" else 0)
+    expected = starts(run_batch(*inputs, policy=plain, ties=ties, overrun="continue"))
+    options = {"depth": depth, "order": order, "ties": ties, "overrun": "continue"}
+    assert starts(run_batch(*inputs, **options)) == expected
 
 
 members = st.sets(st.integers(0, 400), max_size=80)

@@ -5,8 +5,10 @@ import pandas
 import pytest
 
 import simsched
+from simsched.results.check.audit import audit
 from simsched.results.metrics import METRICS
-from support import assert_refused, cli
+from simsched.results.report.page import charts_of
+from support import ROOT, assert_refused, cli
 
 JOBS = [(0, 10, 1, 10), (0.5, 7, 2, 5), (1, 5, 9, 5)]
 BATSIM_COLUMNS = (
@@ -74,3 +76,18 @@ def test_a_newer_format_is_refused(files):
     result.save(files.folder / "out")
     with pytest.raises(simsched.InputError, match="upgrade simsched"):
         simsched.load_result(files.folder / "out")
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(ROOT.glob("tests/stored/*/*")), ids=lambda path: path.name
+)
+def test_results_of_every_released_format_still_open(folder):
+    """The folders in tests/stored are never written again."""
+    result = simsched.load_result(folder)
+    assert {f"{name}.csv" for name in result.tables} == {path.name for path in folder.glob("*.csv")}
+    for name, table in result.tables.items():
+        stored = pandas.read_csv(folder / f"{name}.csv")
+        assert pandas.DataFrame(table)[stored.columns].shape == stored.shape
+    assert charts_of(result)
+    if result.kind in ("batch", "tasks", "mapreduce"):
+        assert audit(folder).faults == []

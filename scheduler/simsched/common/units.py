@@ -21,6 +21,8 @@ class Dimension:
     units: dict[str, float]
 
     def __call__(self, value: object, *, positive: bool = False) -> float:
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < 1e300:
+            return float(value)
         match = _QUANTITY.fullmatch(str(value))
         if not match or (match[2] and match[2] not in self.units):
             raise InputError(f"cannot read {value!r}; expected {self.example}")

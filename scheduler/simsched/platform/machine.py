@@ -18,7 +18,8 @@ class Machine:
         self.hosts = hosts
         self.widths: Ints = np.array([host.cores if unit == "core" else 1 for host in hosts])
         self.firsts: list[int] = [0, *np.cumsum(self.widths).tolist()]  # and one past the last
-        self._starts = np.array(self.firsts[:-1])
+        self._word_of_first, place = np.divmod(self.firsts, 64)
+        self._below_first = (np.uint64(1) << place.astype(np.uint64)) - np.uint64(1)
         self.size = self.firsts[-1]
         self.everything = span(0, self.size)
         self.host_of: Ints = np.repeat(np.arange(len(hosts)), self.widths)
@@ -34,7 +35,12 @@ class Machine:
 
     def per_host(self, bits: int) -> Ints:
         """How many of these processors each host has."""
-        return np.add.reduceat(unpack(bits, self.size), self._starts, dtype=np.int64)
+        words = np.frombuffer(bits.to_bytes(8 * (self.size // 64 + 1), "little"), "<u8")
+        in_word = np.bitwise_count(words)
+        before = (np.cumsum(in_word, dtype=np.int64) - in_word)[self._word_of_first]
+        before += np.bitwise_count(words[self._word_of_first] & self._below_first)
+        counts: Ints = before[1:] - before[:-1]
+        return counts
 
 
 def pack(flags: NDArray[np.bool_]) -> int:

@@ -22,7 +22,7 @@ class Outages:
     def __init__(self, platform: Platform, options: RunOptions, origin: float) -> None:
         self.next_date = math.inf
         self.down: dict[int, float] = {}  # since when
-        self._platform, self._origin = platform, origin
+        self._master, self._origin = platform.master, origin
         self._past: list[Outage] = []
         self._causes: Counter[int] = Counter()  # a profile and --failures can overlap
         self._coming: list[tuple[float, int, int, bool, Changes]] = []
@@ -42,7 +42,7 @@ class Outages:
             date, worker, source, up, changes = heappop(self._coming)
             if worker == _MASTER:
                 raise SimulationError(
-                    f"the master's host, {self._platform.master.name!r}, fails at time {date:.15g}; "
+                    f"the master's host, {self._master.name!r}, fails at time {date:.15g}; "
                     "put the master on a sound host, with --deployment"
                 )
             self._schedule(worker, source, changes)

@@ -147,7 +147,11 @@ def _result(
 ) -> Result:
     table = _runs_table(study, runs, outcomes)
     findings = analyse(study, table)
-    options = {name: as_json(value) for name, value in study.fixed.items()} | {
+    fixed = {
+        name: as_json(with_paths(study.kind, name, value, lambda path: Path(path.name)))
+        for name, value in study.fixed.items()
+    }
+    options = fixed | {
         "kind": study.kind,
         "vary": {axis: list(values) for axis, values in study.axes.items()},
         "windows" if study.by_window else "seeds": study.replicates,

@@ -87,16 +87,22 @@ class Availability:
         allocation = self._allocator.choose(job, free, self._peak(0, stop))
         return Hold(now, now + duration, allocation) if allocation else None
 
-    def has_processors(self, job: Job, until: float) -> bool:
-        """Whether enough stay free from now until then, or until the job would end."""
-        end = min(until, self.times[0] + self.duration(job))
-        return bool(self._free_from_now(bisect_left(self.times, end - INSTANT, 1), job.size))
+    def could_start(self, job: Job, until: float) -> bool:
+        """Whether it has room from now until then, or until it would end if that is sooner."""
+        end = self.times[0] + self.duration(job)
+        stop = bisect_left(self.times, (end if end < until else until) - INSTANT, 1)
+        free = self._free_from_now(stop, job.size)
+        if not free or self._allocator.counts_suffice:
+            return bool(free)
+        return self._allocator.choose(job, free, self._peak(0, stop)) is not None
 
     def during(self, start: float, end: float) -> tuple[int, Load]:
         """The processors that are free throughout, and the peak of everything else."""
-        first = max(0, bisect_right(self.times, start + INSTANT) - 1)
-        stop = bisect_left(self.times, end - INSTANT, first + 1)
+        first, stop = self._steps_of(start, end)
         return reduce(and_, self.free[first:stop]), self._peak(first, stop)
+
+    def peak_during(self, start: float, end: float) -> Load:
+        return self._peak(*self._steps_of(start, end))
 
     def obstacle_now(self, job: Job, queue: str) -> str:
         """Why a job that is not yet booked cannot start now in that queue."""
@@ -156,6 +162,10 @@ class Availability:
             else:
                 stride = (stop - step + 3) // 4
         return free, first
+
+    def _steps_of(self, start: float, end: float) -> tuple[int, int]:
+        first = max(0, bisect_right(self.times, start + INSTANT) - 1)
+        return first, bisect_left(self.times, end - INSTANT, first + 1)
 
     def _free_from_now(self, stop: int, size: int) -> int:
         if stop > 1 and min(self.counts[:stop]) < size:

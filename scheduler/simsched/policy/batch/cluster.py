@@ -22,6 +22,13 @@ class Tenant(msgspec.Struct, gc=False):
     rank: int  # its place in the order of starts
 
 
+class Granted(msgspec.Struct, frozen=True, gc=False):
+    """A built-in policy's Start. The allocator made it, so it needs no second check."""
+
+    job: Job
+    allocation: Allocation
+
+
 class Cluster:
     def __init__(self, allocator: Allocator, reserved: Sequence[Hold] = ()) -> None:
         self.allocator = allocator
@@ -32,6 +39,7 @@ class Cluster:
         self.ends: list[tuple[float, int, int]] = []  # (estimated end, rank, size), sorted
         self.free = allocator.machine.everything
         self.free_count = allocator.machine.size
+        self.releases = 0
         self._load = allocator.idle_load.copy()
         self._ranks = itertools.count()
         self._outlook: Availability | None = None  # kept up to date from its first use
@@ -72,6 +80,7 @@ class Cluster:
 
     def release(self, job: Job) -> Running:
         tenant = self.tenants.pop(job)
+        self.releases += 1
         del self.ends[bisect_left(self.ends, (tenant.running.estimated_end, tenant.rank))]
         self.free |= tenant.allocation.bits
         self.free_count += job.size

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from simsched.common.bounds import INSTANT
 from simsched.policy.batch.availability import Availability, Hold
-from simsched.policy.batch.cluster import Cluster
-from simsched.policy.batch.interface import Decision, Events, Job, Promise, Start, WakeAt
-from simsched.policy.batch.view import View, cluster_of, start
+from simsched.policy.batch.cluster import Cluster, Granted
+from simsched.policy.batch.interface import Decision, Events, Job, Promise, WakeAt
+from simsched.policy.batch.view import View, cluster_of
 
 
 class Conservative:
@@ -20,7 +20,7 @@ class Conservative:
         self._running: dict[Job, Hold] = {}
         self._next_start = -math.inf  # no hold starts earlier
 
-    def decide(self, view: View, events: Events) -> Iterator[Decision]:
+    def decide(self, view: View, events: Events) -> Iterator[Decision | Granted]:
         self._cluster = cluster = cluster_of(view)
         if events.disrupted or self._next_start < cluster.now - INSTANT:
             self._revise()
@@ -36,14 +36,16 @@ class Conservative:
             self._book(job, hold)
         if events.lost:
             self._waiting = dict(sorted(self._waiting.items(), key=lambda item: item[0].index))
-        yield from self._start_due()
+        if self._next_start <= cluster.now + INSTANT:
+            yield from self._start_due()
 
         if events.ended or events.disrupted:
             for ended in events.ended:
                 if hold := self._running.pop(ended.job, None):
                     self._availability.remove(hold)
             self._revisit()
-            yield from self._start_due()
+            if self._next_start <= cluster.now + INSTANT:
+                yield from self._start_due()
 
         # A job that ends by then brings the policy back anyway.
         if self._next_start < cluster.first_estimated_end - INSTANT:
@@ -55,10 +57,8 @@ class Conservative:
             self._next_start = min(self._next_start, hold.start)
         self._waiting[job] = hold
 
-    def _start_due(self) -> Iterator[Start]:
+    def _start_due(self) -> Iterator[Granted]:
         due_by = self._cluster.now + INSTANT
-        if self._next_start > due_by:
-            return
         self._next_start = math.inf
         for job, hold in list(self._waiting.items()):
             if not hold:
@@ -68,7 +68,7 @@ class Conservative:
             if hold.start <= due_by and self._cluster.admit(job, held.bits, held.queue):
                 del self._waiting[job]
                 self._running[job] = hold
-                yield start(job, held)
+                yield Granted(job, held)
             elif hold.start < self._next_start:
                 self._next_start = hold.start
 
@@ -84,7 +84,7 @@ class Conservative:
             elif (
                 self._reassign == "now"
                 and job.size <= availability.counts[0]
-                and availability.has_processors(job, until=hold.start)
+                and availability.could_start(job, until=hold.start)
             ):
                 availability.remove(hold)
                 self._book(job, availability.fit_now(job) or hold)

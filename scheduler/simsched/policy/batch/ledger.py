@@ -124,7 +124,7 @@ class Ledger:
                     hosts, room = hosts[rooms[-1] > 0], rooms[-1][rooms[-1] > 0]
                 if short[at := int(short.argmax())]:
                     return seen - 1 - at
-                seen, stride = step, max(8 * stride, 2000 // len(hosts))
+                seen, stride = step, max(4 * stride, 2000 // len(hosts))
             return -1
 
         return last_shortage

@@ -23,10 +23,12 @@ class _Peak:
 
     def __init__(self, table: Ints, rows: list[int]) -> None:
         self._table, self._starts = table, np.array(rows)[:, None] * table.shape[1]
+        self._known: dict[bytes, Ints] = {}
 
     def __getitem__(self, counters: Ints) -> Ints:
-        peaks: Ints = self._table.take(self._starts + counters).max(axis=0)
-        return peaks
+        if (key := counters.tobytes()) not in self._known:
+            self._known[key] = self._table.take(self._starts + counters).max(axis=0)
+        return self._known[key]
 
 
 class LoadSteps:

@@ -48,10 +48,7 @@ def predict_starts(
     now, floors, predictions = availability.times[0], _Floors(ledger), []
     for job in sorted(queued, key=lambda job: job.submit):
         never = allocator.why_never(job)
-        if not never and ledger.peers(job, "")[2]:
-            # Where it could start with no cap is a floor for every group.
-            availability.earliest(msgspec.structs.replace(job, group=""), floors)
-        hold = None if never else availability.earliest(job, floors)
+        hold = None if never else _earliest(job, allocator, availability, floors)
         if hold is None:
             reason = f"can never run: {never}" if never else "behind a job with no walltime"
         else:
@@ -60,3 +57,17 @@ def predict_starts(
             availability.add(hold)
         predictions.append(Prediction(job, hold, reason))
     return predictions
+
+
+def _earliest(
+    job: Job, allocator: Allocator, availability: Availability, floors: _Floors
+) -> Hold | None:
+    """First as if it had no group: that is a floor for every group, and often the answer."""
+    hold = availability.earliest(msgspec.structs.replace(job, group=""), floors)
+    if hold is None or not job.group:
+        return hold
+    load = availability.peak_during(hold.start, hold.end)
+    allocation = allocator.admit(job, hold.allocation.bits, hold.allocation.queue, load)
+    return (
+        Hold(hold.start, hold.end, allocation) if allocation else availability.earliest(job, floors)
+    )

@@ -1,8 +1,11 @@
 """The queue of FCFS and EASY, in the order that `--order` asks for."""
 
 import math
-from bisect import insort
+from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
+
+import numpy as np
 
 from simsched.common.bounds import INSTANT
 from simsched.policy.batch.interface import Job
@@ -21,30 +24,57 @@ ORDERS: dict[str, Callable[[Job, float, float], float]] = {
     ),
 }
 
+_SHORT = 40  # up to this length, a loop beats numpy
+
 
 class Queue:
+    """Sizes and estimates are kept in arrays too, so that a long queue can be sifted at once."""
+
     def __init__(self, order: str, first_submit: float) -> None:
         self.jobs: list[Job] = []
+        self._in_arrival_order = order == "fcfs"
+        self.changes_with_time = order == "wfp3"
         self._priority = ORDERS[order]
-        self._order = order
         self._first_submit = first_submit
+        self._now = 0.0
+        self._sizes, self._estimates = array("d"), array("d")
 
     def update(self, now: float, arrived: Iterable[Job]) -> None:
-        if self._order == "fcfs":
-            for job in arrived:
-                if self.jobs and job.index < self.jobs[-1].index:  # requeued
-                    insort(self.jobs, job, key=lambda other: other.index)
-                else:
-                    self.jobs.append(job)
-        else:
-            self._sort_in(now, arrived)
+        self._now, jobs = now, self.jobs
+        if self.changes_with_time:
+            jobs[:] = sorted([*jobs, *arrived], key=self._rank)
+            self._sizes = array("d", [job.size for job in jobs])
+            self._estimates = array("d", [job.estimate for job in jobs])
+            return
+        for job in arrived:
+            if self._in_arrival_order and (not jobs or job.index > jobs[-1].index):
+                place = len(jobs)
+            else:
+                place = bisect_left(jobs, self._rank(job), key=self._rank)
+            jobs.insert(place, job)
+            self._sizes.insert(place, job.size)
+            self._estimates.insert(place, job.estimate)
 
-    def _sort_in(self, now: float, arrived: Iterable[Job]) -> None:
-        def rank(job: Job) -> tuple[float, int]:
-            return self._priority(job, job.submit - self._first_submit, now - job.submit), job.index
+    def pop(self, place: int) -> Job:
+        del self._sizes[place], self._estimates[place]
+        return self.jobs.pop(place)
 
-        if self._order == "wfp3":  # it changes as jobs wait
-            self.jobs = sorted([*self.jobs, *arrived], key=rank)
-        else:
-            for job in arrived:
-                insort(self.jobs, job, key=rank)
+    def sift(self, first: int, stop: int, free: int, extra: int, slack: float) -> list[int]:
+        """The places of the jobs that fit in `free`, and end within `slack` or fit in `extra`."""
+        if stop - first <= _SHORT:
+            return [
+                place
+                for place, job in enumerate(self.jobs[first:stop], first)
+                if job.size <= free and (job.estimate <= slack or job.size <= extra)
+            ]
+        sizes = np.frombuffer(self._sizes)[first:stop]
+        short = np.frombuffer(self._estimates)[first:stop] <= slack
+        places: list[int] = (
+            np.flatnonzero((sizes <= free) & (short | (sizes <= extra))) + first
+        ).tolist()
+        return places
+
+    def _rank(self, job: Job) -> tuple[float, int]:
+        return self._priority(
+            job, job.submit - self._first_submit, self._now - job.submit
+        ), job.index

@@ -10,7 +10,7 @@ from simsched.common.bounds import INSTANT
 from simsched.common.errors import PolicyError
 from simsched.common.processors import from_bits
 from simsched.policy.batch.allocator import Allocation, as_bits
-from simsched.policy.batch.cluster import Cluster, Tenant
+from simsched.policy.batch.cluster import Cluster, Granted, Tenant
 from simsched.policy.batch.interface import (
     Decision,
     Events,
@@ -23,7 +23,7 @@ from simsched.policy.batch.interface import (
 )
 from simsched.policy.batch.view import View
 
-Decide = Callable[[View, Events], Iterable[Decision] | None]
+Decide = Callable[[View, Events], Iterable[Decision | Granted] | None]
 Outcome = Tenant | Reject | WakeAt | Promise
 
 
@@ -59,7 +59,7 @@ class Scheduler:
         return self._outcomes
 
     def _together(self, arrived: list[Job], ended: Sequence[Job], disrupted: bool) -> None:
-        released = [self.cluster.release(job) for job in ended]
+        released = list(map(self.cluster.release, ended)) if ended else ()
         for job in arrived:
             self.cluster.waiting[job] = None
         self._ask(Events(arrived=arrived, ended=released, disrupted=disrupted))
@@ -93,7 +93,10 @@ class Scheduler:
         if not hasattr(decisions, "__iter__"):
             raise self._fault(f"returned {decisions!r}; yield decisions, or return a list of them")
         for decision in decisions:
-            self._outcomes.append(self._apply(decision))
+            if isinstance(decision, Granted):
+                self._outcomes.append(self.cluster.start(decision.job, decision.allocation))
+            else:
+                self._outcomes.append(self._apply(decision))
 
     def _apply(self, decision: Decision) -> Outcome:
         cluster = self.cluster

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from simsched.common.processors import ProcessorSet, from_bits
 from simsched.platform.topology import Topology
-from simsched.policy.batch.allocator import Allocation
 from simsched.policy.batch.cluster import Cluster
-from simsched.policy.batch.interface import Job, Running, Start
+from simsched.policy.batch.interface import Job, Running
 
 
 class View:
@@ -56,7 +55,3 @@ class View:
 def cluster_of(view: View) -> Cluster:
     """The built-in policies read the state behind the view, which saves copying it."""
     return view._cluster
-
-
-def start(job: Job, allocation: Allocation) -> Start:
-    return Start(job, from_bits(allocation.bits), allocation.queue)

@@ -31,7 +31,8 @@ def fastest_first(task: TaskRecord) -> Sequence[Implementation]:
 
 
 def kind_of(task: TaskRecord) -> Kind:
-    return tuple([way.requires for way in fastest_first(task)])
+    ways = task.implementations
+    return (ways[0].requires,) if len(ways) == 1 else tuple(w.requires for w in fastest_first(task))
 
 
 def capacity_of(offered: Mapping[str, Column]) -> Column:

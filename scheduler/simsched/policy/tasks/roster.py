@@ -49,7 +49,7 @@ class Roster:
         self._size = len(offered["name"])
         self._given: list[dict[Assignment, None]] = [{} for _ in range(self._size)]
         self._tasks = np.zeros(self._size)
-        self._committed = np.zeros_like(self.capacity)
+        self._tally: Column | None = None
         self._columns = {**offered, "tasks": read_only(self._tasks)}
         self._columns |= dict(zip(HELD, map(read_only, self.capacity), strict=True))
         self._forecast = Forecast(self.capacity)
@@ -117,11 +117,19 @@ class Roster:
         return inputs
 
     def _count(self, assignment: Assignment, sign: int) -> None:
-        host = assignment.host
-        self._tasks[host] += sign
-        for resource, amount in enumerate(assignment.need):
-            if amount:
-                self._committed[resource, host] += sign * amount
+        self._tasks[assignment.host] = len(self._given[assignment.host])
+        if self._tally is not None:
+            self._tally[:, assignment.host] += np.multiply(assignment.need, sign)
+
+    @property
+    def _committed(self) -> Column:
+        """What each host's tasks need. It is kept only once something has asked for it."""
+        if self._tally is None:
+            self._tally = np.zeros_like(self.capacity)
+            for given in self._given:
+                for assignment in given:
+                    self._count(assignment, 1)
+        return self._tally
 
     def _derive(self, name: str, task: int, kind: Kind) -> Column:
         if name not in _DERIVED:

@@ -96,7 +96,7 @@ class Clock:
 
     def axis(self, field: str) -> Spec:
         domain = self.scaled(np.array([self.first, self.last])).tolist()
-        title = f"Time ({self.unit[0]}{' since the first arrival' * bool(self.zero)})"
+        title = f"Time ({self.unit[0]}{' from the start' * bool(self.zero)})"
         return quantity(
             field, title, scale={"domain": domain, "nice": False}, axis={"tickCount": 10}
         )

@@ -28,7 +28,7 @@ class Site:
         self.plan = plan
         self.job_count = len(plan.trace.jobs)
         self.records = [*plan.trace.jobs, *(record for record, _ in plan.stages)]
-        self.deadlines: list[tuple[float, int, JobRun]] = []  # a heap
+        self.deadlines: list[tuple[float, int, JobRun | None]] = [(math.inf, 0, None)]  # a heap
         self._sequence = count()
         hosts = plan.machine.hosts
         self.host_of: list[Host] = [hosts[index] for index in plan.machine.host_of.tolist()]

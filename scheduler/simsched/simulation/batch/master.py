@@ -43,28 +43,31 @@ class BatchMaster:
         self._now = world.origin
 
     def run(self) -> Schedule:
-        while self._settled < len(self._site.records):
-            ended = self._site.inbox.collect(self._next_date())
-            due_by = self._site.inbox.due_by
-            disrupted = self._enforce_estimates(due_by, ended)
-            arrived = self._take_arrivals(due_by)
-            woken = self._take_alarms(due_by)
-            jobs = []
+        site, inbox, outages = self._site, self._site.inbox, self._outages
+        deadlines, alarms, submits = site.deadlines, self._alarms, self._submits
+        step, done = self._plan.scheduler.step, self._world.parent.done
+        while self._settled < len(site.records):
+            ended = inbox.collect(self._next_date())
+            due_by = inbox.due_by
+            disrupted = deadlines[0][0] <= due_by and self._enforce_estimates(due_by, ended)
+            arrived = self._take_arrivals(due_by) if submits[self._arrivals] <= due_by else []
+            woken = alarms[0] <= due_by and self._take_alarms(due_by)
+            finished = []
             for run in ended:
                 self._record(run)
                 if not run.is_stage:
-                    jobs.append(run.job)
+                    finished.append(run.job)
             if self._stages:
                 self._start_stages(due_by)
-            if self._outages.possible:
+            if outages.possible:
                 disrupted |= self._follow_outages(due_by, ended, arrived)
-            if not self._site.steady:
+            if not site.steady:
                 disrupted |= self._watch_for_stragglers(due_by, ended)
             if ended or arrived or woken or disrupted:
-                for outcome in self._plan.scheduler.step(self._now, arrived, jobs, disrupted):
+                for outcome in step(self._now, arrived, finished, disrupted):
                     self._carry_out(outcome)
-                self._world.parent.done[0] = self._settled
-        self._schedule.outages = self._outages.history()
+                done[0] = self._settled
+        self._schedule.outages = outages.history()
         return self._schedule
 
     def _reach(self, time: float) -> None:
@@ -74,26 +77,25 @@ class BatchMaster:
 
     def _next_date(self) -> float:
         deadlines = self._site.deadlines
-        while deadlines and deadlines[0][2].finish is not None:
+        while (run := deadlines[0][2]) and run.finish is not None:
             heappop(deadlines)
         arrival = self._submits[self._arrivals]
-        deadline = deadlines[0][0] if deadlines else math.inf
-        date = min(arrival, self._alarms[0], deadline, self._watchlist.next_expiry)
-        if self._cluster.tenants or arrival < math.inf or deadlines:
+        date = min(arrival, deadlines[0][0], self._alarms[0], self._watchlist.next_expiry)
+        if run or arrival < math.inf or self._cluster.tenants:
             self._idle_instants = 0
         else:
             self._idle_instants += 1
             hopeless = date == math.inf and not self._outages.some_will_return()
             if hopeless or self._idle_instants > _MOST_IDLE_INSTANTS:
                 raise self._stuck()
-        return min(date, self._outages.next_date)
+        return date if date < self._outages.next_date else self._outages.next_date
 
     def _enforce_estimates(self, due_by: float, ended: list[JobRun]) -> bool:
         """Kill the jobs that reach their estimate, or extend it. True if any was extended."""
         deadlines, extended = self._site.deadlines, False
-        while deadlines and deadlines[0][0] <= due_by:
+        while deadlines[0][0] <= due_by:
             deadline, _, run = heappop(deadlines)
-            if run.finish is not None:
+            if not run or run.finish is not None:
                 continue
             self._reach(deadline)
             if self._plan.options.overrun == "continue":
@@ -116,10 +118,9 @@ class BatchMaster:
         return arrived
 
     def _take_alarms(self, due_by: float) -> bool:
-        woken = self._alarms[0] <= due_by
         while self._alarms[0] <= due_by:
             self._reach(heappop(self._alarms))
-        return woken
+        return True
 
     def _follow_outages(self, due_by: float, ended: list[JobRun], arrived: list[Job]) -> bool:
         """True if hosts came or went. Jobs that are requeued join the arrivals."""

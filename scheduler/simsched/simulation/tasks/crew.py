@@ -156,7 +156,9 @@ class Crew:
             station = self.stations[host]
             while station.to_fetch and station.fetching < self.hosts[host].cores:
                 self._begin_fetch(station, *station.to_fetch.popleft())
-            while station.queue and not (run := station.queue[0]).missing:
+            while station.queue and station.used[0] < station.capacity[0]:
+                if (run := station.queue[0]).missing:
+                    break
                 used = list(map(add, station.used, run.given.need))
                 if not all(map(le, used, station.capacity)):
                     break

@@ -47,36 +47,40 @@ class TasksMaster:
         self._done = 0
 
     def run(self) -> TasksOutcome:
-        crew = self._crew
+        crew, releases, done = self._crew, self._releases, self._world.parent.done
         while self._done + len(self._failed) < len(self._graph.tasks):
-            reports = crew.inbox.collect(self._next_date())
+            date = self._next_date()
+            reports = crew.inbox.collect(date)
             due_by = crew.inbox.due_by
-            self._set_time(reports, due_by)
+            # An instant's time is the exact time of its last event, never SimGrid's rounded clock.
+            now = date if crew.now < date <= due_by else crew.now
+            for report in reports:
+                now = max(now, report.finish or now)
+            crew.now = self._roster.now = now
             for report in reports:
                 self._take(report)
-            self._enforce_walltimes(due_by)
-            if self._resizes or self._outages.next_date <= due_by:
+            if date <= due_by:
+                self._enforce_walltimes(due_by)
                 self._change_capacity(due_by)
-            while self._releases and self._releases[0][0] <= due_by:
-                self._make_ready(heappop(self._releases)[1])
+            while releases and releases[0][0] <= due_by:
+                self._make_ready(heappop(releases)[1])
             for assignment in self._dispatcher.dispatch():
                 self._begin(assignment)
             for assignment in self._backups.due(due_by) if self._speculator else ():
                 self._begin(assignment).is_backup = True
             crew.advance()
-            self._world.parent.done[0] = self._done
+            done[0] = self._done
         self._outcome.outages = self._outages.history()
         return self._outcome
 
-    def _dates(self) -> list[float]:
+    def _next_date(self) -> float:
         deadlines = self._crew.deadlines
         while deadlines and deadlines[0][2].finish is not None:
             heappop(deadlines)
-        dates = [events[0][0] for events in (self._releases, self._resizes, deadlines) if events]
-        return [*dates, self._backups.next_heartbeat()] if self._speculator else dates
-
-    def _next_date(self) -> float:
-        date = min(self._dates(), default=math.inf)
+        date = self._backups.next_heartbeat() if self._speculator else math.inf
+        for events in (self._releases, self._resizes, deadlines):
+            if events and events[0][0] < date:
+                date = events[0][0]
         if date == math.inf and not self._crew.busy and not self._outages.some_will_return():
             names = listing(self._graph.tasks[task].id for task in self._dispatcher.waiting())
             raise SimulationError(
@@ -84,12 +88,6 @@ class TasksMaster:
                 f"no host is left that can run {names}"
             )
         return min(date, self._outages.next_date)
-
-    def _set_time(self, reports: list[TaskRun | Delivery], due_by: float) -> None:
-        """An instant's time is the exact time of its last event, never SimGrid's rounded clock."""
-        times = [date for date in (*self._dates(), self._outages.next_date) if date <= due_by]
-        times += [report.finish or 0 for report in reports]
-        self._crew.now = self._roster.now = max(self._crew.now, *times, 0)
 
     def _make_ready(self, task: int) -> None:
         self._crew.now = self._roster.now = max(self._crew.now, self._graph.tasks[task].release)
@@ -120,8 +118,8 @@ class TasksMaster:
         size, master = self._plan.options.dispatch_bytes, self._world.platform.master
         host = crew.hosts[report.given.host]
         self._close(report, "done")
-        for other in list(self._live.get(report.given.task, ())):
-            self._stop(other, "cancelled")
+        while others := self._live.get(report.given.task):
+            self._stop(others[0], "cancelled")
         if size is None or host is master:
             self._complete(report.given)
         else:
