@@ -166,12 +166,16 @@ def test_a_table_as_spreadsheets_save_it(files, text):
         ("t.csv", 'submit,run_time,cpus\n0,"1,250",1\n', ["line 2", "decimals or thousands"]),
         ("t.csv", "submit,run_time,cpus\n\n0,1,5,1\n", ["line 3", "4 cells under 3"]),
         ("t.csv", "submit,run_time,cpus,user\n0,1,1,é\n".encode("cp1252"), ["line 2", "UTF-8"]),
+        ("t.csv", "id,submit,run,cpus\na,0,1,1\nTotal,0,1,1\n", ["line 3", "row of totals"]),
+        ("t.csv", "submit;run;cpus\n0;1.250.000;1\n", ["line 2", "thousands separators"]),
+        ("t.csv", "submit,run,cpus\n0,1,1\n2025-03-03,1,1\n", ["some times are dates"]),
+        ("t.json", '{"tasks": []}', ["simsched tasks"]),
         ("t.swf", "; only a header\n", ["no job to run"]),
         ("t.swf", "1 0 0 5 1\n", ["line 1", "5 fields"]),
         ("t.swf.gz", gzip.compress(b"1 " * 99)[:-9], ["damaged gzip"]),
         ("t.swf.gz", gzip.compress(b"\n" * 2**24), ["lines is over the limit"]),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_a_faulty_trace_is_named_by_its_line(files, name, content, words):
     assert_refused(cli("batch", files.cluster(1), files.write(name, content)), name, *words)

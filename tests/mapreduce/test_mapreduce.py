@@ -106,6 +106,7 @@ def test_a_backed_up_map_counts_once_and_its_loser_keeps_its_host(files):
         ("reduces 2", "the number of maps is missing"),
         ("input_chunks 2", "give --map-flops"),
         ("input_chunks 2\nreducers 2", "line 2: unknown key 'reducers'; did you mean 'reduces'"),
+        ("input_chunks 2 map_flops 1,000,000", "remove thousands separators"),
         ("input_chunks many", "line 1: input_chunks: cannot use 'many'"),
         ("input_chunks 2 map_flops 1 reduce_slots 0", "no slot"),
     ],

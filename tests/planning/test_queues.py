@@ -76,6 +76,11 @@ def test_each_reason(files, limit, memory, reason):
     assert found == [("a", 37920 if reason else 36000, reason)]
 
 
+def test_a_group_that_a_spreadsheet_made_a_float_keeps_its_cap(files):
+    jobs = queued("J", 4, 60, "3"), queued("K", 4, 60, "3.0")
+    assert predicted(files, CAP.format(3, "cpus = 4"), *jobs)[1] == ("", 36060, "group cpus")
+
+
 def test_overdue_held_and_impossible_jobs(files):
     overdue, held = "R,running,0,0,16,,60,,,a b", "H,held,0,,1,,60,,,"
     jobs = overdue, held, queued("J", 1, 60), queued("X", 1, 60, memory="2GiB")
@@ -172,6 +177,8 @@ def test_with_exact_estimates_predictions_and_snapshots_are_exact(files, jobs):
     [
         ("[queues.a]\nmax_cpu = 1", R, "queue 'a': unknown key 'max_cpu'; did you mean 'max_cpus'"),
         ('[queues.a]\nhosts = ["c*"]', R, "matches no worker"),
+        (CAP.format("chem", ""), R, "cap 1: it caps nothing"),
+        ("", R.replace("34000", "2025-03-03"), "some times are dates"),
         ("", R.replace(",6,", ",17,"), "line 2: running job R does not fit"),
         ("", R.replace("running", "runing"), "line 2: unknown state"),
     ],

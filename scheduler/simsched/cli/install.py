@@ -36,7 +36,7 @@ def examples(folder: Path) -> None:
             raise InputError(f"{path} exists and differs from the sample; choose another folder")
     for path, content in copies.items():
         write_bytes(path, content)
-    click.echo(f"Copied {len(copies)} files. In {folder}, try:")
+    click.echo(f"Copied {len(copies)} files to {folder.absolute()}. From there, try:")
     click.echo("simsched batch platforms/cluster.xml workloads/trace.swf")
 
 

@@ -17,6 +17,8 @@ T = TypeVar("T")
 _MOST_TITLE_LINES = 30
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?\s*[A-Za-z]*")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}\s*[A-Za-z]*")
+_GROUPED = re.compile(r"\d{1,3}(([.,]\d{3}){2,}|([\s']\d{3})+([.,]\d+)?|[.,]\d{3}[.,]\d+)")
+_TOTALS = ("total", "totals", "subtotal", "grandtotal")
 
 
 class Sheet:
@@ -50,7 +52,10 @@ class Sheet:
                     f"{self.path}, line {line}: {len(cells)} cells under {width} headings; "
                     f"put quotes around a cell that holds {self._delimiter!r}"
                 )
-            yield Row(self, line, cells + [""] * (width - len(cells)))
+            row = Row(self, line, cells + [""] * (width - len(cells)))
+            if cells[0][:1] in "TtSsGg" and key(cells[0]) in _TOTALS:
+                raise row.fault(f"{cells[0]!r} looks like a row of totals; delete or rename it")
+            yield row
 
     def plain_number(self, cell: str) -> str:
         """The cell with a decimal point in place of any decimal comma."""
@@ -61,6 +66,8 @@ class Sheet:
                     f"{cell!r} may be decimals or thousands; "
                     "write numbers with decimal points and no thousands separators"
                 )
+        if _GROUPED.fullmatch(cell):
+            raise InputError(f"cannot read {cell!r}; remove the thousands separators")
         return cell.replace(",", ".") if "," in cell and _DECIMAL_COMMA.fullmatch(cell) else cell
 
     @cached_property
@@ -116,6 +123,10 @@ class Row:
     def text(self, name: str) -> str:
         position = self._sheet.positions.get(name)
         return "" if position is None else self._cells[position]
+
+    def label(self, name: str) -> str:
+        """A name. A tool that took the column for floats writes 3 as 3.0."""
+        return re.sub(r"^(\d+)[.,]0+$", r"\1", self.text(name).removeprefix("'"))
 
     def value(self, name: str, convert: Callable[[str], T], default: T | None = None) -> T:
         """A number or a quantity. An empty cell is the default, if there is one."""

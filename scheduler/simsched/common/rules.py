@@ -43,7 +43,13 @@ class Spec:
     def build(self, factories: Mapping[str, Callable[..., Any]]) -> Any:
         """Call the built-in factory of this name. It converts its own values."""
         if self.name not in factories:
-            raise InputError(f"unknown name {self.name!r}; {choices_hint(self.name, factories)}")
+            several = set(self.name.split(",")) <= set(factories)
+            hint = (
+                "give one; in a study, repeat --vary"
+                if several
+                else choices_hint(self.name, factories)
+            )
+            raise InputError(f"unknown name {self.name!r}; {hint}")
         factory = factories[self.name]
         _check_arguments(self, factory, 0)
         with located(self.name):

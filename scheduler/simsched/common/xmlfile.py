@@ -13,7 +13,7 @@ Element = etree._Element
 T = TypeVar("T")
 
 _REMEDIES = {
-    "Start tag expected": "it must start with '<'",
+    "Start tag expected": "it must start with '<'; is this the right file, in the right place?",
     "ncoding": 'save it as UTF-8, or declare it: <?xml version="1.0" encoding="ISO-8859-1"?>',
     "declaration allowed only": "keep one <?xml ...?>, on the first line",
     "ntity": "outside entities are not read; write the value in place",

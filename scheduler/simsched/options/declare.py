@@ -1,6 +1,7 @@
 """How an option is declared, converted and recorded."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -115,6 +116,8 @@ def several(convert: Convert) -> Convert:
 
     def convert_each(value: Any) -> tuple[Any, ...]:
         items = value.split(",") if isinstance(value, str) else value
+        if isinstance(value, str) and re.search(r"\d,0\d\d\b", value):
+            raise InputError(f"commas in {value!r} make a list; remove thousands separators")
         if values := tuple(map(convert, items if isinstance(items, Iterable) else [items])):
             return values
         raise InputError("the list is empty; give at least one value")

@@ -95,6 +95,8 @@ def _cap(number: int, table: dict[str, Any], offered: Mapping[str, Column]) -> C
         values = _values(table, keys | {"cpus": units.whole, "memory": units.whole_bytes})
         if "group" not in values:
             raise InputError('it names no group; add group = "NAME", or "default" for each')
+        if not values.keys() & {"cpus", "memory"}:
+            raise InputError("it caps nothing; add cpus or memory")
         architecture = values.get("architecture", "")
         if not (hosts := of_architecture(offered, architecture)).any():
             hint = choices_hint(architecture, sorted(set(offered["architecture"])))

@@ -119,8 +119,9 @@ def keys_of(answer: Any, hosts: int, task: Task) -> list[Column]:
     for part in answer if isinstance(answer, tuple) and answer else [answer]:
         key = np.asarray(part)
         if key.shape != (hosts,) or key.dtype.kind not in "biuf":
+            gave = repr(part) if key.ndim == 0 else f"{key.dtype} of shape {key.shape}"
             raise PolicyError(
-                f"the score gave {key.dtype} of shape {key.shape} for {task.id}; expected a number "
+                f"the score gave {gave} for {task.id}; expected a number "
                 f"for each of the {hosts} hosts, or a tuple of such columns"
             )
         if key.dtype.kind == "f" and (least := key[key.argmin()]) != least:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from simsched.common.errors import InputError
+from simsched.common.errors import InputError, listing
 from simsched.common.files import PathLike, fingerprint
+from simsched.common.progress import log
 from simsched.options.declare import file
 from simsched.options.planning import PredictOptions
 from simsched.platform.capabilities import Column, capabilities
@@ -26,7 +27,7 @@ from simsched.results.result import Result, new_result
 from simsched.results.tables import from_rows
 from simsched.runs import shared
 from simsched.runs.running_jobs import RunningJobs
-from simsched.workload.batch.table import read_queue
+from simsched.workload.batch.table import read_queue, refuse_mixed_clocks
 
 _JOB_COLUMNS = {"id": "text", "queue": "text", "start": "number", "reason": "text"}
 _SCHEDULE_COLUMNS = {
@@ -47,6 +48,10 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     offered, machine = capabilities(site), Machine(site.workers, chosen.unit)
     limits = read_limits(chosen.limits, offered) if chosen.limits else Limits()
     entries = read_queue(file(queue))
+    times = [time for e in entries for time in (e.job.submit, e.start) if not math.isnan(time)]
+    refuse_mixed_clocks([chosen.now, *times], f"{queue} and --now")
+    if overdue := [e.job.id for e in entries if e.start + e.job.estimate < chosen.now]:
+        log.warning("Running past their walltime, so taken to end at once: %s.", listing(overdue))
     ledger = Ledger(machine, offered, limits, [entry.job for entry in entries])
     allocator = Allocator(
         machine, topology_of(machine), FirstFit().place, ledger=ledger, limited=True

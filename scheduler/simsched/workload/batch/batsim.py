@@ -64,6 +64,12 @@ class _Sequence(Struct):
 
 
 def read_batsim(document: object, source: str) -> Trace:
+    if (
+        isinstance(document, dict)
+        and "jobs" not in document
+        and document.keys() & {"tasks", "workflow"}
+    ):
+        raise InputError(f"{source}: it holds tasks, not jobs; run it with `simsched tasks`")
     workload = typed(document, _Workload, source)
     profiles = _Profiles(workload.profiles)
     jobs = []

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from simsched.common import units
-from simsched.common.bounds import MAX_JOBS, check_count
+from simsched.common.bounds import MAX_JOBS, check_count, clock_origin
 from simsched.common.csvfile import Row, Sheet
-from simsched.common.errors import choices_hint, located
+from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.files import read_text
+from simsched.common.progress import log
 from simsched.common.times import duration, moment
 from simsched.workload.batch.jobs import JobRecord, Trace
 
@@ -27,6 +28,8 @@ _OF_A_QUEUE = {
     **dict.fromkeys(["state", "hosts", "allocated_resources"], ()),
     "start": ("start_time", "starting_time"),
 }
+_SERIAL_DATES = 36_526, 54_789  # the years 2000 to 2050, as a spreadsheet counts days
+_LONGEST_LOG = 1e8
 _STATES = ("running", "queued", "held")
 
 
@@ -44,13 +47,27 @@ def read_job_table(path: Path, text: str) -> Trace:
         else:
             estimate = row.value("walltime", units.signed(duration), 0.0)
             trace.jobs.append(_job(row, number, run_time, estimate if estimate > 0 else run_time))
+    submits = [job.submit for job in trace.jobs]
+    refuse_mixed_clocks(submits, path)
+    if submits and _SERIAL_DATES[0] < min(submits) <= max(submits) < _SERIAL_DATES[1]:
+        log.warning(
+            "%s: submit is read as seconds. If it holds dates, save them as ISO 8601.", path
+        )
     return trace
 
 
+def refuse_mixed_clocks(times: list[float], place: object) -> None:
+    if times and clock_origin(max(times)) and min(times) < _LONGEST_LOG:
+        raise InputError(
+            f"{place}: some times are dates, but {min(times):.15g} is not; "
+            "write them all in ISO 8601, or all in seconds"
+        )
+
+
 def _job(row: Row, number: int, run_time: float, estimate: float) -> JobRecord:
-    user, group, queue = (row.text(name).removeprefix("'") for name in ("user", "group", "queue"))
+    user, group, queue = map(row.label, ("user", "group", "queue"))
     return JobRecord(
-        row.text("id").removeprefix("'") or str(number),
+        row.label("id") or str(number),
         row.value("submit", moment),
         row.value("cpus", units.count),
         run_time,

@@ -53,5 +53,9 @@ def _read(path: Path, reference_speed: Callable[[], float]) -> list[TaskRecord]:
             if "workflow" in document:
                 return read_wfformat(document["workflow"], path, reference_speed())
             return read_task_list(document.get("tasks"), path)
-    hint = choices_hint(path.name, GENERATORS) if not path.suffix else "rename it"
+    hint = (
+        choices_hint(path.name, GENERATORS)
+        if not path.suffix
+        else "a job trace goes to `simsched batch`"
+    )
     raise InputError(f"{path}: not a generator, nor a .json, .csv, .dax, .xml or .dot file; {hint}")
