@@ -20,6 +20,7 @@ class Level:
         self.block_of = block_of
         self.sizes: Ints = np.bincount(block_of)
         self.largest = int(self.sizes.max())
+        self._is_few = len(self.sizes) <= _FEW_BLOCKS
 
     @cached_property
     def _runs(self) -> list[list[tuple[int, int]]]:
@@ -31,13 +32,16 @@ class Level:
 
     @cached_property
     def masks(self) -> list[int]:
-        return [self.bits(block) for block in range(len(self.sizes))]
+        return [self._bits(block) for block in range(len(self.sizes))]
 
     def bits(self, block: int) -> int:
+        return self.masks[block] if self._is_few else self._bits(block)
+
+    def _bits(self, block: int) -> int:
         return sum([span(*run) for run in self._runs[block]])
 
     def free_counts(self, free: int) -> list[int]:
-        if len(self.sizes) <= _FEW_BLOCKS:
+        if self._is_few:
             return [(free & mask).bit_count() for mask in self.masks]
         blocks = self.block_of[unpack(free, len(self.block_of))]
         return list(np.bincount(blocks, minlength=len(self.sizes)).tolist())

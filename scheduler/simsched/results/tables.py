@@ -40,6 +40,8 @@ def row_count(table: Table) -> int:
 
 
 def select(table: Table, rows: Column) -> Table:
+    if rows.dtype == bool and rows.all():
+        return dict(table)
     return {name: column[rows] for name, column in table.items()}
 
 
@@ -59,14 +61,19 @@ def write_table(path: Path, table: Table) -> None:
 
 def _cells(column: Column) -> list[Any]:
     if column.dtype.kind in "OU":
-        return [f"'{cell}" if cell.startswith(_NEEDS_QUOTE) else cell for cell in column.tolist()]
+        cells = column.tolist()
+        if {cell[:1] for cell in set(cells)}.isdisjoint(_NEEDS_QUOTE):
+            return list(cells)
+        return [f"'{cell}" if cell.startswith(_NEEDS_QUOTE) else cell for cell in cells]
     if column.dtype.kind != "f":
         return list(column.astype(np.int64).tolist())
-    cells = column.astype(object)
     whole = (np.abs(column) < 2**53) & (column == np.floor(column))
-    cells[whole] = column[whole].astype(np.int64)
-    cells[np.isnan(column)] = ""
-    return list(cells.tolist())
+    if whole.all():
+        return list(column.astype(np.int64).tolist())
+    mixed = column.astype(object)
+    mixed[whole] = column[whole].astype(np.int64)
+    mixed[np.isnan(column)] = ""
+    return list(mixed.tolist())
 
 
 def read_table(path: Path, types: Mapping[str, str]) -> Table:

@@ -60,9 +60,10 @@ class Attempt:
 
         Counting the work from now keeps the rounding of SimGrid's clock from adding up.
         """
-        self.compute(host, max(0, (nominal - self.world.now()) * host.speed))
+        seconds = nominal - self.world.now()
+        self.compute(host, seconds * host.speed if seconds > 0 else 0.0)
         end = self.exact_time(nominal)
-        if end > MAX_SECONDS + self.world.origin:
+        if end > MAX_SECONDS:
             self.world.refuse_if_stalled([host], "the work")
         return end
 

@@ -151,7 +151,7 @@ class Availability:
 
     def _free_throughout(self, free: int, size: int, first: int, stop: int) -> tuple[int, int]:
         """The processors free in all these steps, or 0 if too few; and the last start ruled out."""
-        stride = 1
+        stride = 1 if free.bit_length() > 1000 else 8  # narrow masks are cheap to combine
         while stop > first:
             step = max(first, stop - stride)
             common = reduce(and_, self.free[step:stop], free)

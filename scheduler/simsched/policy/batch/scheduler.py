@@ -26,6 +26,8 @@ from simsched.policy.batch.view import View
 Decide = Callable[[View, Events], Iterable[Decision | Granted] | None]
 Outcome = Tenant | Reject | WakeAt | Promise
 
+_ABOUT_A_JOB = (Promise, Start, Reject)
+
 
 class Scheduler:
     def __init__(self, cluster: Cluster, decide: Decide, ties: str = "together") -> None:
@@ -102,10 +104,10 @@ class Scheduler:
         cluster = self.cluster
         if isinstance(decision, WakeAt):
             time: object = decision.time
-            if not (isinstance(time, Real) and cluster.now <= decision.time < math.inf):
+            if not (isinstance(time, (float, Real)) and cluster.now <= decision.time < math.inf):
                 raise self._fault(f"asked to be woken at {time!r}; give a time to come")
             return decision
-        if not isinstance(decision, Start | Reject | Promise):
+        if not isinstance(decision, _ABOUT_A_JOB):
             raise self._fault(f"gave {decision!r}; expected Start, Reject, WakeAt or Promise")
         job = decision.job
         if not isinstance(job, Job) or job not in cluster.waiting:

@@ -164,7 +164,9 @@ class BatchMaster:
 
     def _record(self, run: JobRun) -> None:
         assert run.finish is not None
-        self._reach(max(run.finish, self._world.now()) if self._over_network else run.finish)
+        known_at = max(run.finish, self._world.now()) if self._over_network else run.finish
+        if known_at > self._now:
+            self._now = known_at
         schedule, index = self._schedule, run.job.index
         schedule.start[index], schedule.finish[index] = run.start, run.finish
         schedule.state[index], schedule.processors[index] = run.state, format_runs(run.runs)
