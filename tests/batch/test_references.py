@@ -22,7 +22,7 @@ OPTIONS = {
         ("KTH-SP2", "easy.together", 25, 4, "23.492Gf"),
         ("KTH-SP2", "easy.sequential", 100, 1, "23.492Gf"),
         ("CTC-SP2", "easy.together", 338, 1, "23.492Gf"),
-        ("CTC-SP2", "easy.sequential", 338, 1, "1Gf"),
+        pytest.param("CTC-SP2", "easy.sequential", 338, 1, "1Gf", marks=pytest.mark.slow),
     ],
 )
 def test_every_start_equals_the_reference(files, log, variant, hosts, cores, speed):

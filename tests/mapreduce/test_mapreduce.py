@@ -8,7 +8,13 @@ from simsched.results.check.audit import audit
 from support import faults, rows, shared
 
 CASES = [
-    *("large500", "hello", "hetero_reduce_speculation", "hetero_speculation", "homogeneous32"),
+    *(
+        pytest.param("large500", marks=pytest.mark.slow),
+        "hello",
+        "hetero_reduce_speculation",
+        "hetero_speculation",
+        "homogeneous32",
+    ),
     *("replicas1_remote", "shuffle_bound", "zero_reduces"),
 ]
 
