@@ -45,6 +45,9 @@ class Parent:
         if isinstance(result, BaseException) and not isinstance(result, SimschedError):
             trace = "".join(traceback.format_exception(result))
             result = SimulationError(f"the simulation failed; please report this\n{trace[:-1]}")
+        elif isinstance(result, SimschedError):
+            # Its cause may be one of SimGrid's exceptions, which the parent cannot unpickle.
+            result = type(result)(str(result))
         try:
             _flush()
             self._sender.send_bytes(pickle.dumps(result, pickle.HIGHEST_PROTOCOL))
