@@ -65,6 +65,19 @@ class ProcessorSet:
         return f"<ProcessorSet {self}>"
 
 
+class RunSet(ProcessorSet):
+    """A set whose bits are worked out only if somebody asks."""
+
+    __slots__ = ("_runs",)
+
+    def __init__(self, runs: list[Run]) -> None:
+        self._runs = runs
+
+    @property
+    def bits(self) -> int:  # type: ignore[override]
+        return sum([span(*run) for run in self._runs])
+
+
 def from_bits(bits: int) -> ProcessorSet:
     processors = ProcessorSet.__new__(ProcessorSet)
     processors.bits = bits

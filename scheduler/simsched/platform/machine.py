@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from simsched.common.processors import runs_of, span
+from simsched.common.processors import Run, span
 from simsched.platform.model import Host
 
 Ints = NDArray[np.int64]
@@ -29,8 +29,8 @@ class Machine:
         chosen[hosts if isinstance(hosts, np.ndarray) else list(hosts)] = True
         return pack(chosen[self.host_of])
 
-    def hosts_in(self, bits: int) -> list[int]:
-        spans = (range(self.host_of[a], self.host_of[b - 1] + 1) for a, b in runs_of(bits))
+    def hosts_in(self, runs: Iterable[Run]) -> list[int]:
+        spans = (range(self.host_of[a], self.host_of[b - 1] + 1) for a, b in runs)
         return list(dict.fromkeys(host for hosts in spans for host in hosts))
 
     def per_host(self, bits: int) -> Ints:

@@ -9,14 +9,18 @@ from simsched.common.progress import log
 from simsched.options.batch import BatchOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
-from simsched.policy.batch.cluster import Cluster
 from simsched.policy.batch.penalty import make_penalty
 from simsched.results.batch_metrics import batch_metrics
 from simsched.results.result import Result
 from simsched.results.tables import Table
 from simsched.runs import shared
 from simsched.runs.batch_reservations import admit_reservations
-from simsched.runs.batch_rules import make_allocator, make_scheduler, with_policy_values
+from simsched.runs.batch_rules import (
+    make_allocator,
+    make_cluster,
+    make_scheduler,
+    with_policy_values,
+)
 from simsched.runs.batch_tables import jobs_table, lost_table, snapshot
 from simsched.simulation.batch.plan import BatchPlan
 from simsched.simulation.launch import launch
@@ -45,7 +49,8 @@ def run_batch(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     allocator = make_allocator(chosen, machine, offered, trace)
     reserved = admit_reservations(chosen, allocator, offered, trace)
     stages, topology = reserved.stages(), allocator.topology
-    scheduler = make_scheduler(chosen, Cluster(allocator, [hold for _, hold in stages]), trace)
+    cluster = make_cluster(chosen, site, allocator, [hold for _, hold in stages])
+    scheduler = make_scheduler(chosen, cluster, trace)
     penalty = make_penalty(chosen.penalty, topology) if chosen.penalty else None
 
     plan = BatchPlan(trace, machine, scheduler, chosen, speed, penalty, stages)

@@ -9,13 +9,17 @@ from simsched.options.batch import BatchOptions
 from simsched.platform.capabilities import Column
 from simsched.platform.limits import Limits, read_limits
 from simsched.platform.machine import Machine
+from simsched.platform.model import Platform
+from simsched.platform.outages import Outages
 from simsched.platform.topology import topology_of
 from simsched.policy.batch.allocator import Allocator
+from simsched.policy.batch.availability import Hold
 from simsched.policy.batch.cluster import Cluster
 from simsched.policy.batch.conservative import Conservative
 from simsched.policy.batch.easy import Easy
 from simsched.policy.batch.ledger import Ledger, memory_can_run_out
 from simsched.policy.batch.placement import PLACEMENTS
+from simsched.policy.batch.ranges import RangeCluster
 from simsched.policy.batch.scheduler import Decide, Scheduler
 from simsched.policy.batch.scoring import BATCH_SCORES, HostScoring
 from simsched.policy.scores import built_in_scores
@@ -67,6 +71,15 @@ def make_allocator(
     ledger = Ledger(machine, offered, limits, trace.jobs, reserving) if limited or scoring else None
     topology = topology_of(machine, options.levels)
     return Allocator(machine, topology, place, scoring=scoring, ledger=ledger, limited=limited)
+
+
+def make_cluster(
+    options: BatchOptions, site: Platform, allocator: Allocator, reserved: list[Hold]
+) -> Cluster:
+    hosts_come_and_go = options.avoid_stragglers or Outages(site, options, 0).possible
+    if options.policy in ("fcfs", "easy") and allocator.takes_the_lowest and not hosts_come_and_go:
+        return RangeCluster(allocator)
+    return Cluster(allocator, reserved)
 
 
 def make_scheduler(options: BatchOptions, cluster: Cluster, trace: Trace) -> Scheduler:

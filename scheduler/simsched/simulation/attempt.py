@@ -12,6 +12,8 @@ from simsched.platform.model import Host
 from simsched.simulation.meter import Meter
 from simsched.simulation.world import World
 
+_exec_init = simgrid.this_actor.exec_init
+
 
 class Stopped(Exception):
     """Raised in the worker when the master has stopped its attempt."""
@@ -19,12 +21,17 @@ class Stopped(Exception):
 
 class Attempt:
     world: World
+    weight = 1  # of its report, for a master that waits for several
     stopped = False
     _activities: Sequence[Any] = ()
     _alarm: Any = None
     _computing: Any = None
     _meter: Meter | None = None
     _has_computed = False
+
+    def perform(self) -> None:
+        """What the worker does."""
+        raise NotImplementedError
 
     def stop(self) -> None:
         self.stopped = True
@@ -35,14 +42,14 @@ class Attempt:
 
     def new_exec(self, host: Host, flops: float) -> Any:
         """It starts when it is waited for."""
-        execution = simgrid.this_actor.exec_init(flops)
+        execution = _exec_init(flops)
         execution.host = self.world.hosts[host]
         return execution
 
     def compute(self, host: Host, flops: float) -> None:
         self._computing = execution = self.new_exec(host, flops)
         try:
-            self.wait(execution)
+            self._wait(execution.wait, (execution,))
         finally:
             self._computing = self._meter = None
         self._has_computed = True
@@ -112,7 +119,7 @@ class Attempt:
         """Wait for it, and begin again whenever a link fails it."""
         for failures in count(1):
             try:
-                self.wait(activity)
+                self._wait(activity.wait, (activity,))
                 return
             except (simgrid.CancelException, simgrid.NetworkFailureException):
                 self.sleep(self.world.delay_before_retry(source, target, failures))
@@ -126,36 +133,29 @@ class Attempt:
         if self.stopped:
             raise Stopped
 
-    def wait(self, activity: Any) -> None:
-        if self.stopped:
-            raise Stopped
-        self._activities = (activity,)
-        try:
-            activity.wait()
-        except (simgrid.CancelException, simgrid.NetworkFailureException):
-            if not self.stopped:
-                raise
-        finally:
-            self._activities = ()
-        if self.stopped:
-            raise Stopped
-
     def as_they_end(self, executions: Sequence[Any]) -> Iterator[int]:
         """Wait for several execs, and yield the position of each as it ends."""
         positions = {id(execution): position for position, execution in enumerate(executions)}
         pending = simgrid.ActivitySet([execution.start() for execution in executions])
-        self._activities = running = list(executions)
-        if self.stopped:
-            self.stop()
-        try:
-            while running and not self.stopped:
-                ended = pending.wait_any()
-                running.remove(ended)
-                yield positions[id(ended)]
-        except simgrid.CancelException:
-            if not self.stopped:
-                raise
-        finally:
-            self._activities = ()
+        running = list(executions)
+        for execution in running if self.stopped else ():  # while they were starting
+            execution.cancel()
+        while running:
+            ended = self._wait(pending.wait_any, running)
+            running.remove(ended)
+            yield positions[id(ended)]
+
+    def _wait(self, block: Callable[[], Any], activities: Sequence[Any]) -> Any:
+        """`block` waits for the activities, which `stop` cancels."""
+        if not self.stopped:
+            self._activities = activities
+            try:
+                ended = block()
+            except (simgrid.CancelException, simgrid.NetworkFailureException):
+                if not self.stopped:
+                    raise
+            finally:
+                self._activities = ()
         if self.stopped:
             raise Stopped
+        return ended

@@ -52,6 +52,7 @@ class Allocator:
         self._can_refuse = bool(getattr(owner_of(place), "can_refuse", True))
         self._picky = self._can_refuse or limited
         self.counts_suffice = not self._picky  # whether any `size` free processors will do
+        self.takes_the_lowest = self._first_fit and ledger is None  # whatever the job
         self.down = 0
         self._avoided = 0
         self._possible: set[tuple[object, ...]] = set()  # what fits on the empty machine
@@ -75,8 +76,7 @@ class Allocator:
     def choose(self, job: Job, free: int, load: Load) -> Allocation | None:
         """In the first queue that has room."""
         if self.ledger is None and not (self._avoided or self.down):
-            bits = self._placed(job, free, load)
-            return Allocation(bits) if bits else None
+            return self.choose_in(job, "", free, load)
         for queue in self.queues_for(job):
             if allocation := self.choose_in(job, queue, free & self.usable(job, queue), load):
                 return allocation

@@ -9,7 +9,7 @@ from operator import or_
 
 import msgspec
 
-from simsched.common.processors import from_bits
+from simsched.common.processors import ProcessorSet, Run, from_bits, runs_of
 from simsched.policy.batch.allocator import Allocation, Allocator
 from simsched.policy.batch.availability import SHORTEST_HOLD, Availability, Hold
 from simsched.policy.batch.interface import Job, Running
@@ -19,6 +19,7 @@ from simsched.policy.batch.loads import Load
 class Tenant(msgspec.Struct, gc=False):
     running: Running
     allocation: Allocation
+    runs: list[Run]
     rank: int  # its place in the order of starts
 
 
@@ -35,6 +36,7 @@ class Cluster:
         self.reserved = reserved
         self.now = 0.0
         self.waiting: dict[Job, None] = {}
+        self.waiting_sizes = [allocator.machine.size]  # sorted; the last is a guard
         self.tenants: dict[Job, Tenant] = {}
         self.ends: list[tuple[float, int, int]] = []  # (estimated end, rank, size), sorted
         self.free = allocator.machine.everything
@@ -63,35 +65,49 @@ class Cluster:
             free, load = outlook.during(self.now, self.now + outlook.duration(job))
         return self.allocator.admit(job, bits, queue, load) if bits & free == bits else None
 
+    def enqueue(self, job: Job) -> None:
+        self.waiting[job] = None
+        insort(self.waiting_sizes, job.size)
+
+    def dequeue(self, job: Job) -> None:
+        del self.waiting[job], self.waiting_sizes[bisect_left(self.waiting_sizes, job.size)]
+
     def start(self, job: Job, allocation: Allocation) -> Tenant:
-        del self.waiting[job]
-        now = self.now
-        running = Running(job, now, now + job.estimate, from_bits(allocation.bits))
-        tenant = self.tenants[job] = Tenant(running, allocation, next(self._ranks))
-        insort(self.ends, (running.estimated_end, tenant.rank, job.size))
-        self.free ^= allocation.bits
+        self.dequeue(job)
+        processors, runs = self._occupy(job, allocation)
+        end, rank = self.now + job.estimate, next(self._ranks)
+        running = Running(job, self.now, end, processors)
+        tenant = self.tenants[job] = Tenant(running, allocation, runs, rank)
+        insort(self.ends, (end, rank, job.size))
         self.free_count -= job.size
-        if demand := allocation.demand:
-            self._load[demand.counters] += demand.amounts
-        if outlook := self._outlook:
-            outlook.advance(now)
-            self._held[job] = outlook.add(Hold(now, now + outlook.duration(job), allocation))
         return tenant
 
     def release(self, job: Job) -> Running:
         tenant = self.tenants.pop(job)
         self.releases += 1
         del self.ends[bisect_left(self.ends, (tenant.running.estimated_end, tenant.rank))]
-        self.free |= tenant.allocation.bits
         self.free_count += job.size
+        self._vacate(tenant)
+        return tenant.running
+
+    def _occupy(self, job: Job, allocation: Allocation) -> tuple[ProcessorSet, list[Run]]:
+        self.free ^= allocation.bits
+        if demand := allocation.demand:
+            self._load[demand.counters] += demand.amounts
+        if outlook := self._outlook:
+            outlook.advance(now := self.now)
+            self._held[job] = outlook.add(Hold(now, now + outlook.duration(job), allocation))
+        return from_bits(allocation.bits), runs_of(allocation.bits)
+
+    def _vacate(self, tenant: Tenant) -> None:
+        self.free |= tenant.allocation.bits
         if self.allocator.down:
             self.set_down(self.allocator.down)
         if demand := tenant.allocation.demand:
             self._load[demand.counters] -= demand.amounts
         if outlook := self._outlook:
             outlook.advance(self.now)
-            outlook.remove(self._held.pop(job))
-        return tenant.running
+            outlook.remove(self._held.pop(tenant.running.job))
 
     def set_down(self, bits: int) -> None:
         """These are now all the processors of hosts that have failed."""

@@ -25,6 +25,8 @@ class Easy:
         self._releases_seen = cluster.releases
         if events.arrived or queue.changes_with_time:
             queue.update(cluster.now, events.arrived)
+        if cluster.waiting_sizes[0] > cluster.free_count:
+            return
 
         while (
             jobs and jobs[0].size <= cluster.free_count and (allocation := cluster.choose(jobs[0]))
@@ -32,7 +34,7 @@ class Easy:
             yield Granted(queue.pop(0), allocation)
 
         stop = len(jobs) if self._depth is None else min(len(jobs), 1 + self._depth)
-        if stop > 1 and cluster.free_count:
+        if stop > 1 and cluster.waiting_sizes[0] <= cluster.free_count:
             if cluster.allocator.counts_suffice:
                 yield from _backfill_by_counts(cluster, queue, passed_over or 1, stop)
             else:
@@ -51,7 +53,7 @@ def _backfill_by_counts(cluster: Cluster, queue: Queue, first: int, stop: int) -
                 extra -= job.size
             yield Granted(queue.pop(place - started), allocation)
             started += 1
-            if not cluster.free_count:
+            if cluster.waiting_sizes[0] > cluster.free_count:
                 return
 
 

@@ -34,7 +34,7 @@ class Scheduler:
         self.cluster = cluster
         self._view = View(cluster)
         self._decide = decide
-        self._settle = self._together if ties == "together" else self._one_by_one
+        self._together = ties == "together"
         self._outcomes: list[Outcome] = []
         self._lost: list[Running] = []
 
@@ -47,24 +47,27 @@ class Scheduler:
         self, now: float, arrived: Sequence[Job], ended: Sequence[Job], disrupted: bool = False
     ) -> list[Outcome]:
         """One instant. A job that started is in the outcomes as a Tenant."""
-        self.cluster.now = now
+        cluster = self.cluster
+        cluster.now = now
         self._outcomes = []
         accepted = []
         for job in arrived:
-            if reason := self.cluster.allocator.why_never(job):
+            if reason := cluster.allocator.why_never(job):
                 self._outcomes.append(Reject(job, reason))
             else:
                 accepted.append(job)
         if len(ended) > 1:
             ended = sorted(ended, key=lambda job: self.cluster.tenants[job].rank)
-        self._settle(accepted, ended, disrupted)
+        if self._together:
+            released = []
+            for job in ended:
+                released.append(cluster.release(job))
+            for job in accepted:
+                cluster.enqueue(job)
+            self._ask(Events(arrived=accepted, ended=released or (), disrupted=disrupted))
+        else:
+            self._one_by_one(accepted, ended, disrupted)
         return self._outcomes
-
-    def _together(self, arrived: list[Job], ended: Sequence[Job], disrupted: bool) -> None:
-        released = list(map(self.cluster.release, ended)) if ended else ()
-        for job in arrived:
-            self.cluster.waiting[job] = None
-        self._ask(Events(arrived=arrived, ended=released, disrupted=disrupted))
 
     def _one_by_one(self, arrived: list[Job], ended: Sequence[Job], disrupted: bool) -> None:
         cluster = self.cluster
@@ -74,7 +77,7 @@ class Scheduler:
             if cluster.tenants[job].running.estimated_end <= cluster.now + INSTANT
         }
         for job in arrived:
-            cluster.waiting[job] = None
+            cluster.enqueue(job)
             self._ask(Events(arrived=[job], disrupted=disrupted))
         for job in ended:
             self._ask(Events(ended=[on_time.get(job) or cluster.release(job)], disrupted=disrupted))
@@ -84,11 +87,9 @@ class Scheduler:
     def _ask(self, events: Events) -> None:
         if self._lost:
             events, self._lost = replace(events, lost=self._lost), []
-        if events.disrupted and events.arrived:
-            # A job that is requeued takes its old place.
-            self.cluster.waiting = dict.fromkeys(
-                sorted(self.cluster.waiting, key=lambda job: job.index)
-            )
+        if events.disrupted and events.arrived:  # a job that is requeued takes its old place
+            in_order = sorted(self.cluster.waiting, key=lambda job: job.index)
+            self.cluster.waiting = dict.fromkeys(in_order)
         decisions = self._decide(self._view, events)
         if decisions is None:
             return
@@ -116,7 +117,7 @@ class Scheduler:
         if isinstance(decision, Start):
             return cluster.start(job, self._allocation(decision))
         if isinstance(decision, Reject):
-            del cluster.waiting[job]
+            cluster.dequeue(job)
         return decision
 
     def _allocation(self, decision: Start) -> Allocation:

@@ -3,17 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from heapq import heappush
-from itertools import count
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from simsched.common.bounds import INSTANT, MAX_SECONDS
-from simsched.common.processors import from_bits, runs_of
+from simsched.common.processors import Run
 from simsched.platform.model import Host
 from simsched.policy.batch.interface import Running
 from simsched.simulation.attempt import Attempt, Stopped
 from simsched.simulation.batch.plan import BatchPlan
-from simsched.simulation.workers import Inbox
+from simsched.simulation.deadlines import Deadlines
+from simsched.simulation.inbox import Inbox
 from simsched.simulation.world import World
 from simsched.workload.batch.profiles import Delay, JobProfile
 
@@ -28,18 +28,15 @@ class Site:
         self.plan = plan
         self.job_count = len(plan.trace.jobs)
         self.records = [*plan.trace.jobs, *(record for record, _ in plan.stages)]
-        self.deadlines: list[tuple[float, int, JobRun | None]] = [(math.inf, 0, None)]  # a heap
-        self._sequence = count()
+        self.deadlines: Deadlines[JobRun] = Deadlines()
         hosts = plan.machine.hosts
         self.host_of: list[Host] = [hosts[index] for index in plan.machine.host_of.tolist()]
         self.steady = steady = not any(host.speed_profile or host.slowdown != 1 for host in hosts)
-        self.alike = steady and len({host.speed for host in hosts}) == 1
-        punctual = steady and plan.options.dispatch_bytes is None and not plan.trace.jobs[0].profile
+        self.alike = len({host.speed for host in hosts}) == 1
+        self.over_network = plan.options.dispatch_bytes is not None
+        punctual = steady and not self.over_network and not plan.trace.has_profiles
         self.inbox: Inbox[JobRun] = Inbox(world, punctual=punctual)
-
-    def watch(self, run: "JobRun", deadline: float) -> None:
-        if deadline < math.inf:
-            heappush(self.deadlines, (deadline, next(self._sequence), run))
+        self.new_run = RemoteRun if self.over_network else PunctualRun if punctual else JobRun
 
 
 class _Part(NamedTuple):
@@ -52,20 +49,25 @@ class _Part(NamedTuple):
 
 
 class JobRun(Attempt):
-    finish: float | None = None
+    finish = math.inf  # until it has ended
     state = "COMPLETED_SUCCESSFULLY"
     parts: Sequence[_Part] = ()  # those that have not ended, where hosts may lag
     paces: Sequence[tuple[int, float]] = ()  # each host's rate over its nominal speed
 
-    def __init__(self, site: Site, running: Running) -> None:
+    def __init__(self, site: Site, running: Running, runs: list[Run]) -> None:
         self.world = site.world
         self.site = site
         self.job = running.job
+        self.weight = running.job.size
         self.is_stage = running.job.index >= site.job_count  # of a reservation
         self.start = running.start
-        self.bits = running.processors.bits
-        self.runs = runs_of(self.bits)
-        self.first_host = site.host_of[self.runs[0][0]]
+        self.processors = running.processors
+        self.runs = runs
+        self.first_host = site.host_of[runs[0][0]]
+
+    def begin(self, estimated_end: float) -> None:
+        """What the master does before it gives the run to a worker."""
+        self.site.deadlines.watch(self, estimated_end)
 
     def kill(self, time: float, state: str) -> None:
         self.finish, self.state = time, state
@@ -73,44 +75,27 @@ class JobRun(Attempt):
             self._note_pace(part, 1 - part.execution.remaining_ratio)
         self.stop()
 
-    def perform(self) -> "JobRun | None":
-        """None if the master stopped it, and so needs no report."""
-        plan = self.site.plan
-        record = self.site.records[self.job.index]
-        penalty = plan.penalty(from_bits(self.bits)) if plan.penalty and not self.is_stage else 1
-        run_time = record.run_time * penalty
-        try:
-            if record.profile:
-                self._follow(record.profile, penalty)
-            elif self.site.alike:
-                self._compute_on(self.first_host, run_time)
-            else:
-                self._compute_on_unlike_hosts(run_time)
-        except Stopped:
-            return None
-        return self
+    def perform(self) -> None:
+        if profile := self.site.records[self.job.index].profile:
+            self._follow(profile, self._penalty())
+        elif self.site.steady:
+            self.finish = self.compute_until(*self._slowest_host_and_end())
+        else:
+            self._compute_where_hosts_may_lag()
 
-    def perform_over_network(self) -> "JobRun | None":
-        try:
-            return self._order_work_and_report()
-        except Stopped:
-            return None
+    def _penalty(self) -> float:
+        penalty = self.site.plan.penalty
+        return penalty(self.processors) if penalty and not self.is_stage else 1
 
-    def _order_work_and_report(self) -> "JobRun":
-        site, world = self.site, self.world
-        master, size = world.platform.master, site.plan.options.dispatch_bytes or 0
-        if master is not self.first_host:
-            self.transfer(master, self.first_host, size)
-            self.start = max(self.start, world.now())
-        site.watch(self, self.start + self.job.estimate)
-        site.inbox.post()
-        self.perform()
-        if self.state == LOST:
-            raise Stopped
-        self.stopped = False  # a job killed at its estimate is reported too
-        if master is not self.first_host:
-            self.transfer(self.first_host, master, size)
-        return self
+    def _slowest_host_and_end(self) -> tuple[Host, float]:
+        """One exec there stands for the whole job."""
+        site, host = self.site, self.first_host
+        if not site.alike:
+            machine = site.plan.machine
+            hosts = (machine.hosts[index] for index in machine.hosts_in(self.runs))
+            host = min(hosts, key=lambda host: host.speed)
+        run_time = site.records[self.job.index].run_time * self._penalty()
+        return host, self.start + run_time * (site.plan.reference_speed / host.speed)
 
     def _follow(self, profile: JobProfile, penalty: float) -> None:
         if not profile.is_parallel:
@@ -118,7 +103,7 @@ class JobRun(Attempt):
             self.sleep(nominal - self.world.now())
         else:
             nominal = math.nan
-            hosts = [self.site.host_of[number] for number in from_bits(self.bits)]
+            hosts = [self.site.host_of[number] for number in self.processors]
             for step in profile.steps():
                 if isinstance(step, Delay):
                     self.sleep(step.seconds * penalty)
@@ -130,16 +115,11 @@ class JobRun(Attempt):
         if profile.fails:
             self.state = "COMPLETED_FAILED"
 
-    def _compute_on(self, host: Host, run_time: float) -> None:
-        nominal = self.start + run_time * (self.site.plan.reference_speed / host.speed)
-        self.site.inbox.expect(nominal)
-        self.finish = self.compute_until(host, nominal)
-
-    def _compute_on_unlike_hosts(self, run_time: float) -> None:
+    def _compute_where_hosts_may_lag(self) -> None:
         """One exec on the slowest sound host, and one on each kind of host that may lag."""
         machine, reference = self.site.plan.machine, self.site.plan.reference_speed
         sound, kinds = [], defaultdict(list)
-        for index in machine.hosts_in(self.bits):
+        for index in machine.hosts_in(self.runs):
             host = machine.hosts[index]
             if profile := host.speed_profile:
                 kind = index if profile.random_text else (host.speed, host.slowdown, id(profile))
@@ -148,11 +128,12 @@ class JobRun(Attempt):
                 kinds[host.speed, host.slowdown, 0].append(index)
             else:
                 sound.append(index)
-        slowest = sorted(sound, key=lambda index: machine.hosts[index].speed)[:1]
         if not kinds:
-            self._compute_on(machine.hosts[slowest[0]], run_time)
+            self.finish = self.compute_until(*self._slowest_host_and_end())
             return
 
+        slowest = sorted(sound, key=lambda index: machine.hosts[index].speed)[:1]
+        run_time = self.site.records[self.job.index].run_time * self._penalty()
         parts, late = [], self.world.now() - self.start
         for members in filter(None, [*kinds.values(), slowest]):
             host = machine.hosts[members[0]]
@@ -172,3 +153,39 @@ class JobRun(Attempt):
         if (elapsed := self.world.now() - self.start) > 1000 * INSTANT:
             pace = share_done * part.nominal_seconds / elapsed
             self.paces = [*self.paces, *((host, pace) for host in part.members)]
+
+
+class PunctualRun(JobRun):
+    """A run on hosts that keep their speed, with nothing else to delay it."""
+
+    def begin(self, estimated_end: float) -> None:
+        self._host, self._nominal = self._slowest_host_and_end()
+        self.site.inbox.expect(self._nominal)
+        if self._nominal > estimated_end:
+            self.site.deadlines.watch(self, estimated_end)
+
+    def perform(self) -> None:
+        self.finish = self.compute_until(self._host, self._nominal)
+
+
+class RemoteRun(JobRun):
+    """A run whose order and report cross the network."""
+
+    def begin(self, estimated_end: float) -> None:
+        """Its estimate counts only from when the order has arrived."""
+
+    def perform(self) -> None:
+        site, world = self.site, self.world
+        master, size = world.platform.master, site.plan.options.dispatch_bytes or 0
+        if master is not self.first_host:
+            self.transfer(master, self.first_host, size)
+            self.start = max(self.start, world.now())
+        site.deadlines.watch(self, self.start + self.job.estimate)
+        site.inbox.post()
+        with suppress(Stopped):
+            super().perform()
+        if self.state == LOST:
+            raise Stopped
+        self.stopped = False  # a job killed at its estimate is reported too
+        if master is not self.first_host:
+            self.transfer(self.first_host, master, size)

@@ -2,17 +2,19 @@
 
 import math
 from collections import Counter, deque
+from collections.abc import Iterator
 from heapq import heappop, heappush
 
 from simsched.common.bounds import INSTANT
 from simsched.common.errors import PolicyError, SimulationError, listing
-from simsched.common.processors import format_runs, from_bits
+from simsched.common.processors import Run, format_runs, from_bits, runs_of
 from simsched.platform.outages import Outages, refuse_endless_retries
 from simsched.policy.batch.cluster import Tenant
 from simsched.policy.batch.interface import Job, Promise, Reject, Running, job_of
 from simsched.policy.batch.scheduler import Outcome
 from simsched.policy.batch.watchlist import Watchlist
 from simsched.simulation.batch.job_run import LOST, JobRun, Site
+from simsched.simulation.batch.lull import lull
 from simsched.simulation.batch.plan import BatchPlan, Schedule
 from simsched.simulation.workers import WorkerPool
 from simsched.simulation.world import World
@@ -27,7 +29,6 @@ class BatchMaster:
         self._cluster = plan.scheduler.cluster
         self._site = Site(world, plan)
         self._pool = WorkerPool(world, self._site.inbox)
-        self._over_network = plan.options.dispatch_bytes is not None
         self._watchlist = Watchlist(plan.options, self._cluster.allocator)
         self._schedule = Schedule(len(self._site.records), self._watchlist.flags)
         self._submits = [*(job.submit for job in plan.trace.jobs), math.inf]
@@ -43,13 +44,10 @@ class BatchMaster:
         self._now = world.origin
 
     def run(self) -> Schedule:
-        site, inbox, outages = self._site, self._site.inbox, self._outages
+        site, outages, step = self._site, self._outages, self._plan.scheduler.step
         deadlines, alarms, submits = site.deadlines, self._alarms, self._submits
-        step, done = self._plan.scheduler.step, self._world.parent.done
-        while self._settled < len(site.records):
-            ended = inbox.collect(self._next_date())
-            due_by = inbox.due_by
-            disrupted = deadlines[0][0] <= due_by and self._enforce_estimates(due_by, ended)
+        for due_by, ended in self._instants():
+            disrupted = deadlines.not_before <= due_by and self._enforce_estimates(due_by, ended)
             arrived = self._take_arrivals(due_by) if submits[self._arrivals] <= due_by else []
             woken = alarms[0] <= due_by and self._take_alarms(due_by)
             finished = []
@@ -66,22 +64,49 @@ class BatchMaster:
             if ended or arrived or woken or disrupted:
                 for outcome in step(self._now, arrived, finished, disrupted):
                     self._carry_out(outcome)
-                done[0] = self._settled
         self._schedule.outages = outages.history()
         return self._schedule
+
+    def _instants(self) -> Iterator[tuple[float, list[JobRun]]]:
+        """The end of each instant, and the runs that ended in it, until all jobs are settled."""
+        inbox, jobs, done = self._site.inbox, self._plan.trace.jobs, self._world.parent.done
+        total = len(self._site.records)
+        has_lulls = inbox.punctual and not self._outages.possible and not self._stages
+        while self._settled < total:
+            done[0] = self._settled
+            if not has_lulls:
+                ended = inbox.collect(self._next_date(self._arrivals))
+            else:
+                arrival, processors = lull(self._cluster, jobs, self._arrivals)
+                ended = inbox.collect(self._next_date(arrival), processors)
+                if processors > 1 or arrival > self._arrivals:
+                    yield from self._slept_through(ended, inbox.due_by - 2 * INSTANT)
+            yield inbox.due_by, ended
+
+    def _slept_through(
+        self, ended: list[JobRun], until: float
+    ) -> Iterator[tuple[float, list[JobRun]]]:
+        """The instants that began before then. Their runs are taken out of `ended`."""
+        while True:
+            first = min(self._submits[self._arrivals], self._alarms[0])
+            if ended and ended[0].finish < first:
+                first = ended[0].finish
+            if first >= until:
+                return
+            due_by, theirs = first + INSTANT, []
+            while ended and ended[0].finish <= due_by:
+                theirs.append(ended.pop(0))
+            yield due_by, theirs
 
     def _reach(self, time: float) -> None:
         """An instant's time is the exact time of its last event, never SimGrid's rounded clock."""
         if time > self._now:
             self._now = time
 
-    def _next_date(self) -> float:
-        deadlines = self._site.deadlines
-        while (run := deadlines[0][2]) and run.finish is not None:
-            heappop(deadlines)
-        arrival = self._submits[self._arrivals]
-        date = min(arrival, deadlines[0][0], self._alarms[0], self._watchlist.next_expiry)
-        if run or arrival < math.inf or self._cluster.tenants:
+    def _next_date(self, arrival: int) -> float:
+        submit, deadline = self._submits[arrival], self._site.deadlines.next_date()
+        date = min(submit, deadline, self._alarms[0], self._watchlist.next_expiry)
+        if submit < math.inf or deadline < math.inf or self._cluster.tenants:
             self._idle_instants = 0
         else:
             self._idle_instants += 1
@@ -92,29 +117,27 @@ class BatchMaster:
 
     def _enforce_estimates(self, due_by: float, ended: list[JobRun]) -> bool:
         """Kill the jobs that reach their estimate, or extend it. True if any was extended."""
-        deadlines, extended = self._site.deadlines, False
-        while deadlines[0][0] <= due_by:
-            deadline, _, run = heappop(deadlines)
-            if not run or run.finish is not None:
-                continue
+        extended = False
+        for deadline, run in self._site.deadlines.take(due_by):
             self._reach(deadline)
             if self._plan.options.overrun == "continue":
                 self._refuse_if_stalled(run)
                 self._cluster.extend(run.job)
-                self._site.watch(run, deadline + run.job.estimate)
+                self._site.deadlines.watch(run, deadline + run.job.estimate)
                 extended = True
             else:
                 run.kill(deadline, "COMPLETED_WALLTIME_REACHED")
-                if not self._over_network:
+                if not self._site.over_network:
                     ended.append(run)
         return extended
 
     def _take_arrivals(self, due_by: float) -> list[Job]:
-        arrived = []
-        while self._submits[self._arrivals] <= due_by:
-            arrived.append(job_of(self._site.records[self._arrivals], self._arrivals))
-            self._reach(self._submits[self._arrivals])
-            self._arrivals += 1
+        arrived, index = [], self._arrivals
+        while self._submits[index] <= due_by:
+            arrived.append(job_of(self._site.records[index], index))
+            index += 1
+        self._arrivals = index
+        self._reach(self._submits[index - 1])
         return arrived
 
     def _take_alarms(self, due_by: float) -> bool:
@@ -132,8 +155,9 @@ class BatchMaster:
         failed = [worker for worker, up in outages.take(due_by) if not up]
         if changed or outages.down:
             broken = machine.bits_of([*failed, *outages.down])
-            for run in [run for run in self._active if run.bits & broken and run.finish is None]:
-                self._lose(run, arrived)
+            for run in list(self._active):
+                if run.processors.bits & broken and run.finish == math.inf:
+                    self._lose(run, arrived)
             self._cluster.set_down(machine.bits_of(outages.down))
         return changed
 
@@ -163,8 +187,7 @@ class BatchMaster:
         return changed
 
     def _record(self, run: JobRun) -> None:
-        assert run.finish is not None
-        known_at = max(run.finish, self._world.now()) if self._over_network else run.finish
+        known_at = max(run.finish, self._world.now()) if self._site.over_network else run.finish
         if known_at > self._now:
             self._now = known_at
         schedule, index = self._schedule, run.job.index
@@ -175,23 +198,20 @@ class BatchMaster:
     def _start_stages(self, due_by: float) -> None:
         while self._stages and self._stages[0][1][1].start <= due_by:
             index, (record, hold) = self._stages.popleft()
-            processors = from_bits(hold.allocation.bits)
-            self._launch(Running(job_of(record, index), hold.start, hold.end, processors))
+            job, bits = job_of(record, index), hold.allocation.bits
+            self._launch(Running(job, hold.start, hold.end, from_bits(bits)), runs_of(bits))
 
-    def _launch(self, running: Running) -> None:
-        run = JobRun(self._site, running)
+    def _launch(self, running: Running, runs: list[Run]) -> None:
+        run = self._site.new_run(self._site, running, runs)
         if self._outages.possible:
             self._active[run] = None
-        if self._over_network:
-            self._pool.give(run.first_host, run.perform_over_network)
-        else:
-            self._site.watch(run, running.estimated_end)
-            self._pool.give(run.first_host, run.perform)
+        run.begin(running.estimated_end)
+        self._pool.give(run.first_host, run)
 
     def _carry_out(self, outcome: Outcome) -> None:
         if isinstance(outcome, Tenant):
             self._schedule.queue[outcome.running.job.index] = outcome.allocation.queue
-            self._launch(outcome.running)
+            self._launch(outcome.running, outcome.runs)
         elif isinstance(outcome, Promise):
             if math.isnan(self._schedule.promised[outcome.job.index]):
                 self._schedule.promised[outcome.job.index] = float(outcome.start)

@@ -54,17 +54,12 @@ class TaskAttempt(Attempt):
         self.host = site.hosts[worker]
         self.assigned = site.world.now()
 
-    def perform(self) -> "TaskAttempt | None":
-        """None if it was stopped, and so has nothing to report."""
+    def perform(self) -> None:
         self.start = self.world.now()
         try:
             self._fetch()
             self._compute()
-        except Stopped:
-            return None
-        else:
             self.publish()
-            return self
         finally:
             self.finish = self.world.now()
             self.site.free_slots[self.phase][self.worker] += 1

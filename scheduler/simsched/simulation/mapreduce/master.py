@@ -10,10 +10,11 @@ from simsched.common.errors import SimulationError
 from simsched.platform.model import Host
 from simsched.platform.outages import refuse_endless_retries
 from simsched.policy.mapreduce import Backlog
+from simsched.simulation.inbox import Inbox
 from simsched.simulation.mapreduce.attempts import MapAttempt, ReduceAttempt, Site, TaskAttempt
 from simsched.simulation.mapreduce.plan import MapReduceOutcome, MapReducePlan
 from simsched.simulation.mapreduce.recovery import LostOutput
-from simsched.simulation.workers import Inbox, WorkerPool
+from simsched.simulation.workers import WorkerPool
 from simsched.simulation.world import World
 from simsched.workload.noise import Noise
 
@@ -140,7 +141,7 @@ class MapReduceMaster:
         self._site.free_slots[phase][worker] -= 1
         self._quiet_heartbeats = 0
         self._signal(self._world.platform.master, attempt.host)
-        self._pool.give(attempt.host, attempt.perform)
+        self._pool.give(attempt.host, attempt)
 
     def _running(self) -> Iterator[TaskAttempt]:
         return (attempt for attempts in self._live.values() for attempt in attempts)

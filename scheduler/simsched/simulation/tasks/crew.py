@@ -3,14 +3,14 @@
 import math
 from collections import deque
 from collections.abc import Callable
-from heapq import heappush
-from itertools import count
 from operator import add, le, sub
 
 from simsched.platform.model import Host
 from simsched.policy.tasks.roster import Assignment
-from simsched.simulation.attempt import Attempt, Stopped
-from simsched.simulation.workers import Inbox, WorkerPool
+from simsched.simulation.attempt import Attempt
+from simsched.simulation.deadlines import Deadlines
+from simsched.simulation.inbox import Inbox
+from simsched.simulation.workers import WorkerPool
 from simsched.simulation.world import World
 
 Inputs = list[tuple[Host, float]]  # a source and a size each
@@ -20,7 +20,7 @@ class TaskRun(Attempt):
     """One attempt at a task."""
 
     start = inputs_arrived = math.nan
-    finish: float | None = None
+    finish = math.inf  # until it has ended
     missing = 0  # deliveries that it waits for
     bytes_fetched = 0.0
     is_backup = False
@@ -47,15 +47,11 @@ class TaskRun(Attempt):
     def flops_done(self) -> float:
         return self.progress() * self.flops / self.given.need[0]
 
-    def perform(self) -> "TaskRun | None":
+    def perform(self) -> None:
         host = self.crew.hosts[self.given.host]
         nominal = self.start + self.flops * host.slowdown / self.given.need[0] / host.speed
         self.crew.inbox.expect(nominal)
-        try:
-            self.finish = self.compute_until(host, nominal)
-        except Stopped:
-            return None
-        return self
+        self.finish = self.compute_until(host, nominal)
 
 
 class Delivery(Attempt):
@@ -71,13 +67,9 @@ class Delivery(Attempt):
         self.target = target
         self.then = then
 
-    def perform(self) -> "Delivery | None":
-        try:
-            self.transfers(self.inputs, self.target)
-        except Stopped:
-            return None
+    def perform(self) -> None:
+        self.transfers(self.inputs, self.target)
         self.finish = round(self.world.now(), 9)
-        return self
 
 
 class Station:
@@ -100,10 +92,9 @@ class Crew:
         self.stations = [Station(capacity) for capacity in capacities]
         self.now = world.origin
         self.busy = 0  # runs and deliveries under way
-        self.deadlines: list[tuple[float, int, TaskRun]] = []  # a heap
+        self.deadlines: Deadlines[TaskRun] = Deadlines()
         self.stirred: set[int] = set()  # hosts whose queue may be able to move
         self._pool = WorkerPool(world, self.inbox)
-        self._sequence = count()
 
     def enqueue(self, run: TaskRun) -> None:
         run.inputs_arrived = self.now
@@ -113,7 +104,7 @@ class Crew:
     def deliver(self, inputs: Inputs, target: Host, then: Callable[[], None]) -> Delivery:
         delivery = Delivery(self.world, inputs, target, then)
         self.busy += 1
-        self._pool.give(target, delivery.perform)
+        self._pool.give(target, delivery)
         return delivery
 
     def fetch(self, run: TaskRun, inputs: Inputs) -> None:
@@ -171,8 +162,8 @@ class Crew:
         run.start = run.given.start = self.now
         self.busy += 1
         if (walltime := run.given.implementation.requires.walltime) < math.inf:
-            heappush(self.deadlines, (self.now + walltime, next(self._sequence), run))
-        self._pool.give(self.hosts[run.given.host], run.perform)
+            self.deadlines.watch(run, self.now + walltime)
+        self._pool.give(self.hosts[run.given.host], run)
 
     def _begin_fetch(self, station: Station, run: TaskRun, inputs: Inputs) -> None:
         def fetched() -> None:

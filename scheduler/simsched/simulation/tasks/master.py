@@ -55,7 +55,7 @@ class TasksMaster:
             # An instant's time is the exact time of its last event, never SimGrid's rounded clock.
             now = date if crew.now < date <= due_by else crew.now
             for report in reports:
-                now = max(now, report.finish or now)
+                now = report.finish if report.finish > now else now
             crew.now = self._roster.now = now
             for report in reports:
                 self._take(report)
@@ -74,11 +74,10 @@ class TasksMaster:
         return self._outcome
 
     def _next_date(self) -> float:
-        deadlines = self._crew.deadlines
-        while deadlines and deadlines[0][2].finish is not None:
-            heappop(deadlines)
-        date = self._backups.next_heartbeat() if self._speculator else math.inf
-        for events in (self._releases, self._resizes, deadlines):
+        date = self._crew.deadlines.next_date()
+        if self._speculator:
+            date = min(date, self._backups.next_heartbeat())
+        for events in (self._releases, self._resizes):
             if events and events[0][0] < date:
                 date = events[0][0]
         if date == math.inf and not self._crew.busy and not self._outages.some_will_return():
@@ -156,13 +155,10 @@ class TasksMaster:
         self._outcome.attempts.append(what + given.need + more)
 
     def _enforce_walltimes(self, due_by: float) -> None:
-        deadlines = self._crew.deadlines
-        while deadlines and deadlines[0][0] <= due_by:
-            run = heappop(deadlines)[2]
-            if run.finish is None:
-                self._stop(run, "killed")
-                if run.given.task not in self._live:
-                    self._fail(run.given.task)
+        for _, run in self._crew.deadlines.take(due_by):
+            self._stop(run, "killed")
+            if run.given.task not in self._live:
+                self._fail(run.given.task)
 
     def _fail(self, task: int) -> None:
         """It fails, and so does everything after it."""

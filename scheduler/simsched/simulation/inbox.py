@@ -1,0 +1,75 @@
+"""How workers report to the master.
+
+Every call that SimGrid must answer costs two thread switches, which is most of a run's time.
+Much of this file is there to avoid such calls.
+"""
+
+import math
+from heapq import heappop, heappush
+from typing import Generic, TypeVar
+
+import simgrid
+
+from simsched.common.bounds import INSTANT
+from simsched.simulation.world import World
+
+Report = TypeVar("Report")
+
+
+class Inbox(Generic[Report]):
+    """Reports take no simulated time, and the master gets all those of one instant together.
+
+    It is `punctual` if each worker posts as soon as it wakes, at a time given to `expect`.
+    """
+
+    def __init__(self, world: World, *, punctual: bool = False) -> None:
+        self.punctual = punctual
+        self.due_by = world.origin + INSTANT  # the end of the instant that was last collected
+        self._now = world.now
+        self._reports: list[Report] = []
+        self._expected = [math.inf]  # a heap
+        self._bell = simgrid.Semaphore(0)
+        self._patience = 0  # the weight of reports that will wake the master; 0 once it is awake
+
+    def expect(self, time: float) -> None:
+        heappush(self._expected, time)
+
+    def post(self, report: Report | None = None, weight: int = 1) -> None:
+        """With no report, the master just wakes and looks around."""
+        if report is not None:
+            self._reports.append(report)
+        if self._patience > 0:
+            self._patience -= weight
+            if self._patience <= 0:
+                self._bell.release()
+
+    def take(self, until: float) -> list[Report]:
+        """Wait for a report or for that time. This is for a master whose own steps take time."""
+        if not self._reports and (delay := until - self._now()) > INSTANT:
+            self._listen(delay, 1)
+        reports, self._reports = self._reports, []
+        return reports
+
+    def collect(self, until: float, patience: int = 1) -> list[Report]:
+        """Wait for that time or that weight of reports, then for the rest of the instant."""
+        waits, rung = until > self.due_by and not self._reports, False
+        if waits:
+            delay = max(until - self._now(), INSTANT) if until < math.inf else -1.0
+            rung = self._listen(delay, patience)
+            self.due_by = self._now() + INSTANT
+        latest, expected = -math.inf, self._expected
+        while expected[0] <= self.due_by + INSTANT:
+            latest = heappop(expected)
+        if not (waits and self.punctual):
+            simgrid.this_actor.execute(0)  # ends, in no time, once every other actor is blocked
+        elif not rung and latest > self.due_by - 3 * INSTANT:
+            simgrid.this_actor.yield_()  # to the workers that woke together with the master
+        reports, self._reports = self._reports, []
+        return reports
+
+    def _listen(self, delay: float, patience: int) -> bool:
+        """True if the bell rang."""
+        self._patience = patience
+        timed_out = self._bell.acquire_timeout(delay)
+        self._patience = 0
+        return not timed_out
