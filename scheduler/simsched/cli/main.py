@@ -1,5 +1,6 @@
 """The `simsched` command, and its exit statuses."""
 
+import gc
 import logging
 import os
 import signal
@@ -38,7 +39,11 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(message)s")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that we tidy up
-    sys.exit(run(sys.argv[1:]))
+    # Inputs and tables are millions of objects in no cycle; collecting would only visit them.
+    gc.set_threshold(1_000_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:

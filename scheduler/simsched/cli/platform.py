@@ -1,9 +1,8 @@
 """`simsched platform`."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -13,9 +12,6 @@ from simsched.common import units
 from simsched.common.errors import InputError, listing
 from simsched.options.batch import ShowOptions
 from simsched.options.make import MakeOptions
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.group()
@@ -76,7 +72,7 @@ def make(shape: str, out: Path | None, **options: Any) -> None:
     if shape == "cluster" and (unused := chosen.changed("fanout", "uplink")):
         raise InputError(f"{unused[0]} is for trees; use `simsched platform make tree`")
     if shape == "tree":
-        chosen = replace(chosen, fanout=chosen.fanout or (2, 2))
+        chosen = chosen.but(fanout=chosen.fanout or (2, 2))
     write_or_print(make_platform(chosen), out)
 
 

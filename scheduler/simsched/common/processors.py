@@ -134,4 +134,7 @@ def runs_of(bits: int) -> list[Run]:
 
 
 def format_runs(runs: Iterable[Run]) -> str:
-    return " ".join([f"{a}-{b - 1}" if b - a > 1 else str(a) for a, b in runs])
+    words = []
+    for first, stop in runs:
+        words.append(f"{first}-{stop - 1}" if stop - first > 1 else f"{first}")
+    return " ".join(words)

@@ -1,6 +1,5 @@
 """The options of `simsched batch`."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from simsched.common import units
@@ -53,7 +52,6 @@ def _warmup(value: object) -> float:
     return share
 
 
-@dataclass(frozen=True, kw_only=True)
 class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
     policy: object = option("easy", rule, "RULE", "fcfs, easy, conservative, or file.py:Name.")
     order: str = choice("fcfs", QUEUE_ORDERS, "Queue order, under fcfs and easy.")
@@ -126,7 +124,6 @@ class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
     pnorm: float = option(2.0, units.number.positive, "P", "Exponent of the p-norm metrics.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ShowOptions(PlatformOptions):
     unit: str = choice("core", ("core", "host"), "What one processor is.")
     levels: tuple[int, ...] | None = option(None, several(units.count), "N,...", LEVELS_HELP)

@@ -3,22 +3,22 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from simsched.common.errors import InputError, choices_hint, located
 
 Convert = Callable[[Any], Any]
 
 
-@dataclass(frozen=True)
-class Option:
-    name: str
+class Option(NamedTuple):
     default: Any
     convert: Convert
     metavar: str
     help: str
+    name: str = ""
 
     @property
     def flag(self) -> str:
@@ -26,7 +26,7 @@ class Option:
 
 
 def option(default: Any, convert: Convert, metavar: str, help: str) -> Any:
-    return field(default=default, metadata={"convert": convert, "metavar": metavar, "help": help})
+    return Option(default, convert, metavar, help)
 
 
 def choice(default: str | None, names: Iterable[str], help: str) -> Any:
@@ -34,11 +34,20 @@ def choice(default: str | None, names: Iterable[str], help: str) -> Any:
     return option(default, known, "|".join(known.names), help)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Options:
+    """A subclass declares each option as `name: type = option(...)`. An instance holds values."""
+
+    def __init__(self, **values: Any) -> None:
+        vars(self).update({name: o.default for name, o in self.declared().items()} | values)
+
+    def but(self, **changes: Any) -> Self:
+        return type(self)(**vars(self) | changes)
+
     @classmethod
+    @cache
     def declared(cls) -> dict[str, Option]:
-        return {f.name: Option(f.name, f.default, **f.metadata) for f in fields(cls)}
+        members = (item for base in reversed(cls.__mro__) for item in vars(base).items())
+        return {name: o._replace(name=name) for name, o in members if isinstance(o, Option)}
 
     @classmethod
     def convert(cls, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,25 +1,20 @@
 """The options of the workload generators."""
 
-from dataclasses import dataclass
-
 from simsched.common import units
 from simsched.common.errors import InputError
 from simsched.options.declare import Options, choice, option
 
 
-@dataclass(frozen=True, kw_only=True)
 class GeneratorOptions(Options):
     seed: int = option(0, units.whole, "N", "The same seed gives the same workload.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class TraceOptions(GeneratorOptions):
     jobs: int = option(1000, units.count, "N", "Number of jobs.")
     processors: int = option(64, units.count, "N", "Size of the machine that the trace is for.")
     load: float = option(0.75, units.number.positive, "F", "Work offered, over that capacity.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ParallelOptions(GeneratorOptions):
     jobs: int = option(200, units.count, "N", "Number of jobs.")
     widest: int = option(8, units.count, "N", "Jobs take from 2 to this many hosts.")
@@ -35,7 +30,6 @@ def _pareto_shape(value: object) -> float:
     return shape
 
 
-@dataclass(frozen=True, kw_only=True)
 class SizeOptions(GeneratorOptions):
     flops: float = option(1e10, units.flops, "FLOPS", "Mean work of a task.")
     law: str = choice(
@@ -46,7 +40,6 @@ class SizeOptions(GeneratorOptions):
     shape: float = option(1.5, _pareto_shape, "A", "Of the Pareto law. Nearer 1 is a heavier tail.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class BagOptions(SizeOptions):
     tasks: int = option(1000, units.count, "N", "Number of tasks.")
     rate: float | None = option(
@@ -55,7 +48,6 @@ class BagOptions(SizeOptions):
     input_bytes: float = option(0.0, units.size, "SIZE", "What each fetches from the master.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class LayeredOptions(SizeOptions):
     layers: int = option(10, units.count, "N", "Number of layers.")
     width: int = option(20, units.count, "N", "Tasks in a layer.")

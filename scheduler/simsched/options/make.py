@@ -1,7 +1,5 @@
 """The options of `simsched platform make`."""
 
-from dataclasses import dataclass
-
 from simsched.common import units
 from simsched.options.declare import Options, option, several
 
@@ -11,7 +9,6 @@ def _speed_and_share(value: object) -> tuple[float, float]:
     return units.flops.positive(speed), units.number.positive(share or 1)
 
 
-@dataclass(frozen=True, kw_only=True)
 class MakeOptions(Options):
     hosts: int = option(64, units.count, "N", "Number of hosts.")
     cores: int = option(1, units.count, "N", "Cores of each host.")

@@ -1,6 +1,5 @@
 """The options of `simsched mapreduce`."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from simsched.common import units
@@ -12,7 +11,6 @@ def _cost(convert: Convert) -> Convert:
     return lambda value: value if callable(value) else several(convert)(value)
 
 
-@dataclass(frozen=True, kw_only=True)
 class MapReduceOptions(NoiseOptions):
     map_flops: Any = option(
         None, _cost(units.flops), "FLOPS,...", "Work of a map. A list cycles over the maps."

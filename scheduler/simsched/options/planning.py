@@ -1,6 +1,5 @@
 """The options of `simsched predict` and `simsched reserve`."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from simsched.common import units
@@ -23,18 +22,15 @@ def _percent(value: object) -> float:
     return percent
 
 
-@dataclass(frozen=True, kw_only=True)
 class LimitsOptions(Options):
     limits: Path | None = option(None, file, "FILE", "TOML file of queues, caps and the pad.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class PredictOptions(LimitsOptions, PlatformOptions):
     now: float | None = option(None, moment, "TIME", "When the queue was like this. Required.")
     unit: str = choice("core", ("core", "host"), "What one CPU is.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class AdmissionOptions(Options):
     step: float = option(1.0, _whole_milliseconds, "TIME", "Length of a slot in the plan.")
     agent: str = choice(
@@ -47,6 +43,5 @@ class AdmissionOptions(Options):
     quota_window: float = option(86400.0, _whole_milliseconds, "TIME", "For --average-share.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ReserveOptions(AdmissionOptions, PlatformOptions):
     pass

@@ -1,6 +1,5 @@
 """The options that every simulation takes."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from simsched.common import units
@@ -18,14 +17,12 @@ def _factor(value: object) -> float:
     return factor
 
 
-@dataclass(frozen=True, kw_only=True)
 class PlatformOptions(Options):
     deployment: Path | None = option(
         None, file, "FILE", "SimGrid deployment that names the master and the workers."
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class RunOptions(PlatformOptions):
     seed: int = option(0, units.whole, "N", "Seed of everything random.")
     stragglers: Joined | None = option(
@@ -43,7 +40,6 @@ class RunOptions(PlatformOptions):
     cfg: tuple[str, ...] = option((), settings, "NAME:VALUE", "A SimGrid setting. Repeatable.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class DispatchOptions(RunOptions):
     reference_speed: float | None = option(
         None,
@@ -63,7 +59,6 @@ def _noise(value: object) -> str:
     return str(units.signed(units.number)(amount))
 
 
-@dataclass(frozen=True, kw_only=True)
 class NoiseOptions(RunOptions):
     noise: str | None = option(
         None,

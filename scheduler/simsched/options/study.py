@@ -1,13 +1,11 @@
 """The keys of a study that are not options of its runs."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from simsched.common import units
 from simsched.options.declare import Options, option, rule, several
 
 
-@dataclass(frozen=True, kw_only=True)
 class StudyOptions(Options):
     seeds: int | None = option(
         None, units.count, "N", "Run each variant with N seeds, from --seed up. Default: 10."

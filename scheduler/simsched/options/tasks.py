@@ -1,6 +1,5 @@
 """The options of `simsched tasks`."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from simsched.common import units
@@ -15,7 +14,6 @@ def _heartbeat(value: object) -> float:
     return seconds
 
 
-@dataclass(frozen=True, kw_only=True)
 class TasksOptions(NoiseOptions, DispatchOptions):
     score: object = option(
         "load-speed",

@@ -15,12 +15,10 @@ class Ranges:
     def __init__(self, allocations: Column) -> None:
         self.counts = np.array([text.count(" ") + 1 for text in allocations])
         self.offsets = np.cumsum(self.counts) - self.counts
-        pairs = (
-            " ".join([run if "-" in run else f"{run} {run}" for run in text.split()])
-            for text in allocations
-        )
-        ends = np.fromstring(" ".join(pairs).replace("-", " "), np.int64, sep=" ")
-        self.first, self.last = ends[::2], ends[1::2]
+        # Each number is read with the dash before it, if any, as its sign.
+        numbers = np.fromstring(" ".join(allocations).replace("-", " -"), np.int64, sep=" ")
+        begins = numbers >= 0
+        self.first, self.last = numbers[begins], np.abs(numbers[np.roll(begins, -1)])
 
 
 def bits_of(ranges: str) -> int:

@@ -1,6 +1,5 @@
 """`simsched.run_batch`."""
 
-from dataclasses import replace
 from typing import Any
 
 from simsched.common.errors import InputError, listing
@@ -43,7 +42,7 @@ def run_batch(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     unit = chosen.unit or trace.unit
     if unit == "core" and trace.has_parallel_tasks:
         raise InputError(f"--unit: the parallel tasks of {trace.name} need whole hosts; use host")
-    chosen = replace(chosen, unit=unit, reference_speed=speed)
+    chosen = chosen.but(unit=unit, reference_speed=speed)
     machine = Machine(site.workers, unit)
     offered = capabilities(site)
     allocator = make_allocator(chosen, machine, offered, trace)

@@ -1,7 +1,6 @@
 """From the options of a batch run to its scheduler."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.rules import Spec, is_users, load_rule
@@ -49,7 +48,7 @@ def with_policy_values(options: BatchOptions) -> BatchOptions:
         values = BatchOptions.convert(dict(zip(own, spec.positional, strict=False)) | spec.named)
     others = tuple(name for name in ("order", "depth", "ties", "reassign") if name not in own)
     note_unused(options, others, f"under --policy {spec.name}")
-    return replace(options, policy=spec.name, **values)
+    return options.but(policy=spec.name, **values)
 
 
 def make_allocator(
@@ -83,8 +82,10 @@ def make_cluster(
 
 
 def make_scheduler(options: BatchOptions, cluster: Cluster, trace: Trace) -> Scheduler:
-    ties = "together" if options.policy == "conservative" else options.ties
-    return Scheduler(cluster, _policy(options, trace.jobs[0].submit), ties)
+    books = options.policy == "conservative"
+    counts = isinstance(cluster, RangeCluster) and not options.changed("order", "depth")
+    decide, ties = _policy(options, trace.jobs[0].submit), "together" if books else options.ties
+    return Scheduler(cluster, decide, ties, arrivals_start_no_other=books or counts)
 
 
 def _scoring(

@@ -1,6 +1,5 @@
 """`simsched.run_mapreduce`."""
 
-from dataclasses import replace
 from typing import Any
 
 from simsched.common.errors import located
@@ -28,7 +27,7 @@ def run_mapreduce(platform: PathLike, job: PathLike, **options: Any) -> Result:
     chosen = MapReduceOptions.of(options)
     site = shared.load_site(platform, chosen)
     work = load_job(file(job), chosen)
-    chosen = replace(chosen, **{name: getattr(work, name) for name in COSTS})
+    chosen = chosen.but(**{name: getattr(work, name) for name in COSTS})
     inputs = shared.fingerprints(shared.input_files(site, file(job), chosen), job)
     workers = len(site.workers)
     with located("--chunk-placement"):

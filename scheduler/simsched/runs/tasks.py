@@ -1,6 +1,5 @@
 """`simsched.run_tasks`."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +46,7 @@ def run_tasks(platform: PathLike, workload: PathLike, **options: Any) -> Result:
 
     graph, graph_file = load_graph(workload, chosen, reference_speed)
     _note_unused(chosen, graph, has_run_times=bool(speeds))
-    chosen = replace(chosen, reference_speed=speeds[0] if speeds else None)
+    chosen = chosen.but(reference_speed=speeds[0] if speeds else None)
     inputs = shared.fingerprints(shared.input_files(site, graph_file, chosen), workload)
     if chosen.assign_architectures:
         assign_architectures(graph.tasks)

@@ -62,13 +62,12 @@ class Attempt:
         now = self.world.now()
         return meter.share_done(now, now if host.speed_profile else conditions)
 
-    def compute_until(self, host: Host, nominal: float) -> float:
+    def compute_until(self, host: Host, nominal: float, now: float) -> float:
         """Do what a core at nominal speed would finish at that time, and say when it really ended.
 
         Counting the work from now keeps the rounding of SimGrid's clock from adding up.
         """
-        seconds = nominal - self.world.now()
-        self.compute(host, seconds * host.speed if seconds > 0 else 0.0)
+        self.compute(host, (nominal - now) * host.speed if nominal > now else 0.0)
         end = self.exact_time(nominal)
         if end > MAX_SECONDS:
             self.world.refuse_if_stalled([host], "the work")

@@ -24,7 +24,8 @@ class Inbox(Generic[Report]):
 
     def __init__(self, world: World, *, punctual: bool = False) -> None:
         self.punctual = punctual
-        self.due_by = world.origin + INSTANT  # the end of the instant that was last collected
+        self.clock = world.origin  # when the master last collected
+        self.due_by = world.origin + INSTANT  # the end of that instant
         self._now = world.now
         self._reports: list[Report] = []
         self._expected = [math.inf]  # a heap
@@ -54,9 +55,9 @@ class Inbox(Generic[Report]):
         """Wait for that time or that weight of reports, then for the rest of the instant."""
         waits, rung = until > self.due_by and not self._reports, False
         if waits:
-            delay = max(until - self._now(), INSTANT) if until < math.inf else -1.0
-            rung = self._listen(delay, patience)
-            self.due_by = self._now() + INSTANT
+            rung = self._listen(until - self.clock if until < math.inf else -1.0, patience)
+            self.clock = self._now()
+            self.due_by = self.clock + INSTANT
         latest, expected = -math.inf, self._expected
         while expected[0] <= self.due_by + INSTANT:
             latest = heappop(expected)

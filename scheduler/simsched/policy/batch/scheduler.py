@@ -30,8 +30,12 @@ _ABOUT_A_JOB = (Promise, Start, Reject)
 
 
 class Scheduler:
-    def __init__(self, cluster: Cluster, decide: Decide, ties: str = "together") -> None:
+    def __init__(
+        self, cluster: Cluster, decide: Decide, ties: str, *, arrivals_start_no_other: bool
+    ) -> None:
+        """The flag says that an arrival alone never makes the policy start an older job."""
         self.cluster = cluster
+        self.arrivals_start_no_other = arrivals_start_no_other
         self._view = View(cluster)
         self._decide = decide
         self._together = ties == "together"

@@ -79,7 +79,7 @@ class JobRun(Attempt):
         if profile := self.site.records[self.job.index].profile:
             self._follow(profile, self._penalty())
         elif self.site.steady:
-            self.finish = self.compute_until(*self._slowest_host_and_end())
+            self.finish = self.compute_until(*self._slowest_host_and_end(), self.world.now())
         else:
             self._compute_where_hosts_may_lag()
 
@@ -94,7 +94,9 @@ class JobRun(Attempt):
             machine = site.plan.machine
             hosts = (machine.hosts[index] for index in machine.hosts_in(self.runs))
             host = min(hosts, key=lambda host: host.speed)
-        run_time = site.records[self.job.index].run_time * self._penalty()
+        run_time = site.records[self.job.index].run_time
+        if site.plan.penalty:
+            run_time *= self._penalty()
         return host, self.start + run_time * (site.plan.reference_speed / host.speed)
 
     def _follow(self, profile: JobProfile, penalty: float) -> None:
@@ -129,7 +131,7 @@ class JobRun(Attempt):
             else:
                 sound.append(index)
         if not kinds:
-            self.finish = self.compute_until(*self._slowest_host_and_end())
+            self.finish = self.compute_until(*self._slowest_host_and_end(), self.world.now())
             return
 
         slowest = sorted(sound, key=lambda index: machine.hosts[index].speed)[:1]
@@ -159,13 +161,14 @@ class PunctualRun(JobRun):
     """A run on hosts that keep their speed, with nothing else to delay it."""
 
     def begin(self, estimated_end: float) -> None:
+        assert self.start > self.site.inbox.clock - 1e-3, "the master slept through a start"
         self._host, self._nominal = self._slowest_host_and_end()
         self.site.inbox.expect(self._nominal)
         if self._nominal > estimated_end:
             self.site.deadlines.watch(self, estimated_end)
 
     def perform(self) -> None:
-        self.finish = self.compute_until(self._host, self._nominal)
+        self.finish = self.compute_until(self._host, self._nominal, self.site.inbox.clock)
 
 
 class RemoteRun(JobRun):

@@ -6,19 +6,18 @@ such instants, which saves their thread switches, and tells the policy of each w
 
 from collections.abc import Sequence
 
-from simsched.policy.batch.cluster import Cluster
-from simsched.workload.batch.jobs import JobRecord
+from simsched.policy.batch.interface import Job
+from simsched.policy.batch.scheduler import Scheduler
 
-_MOST_ARRIVALS = 8  # looking further ahead rarely pays: some job ends first
+_MOST_ARRIVALS = 4  # looking further ahead rarely pays: some job ends first
 
 
-def lull(cluster: Cluster, jobs: Sequence[JobRecord], arrival: int) -> tuple[int, int]:
+def lull(scheduler: Scheduler, jobs: Sequence[Job], arrival: int) -> tuple[int, int]:
     """The first arrival that must wake the master, and how many processors freed must wake it."""
-    free, smallest = cluster.free_count, cluster.waiting_sizes[0]
-    if smallest <= free:
-        return arrival, 1
-    last = min(arrival + _MOST_ARRIVALS, len(jobs) - 1)
-    while arrival < last and (size := jobs[arrival].size) > free:
-        smallest = size if size < smallest else smallest
-        arrival += 1
-    return arrival, smallest - free
+    free, smallest = scheduler.cluster.free_count, scheduler.cluster.waiting_sizes[0]
+    if smallest > free or scheduler.arrivals_start_no_other:
+        horizon, last = arrival + _MOST_ARRIVALS, len(jobs) - 1
+        while arrival < last and arrival < horizon and (size := jobs[arrival].size) > free:
+            smallest = size if size < smallest else smallest
+            arrival += 1
+    return arrival, smallest - free if smallest > free else 1

@@ -4,14 +4,14 @@ import math
 from collections import Counter, deque
 from collections.abc import Iterator
 from heapq import heappop, heappush
+from itertools import count
 
 from simsched.common.bounds import INSTANT
 from simsched.common.errors import PolicyError, SimulationError, listing
 from simsched.common.processors import Run, format_runs, from_bits, runs_of
 from simsched.platform.outages import Outages, refuse_endless_retries
 from simsched.policy.batch.cluster import Tenant
-from simsched.policy.batch.interface import Job, Promise, Reject, Running, job_of
-from simsched.policy.batch.scheduler import Outcome
+from simsched.policy.batch.interface import Job, Promise, Reject, Running, WakeAt, job_of
 from simsched.policy.batch.watchlist import Watchlist
 from simsched.simulation.batch.job_run import LOST, JobRun, Site
 from simsched.simulation.batch.lull import lull
@@ -31,7 +31,8 @@ class BatchMaster:
         self._pool = WorkerPool(world, self._site.inbox)
         self._watchlist = Watchlist(plan.options, self._cluster.allocator)
         self._schedule = Schedule(len(self._site.records), self._watchlist.flags)
-        self._submits = [*(job.submit for job in plan.trace.jobs), math.inf]
+        self._jobs = list(map(job_of, plan.trace.jobs, count()))
+        self._submits = [*(job.submit for job in self._jobs), math.inf]
         self._arrivals = 0
         self._settled = 0
         self._stages = deque(enumerate(plan.stages, len(plan.trace.jobs)))
@@ -63,13 +64,16 @@ class BatchMaster:
                 disrupted |= self._watch_for_stragglers(due_by, ended)
             if ended or arrived or woken or disrupted:
                 for outcome in step(self._now, arrived, finished, disrupted):
-                    self._carry_out(outcome)
+                    if isinstance(outcome, Tenant):
+                        self._launch(outcome.running, outcome.runs, outcome.allocation.queue)
+                    else:
+                        self._note(outcome)
         self._schedule.outages = outages.history()
         return self._schedule
 
     def _instants(self) -> Iterator[tuple[float, list[JobRun]]]:
         """The end of each instant, and the runs that ended in it, until all jobs are settled."""
-        inbox, jobs, done = self._site.inbox, self._plan.trace.jobs, self._world.parent.done
+        inbox, jobs, done = self._site.inbox, self._jobs, self._world.parent.done
         total = len(self._site.records)
         has_lulls = inbox.punctual and not self._outages.possible and not self._stages
         while self._settled < total:
@@ -77,7 +81,7 @@ class BatchMaster:
             if not has_lulls:
                 ended = inbox.collect(self._next_date(self._arrivals))
             else:
-                arrival, processors = lull(self._cluster, jobs, self._arrivals)
+                arrival, processors = lull(self._plan.scheduler, jobs, self._arrivals)
                 ended = inbox.collect(self._next_date(arrival), processors)
                 if processors > 1 or arrival > self._arrivals:
                     yield from self._slept_through(ended, inbox.due_by - 2 * INSTANT)
@@ -132,13 +136,13 @@ class BatchMaster:
         return extended
 
     def _take_arrivals(self, due_by: float) -> list[Job]:
-        arrived, index = [], self._arrivals
-        while self._submits[index] <= due_by:
-            arrived.append(job_of(self._site.records[index], index))
-            index += 1
-        self._arrivals = index
-        self._reach(self._submits[index - 1])
-        return arrived
+        first = last = self._arrivals
+        while self._submits[last + 1] <= due_by:
+            last += 1
+        self._arrivals = last + 1
+        if self._submits[last] > self._now:
+            self._now = self._submits[last]
+        return self._jobs[first : last + 1]
 
     def _take_alarms(self, due_by: float) -> bool:
         while self._alarms[0] <= due_by:
@@ -201,18 +205,16 @@ class BatchMaster:
             job, bits = job_of(record, index), hold.allocation.bits
             self._launch(Running(job, hold.start, hold.end, from_bits(bits)), runs_of(bits))
 
-    def _launch(self, running: Running, runs: list[Run]) -> None:
+    def _launch(self, running: Running, runs: list[Run], queue: str = "") -> None:
+        self._schedule.queue[running.job.index] = queue
         run = self._site.new_run(self._site, running, runs)
         if self._outages.possible:
             self._active[run] = None
         run.begin(running.estimated_end)
         self._pool.give(run.first_host, run)
 
-    def _carry_out(self, outcome: Outcome) -> None:
-        if isinstance(outcome, Tenant):
-            self._schedule.queue[outcome.running.job.index] = outcome.allocation.queue
-            self._launch(outcome.running, outcome.runs)
-        elif isinstance(outcome, Promise):
+    def _note(self, outcome: Promise | Reject | WakeAt) -> None:
+        if isinstance(outcome, Promise):
             if math.isnan(self._schedule.promised[outcome.job.index]):
                 self._schedule.promised[outcome.job.index] = float(outcome.start)
                 self._schedule.wait_reason[outcome.job.index] = str(outcome.reason)

@@ -51,7 +51,7 @@ class TaskRun(Attempt):
         host = self.crew.hosts[self.given.host]
         nominal = self.start + self.flops * host.slowdown / self.given.need[0] / host.speed
         self.crew.inbox.expect(nominal)
-        self.finish = self.compute_until(host, nominal)
+        self.finish = self.compute_until(host, nominal, self.crew.inbox.clock)
 
 
 class Delivery(Attempt):
