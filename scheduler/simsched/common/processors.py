@@ -89,8 +89,8 @@ def span(first: int, stop: int) -> int:
 
 
 def lowest_bits(bits: int, count: int) -> int:
-    if not bits:
-        return 0
+    if count == 1 or not bits:
+        return bits & -bits
     first = (bits & -bits).bit_length() - 1
     rest = bits >> first
     # A window can hold `count` only once it has grown by as many places as are still missing.

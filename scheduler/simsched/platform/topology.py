@@ -46,6 +46,17 @@ class Level:
         blocks = self.block_of[unpack(free, len(self.block_of))]
         return list(np.bincount(blocks, minlength=len(self.sizes)).tolist())
 
+    def block_with(self, free: int, size: int, preference: int) -> int:
+        """What is free in a block that has `size`: the lowest by `preference` times that count."""
+        if self._is_few and not preference:
+            for mask in self.masks:
+                if (free & mask).bit_count() >= size:
+                    return free & mask
+            return 0
+        counts = enumerate(self.free_counts(free))
+        ranked = [(count * preference, block) for block, count in counts if count >= size]
+        return free & self.bits(min(ranked)[1]) if ranked else 0
+
 
 class Topology:
     """Height 1 has the smallest blocks, and the greatest height is the whole machine."""

@@ -19,7 +19,7 @@ from simsched.policy.batch.easy import Easy
 from simsched.policy.batch.ledger import Ledger, memory_can_run_out
 from simsched.policy.batch.placement import PLACEMENTS
 from simsched.policy.batch.ranges import RangeCluster
-from simsched.policy.batch.scheduler import Decide, Scheduler
+from simsched.policy.batch.scheduler import Decide, Habits, Scheduler
 from simsched.policy.batch.scoring import BATCH_SCORES, HostScoring
 from simsched.policy.scores import built_in_scores
 from simsched.runs.shared import note_unused
@@ -84,8 +84,12 @@ def make_cluster(
 def make_scheduler(options: BatchOptions, cluster: Cluster, trace: Trace) -> Scheduler:
     books = options.policy == "conservative"
     counts = isinstance(cluster, RangeCluster) and not options.changed("order", "depth")
-    decide, ties = _policy(options, trace.jobs[0].submit), "together" if books else options.ties
-    return Scheduler(cluster, decide, ties, arrivals_start_no_other=books or counts)
+    ties = "together" if books else options.ties
+    habits = Habits(
+        arrivals_start_no_other=books or counts,
+        acts_only_by_starts=options.policy in ("fcfs", "easy") and ties == "together",
+    )
+    return Scheduler(cluster, _policy(options, trace.jobs[0].submit), ties, habits)
 
 
 def _scoring(

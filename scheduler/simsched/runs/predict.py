@@ -54,7 +54,7 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
         log.warning("Running past their walltime, so taken to end at once: %s.", listing(overdue))
     ledger = Ledger(machine, offered, limits, [entry.job for entry in entries])
     allocator = Allocator(
-        machine, topology_of(machine), FirstFit().place, ledger=ledger, limited=True
+        machine, topology_of(machine), FirstFit(can_refuse=False).place, ledger=ledger, limited=True
     )
 
     running = RunningJobs(machine, ledger, chosen.now).holds(

@@ -6,14 +6,14 @@ import msgspec
 import numpy as np
 
 from simsched.common.errors import PolicyError
-from simsched.common.processors import ProcessorSet, from_bits, lowest_bits
+from simsched.common.processors import ProcessorSet, from_bits
 from simsched.common.rules import owner_of
 from simsched.platform.machine import Machine
 from simsched.platform.topology import Topology
 from simsched.policy.batch.interface import Job
 from simsched.policy.batch.ledger import Ledger
 from simsched.policy.batch.loads import Demand, Load
-from simsched.policy.batch.placement import FirstFit
+from simsched.policy.batch.placement import BuiltIn, FirstFit
 from simsched.policy.batch.scoring import HostScoring
 
 Place = Callable[[ProcessorSet, int, Topology], Iterable[int] | None]
@@ -48,14 +48,16 @@ class Allocator:
         self.idle_load = np.zeros(ledger.size if ledger else 0, np.int64)
         self._place = place
         self._scoring = scoring
-        self._first_fit = isinstance(owner_of(place), FirstFit) and not scoring
-        self._can_refuse = bool(getattr(owner_of(place), "can_refuse", True))
+        rule = owner_of(place)
+        self._built_in = rule if isinstance(rule, BuiltIn) and not scoring else None
+        self._can_refuse = bool(getattr(rule, "can_refuse", True))
         self._picky = self._can_refuse or limited
         self.counts_suffice = not self._picky  # whether any `size` free processors will do
-        self.takes_the_lowest = self._first_fit and ledger is None  # whatever the job
+        self.is_plain = self._built_in is not None and ledger is None  # only the free set matters
+        self.takes_the_lowest = self.is_plain and isinstance(rule, FirstFit)
         self.down = 0
         self._avoided = 0
-        self._possible: set[tuple[object, ...]] = set()  # what fits on the empty machine
+        self._possible: set[object] = set()  # what fits on the empty machine
 
     def avoid(self, bits: int) -> None:
         self._avoided = bits
@@ -108,7 +110,9 @@ class Allocator:
             return f"needs {job.size} processors of {self.machine.size}"
         if not self._picky:
             return None
-        shape = job.size, job.memory, job.group, job.architecture, *self.queues_for(job)
+        shape: object = job.size
+        if self.ledger:
+            shape = job.size, job.memory, job.group, job.architecture, *self.queues_for(job)
         if shape in self._possible or self._fits_idle(job, self.machine.everything):
             self._possible.add(shape)
             return None
@@ -130,9 +134,8 @@ class Allocator:
         )
 
     def _placed(self, job: Job, free: int, load: Load) -> int:
-        if self._first_fit:
-            bits = lowest_bits(free, job.size)
-            return bits if bits.bit_count() == job.size else 0
+        if self._built_in:
+            return self._built_in.pick(free, job.size, self.topology)
         if free.bit_count() < job.size:
             return 0
         if self._scoring and self.ledger:

@@ -68,6 +68,8 @@ class Availability:
 
     def earliest(self, job: Job, floors: Floors | None = None) -> Hold | None:
         """In the first queue on ties. None if the job must wait for something with no end."""
+        if self._loads is None:
+            return self._earliest_in(job, "", 0, len(self.times))
         best = None
         for queue in self._allocator.queues_for(job):
             first = bisect_left(self.times, floors.get(job, queue) - INSTANT) if floors else 0
@@ -87,14 +89,25 @@ class Availability:
         allocation = self._allocator.choose(job, free, self._peak(0, stop))
         return Hold(now, now + duration, allocation) if allocation else None
 
-    def could_start(self, job: Job, until: float) -> bool:
-        """Whether it has room from now until then, or until it would end if that is sooner."""
-        end = self.times[0] + self.duration(job)
-        stop = bisect_left(self.times, (end if end < until else until) - INSTANT, 1)
-        free = self._free_from_now(stop, job.size)
-        if not free or self._allocator.counts_suffice:
-            return bool(free)
-        return self._allocator.choose(job, free, self._peak(0, stop)) is not None
+    def move_to_now(self, job: Job, hold: Hold) -> Hold:
+        """The job's hold afterwards: from now if the others leave it room, or else as it was."""
+        times, allocator = self.times, self._allocator
+        end = times[0] + self.duration(job)
+        stop = bisect_left(times, end - INSTANT, 1)
+        own = bisect_left(times, hold.start - INSTANT, 1, stop)  # from there its own hold counts
+        if not (free := self._free_from_now(own, job.size)):
+            return hold
+        if allocator.is_plain and hold.start > times[0] + INSTANT:
+            free &= reduce(and_, self.free[own:stop], free) | hold.allocation.bits
+            fits = free.bit_count() >= job.size
+            if not (allocation := fits and allocator.choose(job, free, allocator.idle_load)):
+                return hold
+            self.remove(hold)
+            return self.add(Hold(times[0], end, allocation))
+        if not (allocator.counts_suffice or allocator.choose(job, free, self._peak(0, own))):
+            return hold
+        self.remove(hold)
+        return self.add(self.fit_now(job) or hold)
 
     def during(self, start: float, end: float) -> tuple[int, Load]:
         """The processors that are free throughout, and the peak of everything else."""
@@ -113,10 +126,11 @@ class Availability:
 
     def add(self, hold: Hold) -> Hold:
         """Returns the hold to give to `remove`: its ends move to any step within an instant."""
-        first, stop = self._step_at(hold.start), self._step_at(hold.end)
+        times = self.times
+        first = self._step_at(hold.start) if hold.start > times[0] else 0
+        stop = self._step_at(hold.end)
         self._change(first, stop, hold.allocation, 1)
-        end = self.times[stop] if stop < len(self.times) else math.inf
-        return Hold(self.times[first], end, hold.allocation)
+        return Hold(times[first], times[stop] if stop < len(times) else math.inf, hold.allocation)
 
     def remove(self, hold: Hold) -> None:
         if hold.end <= self.times[0] + INSTANT:
@@ -124,8 +138,11 @@ class Availability:
         first = self._step_at(hold.start) if hold.start > self.times[0] + INSTANT else 0
         stop = self._step_at(hold.end)
         self._change(first, stop, hold.allocation, -1)
-        self._merge_with_previous(stop)
-        self._merge_with_previous(first)
+        free, loads = self.free, self._loads
+        for step in (stop, first):
+            same_processors = 0 < step < len(free) and free[step] == free[step - 1]
+            if same_processors and (not loads or loads.same_as_previous(step)):
+                self._drop(step, step + 1)
 
     def _earliest_in(self, job: Job, queue: str, first: int, last: int) -> Hold | None:
         """A shortage from some step to a stretch's end rules out every start up to that step."""
@@ -151,9 +168,9 @@ class Availability:
 
     def _free_throughout(self, free: int, size: int, first: int, stop: int) -> tuple[int, int]:
         """The processors free in all these steps, or 0 if too few; and the last start ruled out."""
-        stride = 1 if free.bit_length() > 1000 else 8  # narrow masks are cheap to combine
+        stride = 1 if free.bit_length() > 1000 else 16  # narrow masks are cheap to combine
         while stop > first:
-            step = max(first, stop - stride)
+            step = stop - stride if stop - stride > first else first
             common = reduce(and_, self.free[step:stop], free)
             if common.bit_count() >= size:
                 free, stop, stride = common, step, 2 * stride
@@ -199,11 +216,6 @@ class Availability:
             counts[step] -= taken
         if self._loads and allocation.demand:
             self._loads.change(first, stop, allocation.demand, sign)
-
-    def _merge_with_previous(self, step: int) -> None:
-        same_processors = 0 < step < len(self.times) and self.free[step] == self.free[step - 1]
-        if same_processors and (not self._loads or self._loads.same_as_previous(step)):
-            self._drop(step, step + 1)
 
     def _drop(self, first: int, stop: int) -> None:
         del self.times[first:stop], self.free[first:stop], self.counts[first:stop]

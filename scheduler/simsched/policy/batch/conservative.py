@@ -54,7 +54,8 @@ class Conservative:
     def _book(self, job: Job, hold: Hold | None) -> None:
         if hold:
             hold = self._availability.add(hold)
-            self._next_start = min(self._next_start, hold.start)
+            if hold.start < self._next_start:
+                self._next_start = hold.start
         self._waiting[job] = hold
 
     def _start_due(self) -> Iterator[Granted]:
@@ -81,13 +82,10 @@ class Conservative:
                 availability.remove(hold)
                 moved = availability.earliest(job)
                 self._book(job, moved if moved and moved.start <= hold.start + INSTANT else hold)
-            elif (
-                self._reassign == "now"
-                and job.size <= availability.counts[0]
-                and availability.could_start(job, until=hold.start)
-            ):
-                availability.remove(hold)
-                self._book(job, availability.fit_now(job) or hold)
+            elif job.size <= availability.counts[0] and self._reassign == "now":
+                self._waiting[job] = hold = availability.move_to_now(job, hold)
+                if hold.start < self._next_start:
+                    self._next_start = hold.start
 
     def _revise(self) -> None:
         """Book everything again, in the order promised. A hold that still works stays."""

@@ -43,16 +43,14 @@ class Easy:
 
 def _backfill_by_counts(cluster: Cluster, queue: Queue, first: int, stop: int) -> Iterator[Granted]:
     shadow, extra = _shadow_and_extra(cluster, queue.jobs[0])
-    slack, started = shadow + INSTANT - cluster.now, 0
-    for place in queue.sift(first, stop, cluster.free_count, extra, slack):
-        job = queue.jobs[place - started]
-        ends_in_time = job.estimate <= slack
-        fits = job.size <= cluster.free_count and (ends_in_time or job.size <= extra)
-        if fits and (allocation := cluster.choose(job)):
-            if not ends_in_time:
+    slack = shadow + INSTANT - cluster.now
+    while (place := queue.find(first, stop, cluster.free_count, extra, slack)) < stop:
+        job, first = queue.jobs[place], place + 1
+        if allocation := cluster.choose(job):
+            if job.estimate > slack:
                 extra -= job.size
-            yield Granted(queue.pop(place - started), allocation)
-            started += 1
+            yield Granted(queue.pop(place), allocation)
+            first, stop = first - 1, stop - 1
             if cluster.waiting_sizes[0] > cluster.free_count:
                 return
 
@@ -73,14 +71,15 @@ def _shadow_and_extra(cluster: Cluster, head: Job) -> tuple[float, int]:
 
 def _backfill_around_a_hold(cluster: Cluster, queue: Queue, stop: int) -> Iterator[Granted]:
     """Where it matters which processors are free, the head holds particular ones."""
-    if not (places := queue.sift(1, stop, cluster.free_count, 0, math.inf)):
+    if (place := queue.find(1, stop, cluster.free_count, 0, math.inf)) == stop:
         return
-    outlook, started = cluster.outlook(), 0
+    outlook = cluster.outlook()
     shadow = outlook.earliest(queue.jobs[0])
     shadow = outlook.add(shadow) if shadow else None
-    for place in places:
-        if hold := outlook.fit_now(queue.jobs[place - started]):
-            yield Granted(queue.pop(place - started), hold.allocation)
-            started += 1
+    while place < stop:
+        if hold := outlook.fit_now(queue.jobs[place]):
+            yield Granted(queue.pop(place), hold.allocation)
+            place, stop = place - 1, stop - 1
+        place = queue.find(place + 1, stop, cluster.free_count, 0, math.inf)
     if shadow:
         outlook.remove(shadow)

@@ -24,11 +24,12 @@ ORDERS: dict[str, Callable[[Job, float, float], float]] = {
     ),
 }
 
-_SHORT = 40  # up to this length, a loop beats numpy
+_SHORT = 100  # up to this length, a loop beats numpy
+_NEAR = 8  # like jobs come in a row, so the next few are worth a look first
 
 
 class Queue:
-    """Sizes and estimates are kept in arrays too, so that a long queue can be sifted at once."""
+    """Sizes and estimates are kept in arrays too, so that a long queue can be searched at once."""
 
     def __init__(self, order: str, first_submit: float) -> None:
         self.jobs: list[Job] = []
@@ -59,22 +60,24 @@ class Queue:
         del self._sizes[place], self._estimates[place]
         return self.jobs.pop(place)
 
-    def sift(self, first: int, stop: int, free: int, extra: int, slack: float) -> list[int]:
-        """The places of the jobs that fit in `free`, and end within `slack` or fit in `extra`."""
-        if stop - first <= _SHORT:
-            return [
-                place
-                for place, job in enumerate(self.jobs[first:stop], first)
-                if job.size <= free and (job.estimate <= slack or job.size <= extra)
-            ]
-        sizes = np.frombuffer(self._sizes)[first:stop]
-        short = np.frombuffer(self._estimates)[first:stop] <= slack
-        places: list[int] = (
-            np.flatnonzero((sizes <= free) & (short | (sizes <= extra))) + first
-        ).tolist()
-        return places
+    def find(self, first: int, stop: int, free: int, extra: int, slack: float) -> int:
+        """The first place whose job fits in `free`, and ends within `slack` or fits in `extra`.
+
+        `stop` if there is none.
+        """
+        jobs, near = self.jobs, stop if stop - first <= _SHORT else first + _NEAR
+        while first < near:
+            job = jobs[first]
+            if job.size <= free and (job.estimate <= slack or job.size <= extra):
+                return first
+            first += 1
+        if near == stop:
+            return stop
+        short = np.frombuffer(self._estimates)[near:stop] <= slack
+        sizes = np.frombuffer(self._sizes)[near:stop]
+        fit = sizes <= free if extra >= free else (sizes <= extra) | (short & (sizes <= free))
+        return near + int(at) if fit[at := fit.argmax()] else stop
 
     def _rank(self, job: Job) -> tuple[float, int]:
-        return self._priority(
-            job, job.submit - self._first_submit, self._now - job.submit
-        ), job.index
+        submitted, wait = job.submit - self._first_submit, self._now - job.submit
+        return self._priority(job, submitted, wait), job.index

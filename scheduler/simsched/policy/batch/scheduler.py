@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from simsched.common.bounds import INSTANT
@@ -29,13 +30,17 @@ Outcome = Tenant | Reject | WakeAt | Promise
 _ABOUT_A_JOB = (Promise, Start, Reject)
 
 
+class Habits(Struct, frozen=True, kw_only=True):
+    """What is known about a built-in policy, and saves the master work."""
+
+    arrivals_start_no_other: bool  # an arrival alone never makes it start an older job
+    acts_only_by_starts: bool  # so instants at which it can start nothing may reach it as one
+
+
 class Scheduler:
-    def __init__(
-        self, cluster: Cluster, decide: Decide, ties: str, *, arrivals_start_no_other: bool
-    ) -> None:
-        """The flag says that an arrival alone never makes the policy start an older job."""
+    def __init__(self, cluster: Cluster, decide: Decide, ties: str, habits: Habits) -> None:
         self.cluster = cluster
-        self.arrivals_start_no_other = arrivals_start_no_other
+        self.habits = habits
         self._view = View(cluster)
         self._decide = decide
         self._together = ties == "together"

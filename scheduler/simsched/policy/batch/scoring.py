@@ -51,5 +51,4 @@ class HostScoring:
         keys = keys_of(self._score(Hosts(column, rows), task), len(rows), task)
         firsts = machine.firsts
         parts = (free & span(firsts[h], firsts[h + 1]) for h in rows[ranking(keys)].tolist())
-        chosen = use_up(parts, job.size)
-        return chosen.bits if chosen else 0
+        return use_up(parts, job.size)

@@ -17,7 +17,7 @@ from simsched.simulation.inbox import Inbox
 from simsched.simulation.world import World
 from simsched.workload.batch.profiles import Delay, JobProfile
 
-LOST = "COMPLETED_KILLED"
+KILLED, LOST = "COMPLETED_WALLTIME_REACHED", "COMPLETED_KILLED"
 
 
 class Site:
@@ -163,9 +163,12 @@ class PunctualRun(JobRun):
     def begin(self, estimated_end: float) -> None:
         assert self.start > self.site.inbox.clock - 1e-3, "the master slept through a start"
         self._host, self._nominal = self._slowest_host_and_end()
+        if self._nominal >= estimated_end + INSTANT:
+            if self.site.plan.options.overrun == "continue":
+                self.site.deadlines.watch(self, estimated_end)
+            else:  # a shorter exec costs less than a cancelled one
+                self._nominal, self.state = estimated_end, KILLED
         self.site.inbox.expect(self._nominal)
-        if self._nominal > estimated_end:
-            self.site.deadlines.watch(self, estimated_end)
 
     def perform(self) -> None:
         self.finish = self.compute_until(self._host, self._nominal, self.site.inbox.clock)

@@ -13,7 +13,7 @@ from simsched.platform.outages import Outages, refuse_endless_retries
 from simsched.policy.batch.cluster import Tenant
 from simsched.policy.batch.interface import Job, Promise, Reject, Running, WakeAt, job_of
 from simsched.policy.batch.watchlist import Watchlist
-from simsched.simulation.batch.job_run import LOST, JobRun, Site
+from simsched.simulation.batch.job_run import KILLED, LOST, JobRun, Site
 from simsched.simulation.batch.lull import lull
 from simsched.simulation.batch.plan import BatchPlan, Schedule
 from simsched.simulation.workers import WorkerPool
@@ -73,34 +73,26 @@ class BatchMaster:
 
     def _instants(self) -> Iterator[tuple[float, list[JobRun]]]:
         """The end of each instant, and the runs that ended in it, until all jobs are settled."""
-        inbox, jobs, done = self._site.inbox, self._jobs, self._world.parent.done
-        total = len(self._site.records)
+        inbox, scheduler, done = self._site.inbox, self._plan.scheduler, self._world.parent.done
         has_lulls = inbox.punctual and not self._outages.possible and not self._stages
+        catches_up = has_lulls and not scheduler.habits.acts_only_by_starts
+        total = len(self._site.records)
         while self._settled < total:
-            done[0] = self._settled
-            if not has_lulls:
-                ended = inbox.collect(self._next_date(self._arrivals))
-            else:
-                arrival, processors = lull(self._plan.scheduler, jobs, self._arrivals)
-                ended = inbox.collect(self._next_date(arrival), processors)
-                if processors > 1 or arrival > self._arrivals:
-                    yield from self._slept_through(ended, inbox.due_by - 2 * INSTANT)
+            done[0], arrival, processors = self._settled, self._arrivals, 1
+            if has_lulls:
+                arrival, processors = lull(scheduler, self._jobs, arrival)
+            ended = inbox.collect(self._next_date(arrival), processors)
+            if catches_up and (processors > 1 or arrival > self._arrivals):
+                while (first := self._first_event(ended)) < inbox.clock - INSTANT:
+                    theirs = []
+                    while ended and ended[0].finish <= first + INSTANT:
+                        theirs.append(ended.pop(0))
+                    yield first + INSTANT, theirs
             yield inbox.due_by, ended
 
-    def _slept_through(
-        self, ended: list[JobRun], until: float
-    ) -> Iterator[tuple[float, list[JobRun]]]:
-        """The instants that began before then. Their runs are taken out of `ended`."""
-        while True:
-            first = min(self._submits[self._arrivals], self._alarms[0])
-            if ended and ended[0].finish < first:
-                first = ended[0].finish
-            if first >= until:
-                return
-            due_by, theirs = first + INSTANT, []
-            while ended and ended[0].finish <= due_by:
-                theirs.append(ended.pop(0))
-            yield due_by, theirs
+    def _first_event(self, ended: list[JobRun]) -> float:
+        finish = ended[0].finish if ended else math.inf
+        return min(finish, self._submits[self._arrivals], self._alarms[0])
 
     def _reach(self, time: float) -> None:
         """An instant's time is the exact time of its last event, never SimGrid's rounded clock."""
@@ -130,7 +122,7 @@ class BatchMaster:
                 self._site.deadlines.watch(run, deadline + run.job.estimate)
                 extended = True
             else:
-                run.kill(deadline, "COMPLETED_WALLTIME_REACHED")
+                run.kill(deadline, KILLED)
                 if not self._site.over_network:
                     ended.append(run)
         return extended
