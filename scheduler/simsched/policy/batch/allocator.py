@@ -78,7 +78,7 @@ class Allocator:
     def choose(self, job: Job, free: int, load: Load) -> Allocation | None:
         """In the first queue that has room."""
         if self.ledger is None and not (self._avoided or self.down):
-            return self.choose_in(job, "", free, load)
+            return Allocation(bits) if (bits := self._placed(job, free, load)) else None
         for queue in self.queues_for(job):
             if allocation := self.choose_in(job, queue, free & self.usable(job, queue), load):
                 return allocation
@@ -87,8 +87,7 @@ class Allocator:
     def choose_in(self, job: Job, queue: str, free: int, load: Load) -> Allocation | None:
         """`free` holds only usable processors."""
         if self.ledger is None:
-            bits = self._placed(job, free, load)
-            return Allocation(bits) if bits else None
+            return Allocation(bits) if (bits := self._placed(job, free, load)) else None
         if self.ledger.obstacle(job, queue, free, load):
             return None
         bits = self._placed(job, self.ledger.room(job, queue, free, load), load)

@@ -89,6 +89,13 @@ class Availability:
         allocation = self._allocator.choose(job, free, self._peak(0, stop))
         return Hold(now, now + duration, allocation) if allocation else None
 
+    def first_shortage(self, size: int) -> float:
+        """The first time at which fewer than this many processors are free."""
+        for time, count in zip(self.times, self.counts, strict=False):
+            if count < size:
+                return time
+        return math.inf
+
     def move_to_now(self, job: Job, hold: Hold) -> Hold:
         """The job's hold afterwards: from now if the others leave it room, or else as it was."""
         times, allocator = self.times, self._allocator
@@ -117,12 +124,15 @@ class Availability:
     def peak_during(self, start: float, end: float) -> Load:
         return self._peak(*self._steps_of(start, end))
 
-    def obstacle_now(self, job: Job, queue: str) -> str:
-        """Why a job that is not yet booked cannot start now in that queue."""
+    def reason_to_wait(self, job: Job, hold: Hold) -> str:
+        """Why the job's earliest hold, which is not yet added, is later than now; or nothing."""
+        now = self.times[0]
+        if hold.start <= now + INSTANT:
+            return ""
         if not (ledger := self._allocator.ledger):
             return "cpus"
-        now = self.times[0]
-        return ledger.obstacle(job, queue, *self.during(now, now + self.duration(job))) or "cpus"
+        free, load = self.during(now, now + self.duration(job))
+        return ledger.obstacle(job, hold.allocation.queue, free, load) or "cpus"
 
     def add(self, hold: Hold) -> Hold:
         """Returns the hold to give to `remove`: its ends move to any step within an instant."""

@@ -16,6 +16,7 @@ class Conservative:
 
     def __init__(self, reassign: str) -> None:
         self._reassign = reassign
+        self._revisit = self._move_to_now if reassign == "now" else self._book_again
         self._waiting: dict[Job, Hold | None] = {}  # in arrival order; None while nothing fits
         self._running: dict[Job, Hold] = {}
         self._next_start = -math.inf  # no hold starts earlier
@@ -28,11 +29,7 @@ class Conservative:
 
         for job in events.arrived:
             if hold := self._availability.earliest(job):
-                waits = hold.start > cluster.now + INSTANT
-                reason = (
-                    self._availability.obstacle_now(job, hold.allocation.queue) if waits else ""
-                )
-                yield Promise(job, hold.start, reason)
+                yield Promise(job, hold.start, self._availability.reason_to_wait(job, hold))
             self._book(job, hold)
         if events.lost:
             self._waiting = dict(sorted(self._waiting.items(), key=lambda item: item[0].index))
@@ -43,7 +40,8 @@ class Conservative:
             for ended in events.ended:
                 if hold := self._running.pop(ended.job, None):
                     self._availability.remove(hold)
-            self._revisit()
+            if self._waiting:
+                self._revisit()
             if self._next_start <= cluster.now + INSTANT:
                 yield from self._start_due()
 
@@ -73,7 +71,8 @@ class Conservative:
             elif hold.start < self._next_start:
                 self._next_start = hold.start
 
-    def _revisit(self) -> None:
+    def _book_again(self) -> None:
+        """`compress` moves each job as early as it can go. Under `off`, holds are final."""
         availability = self._availability
         for job, hold in self._waiting.items():
             if not hold:
@@ -82,10 +81,23 @@ class Conservative:
                 availability.remove(hold)
                 moved = availability.earliest(job)
                 self._book(job, moved if moved and moved.start <= hold.start + INSTANT else hold)
-            elif job.size <= availability.counts[0] and self._reassign == "now":
-                self._waiting[job] = hold = availability.move_to_now(job, hold)
-                if hold.start < self._next_start:
-                    self._next_start = hold.start
+
+    def _move_to_now(self) -> None:
+        availability, now = self._availability, self._cluster.now
+        smallest = self._cluster.waiting_sizes[0]
+        # A job that moves must end by this time, or else reach its own hold by then.
+        full_at = availability.first_shortage(smallest) + 2 * INSTANT
+        for job, hold in self._waiting.items():
+            if not hold:
+                self._book(job, availability.earliest(job))
+            elif (
+                job.size <= availability.counts[0]
+                and (hold.start <= full_at or now + job.estimate <= full_at)
+                and (moved := availability.move_to_now(job, hold)) is not hold
+            ):
+                self._waiting[job] = moved
+                self._next_start = min(self._next_start, moved.start)
+                full_at = availability.first_shortage(smallest) + 2 * INSTANT
 
     def _revise(self) -> None:
         """Book everything again, in the order promised. A hold that still works stays."""

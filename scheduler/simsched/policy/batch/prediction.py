@@ -7,7 +7,6 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from simsched.common.bounds import INSTANT
 from simsched.policy.batch.allocator import Allocator
 from simsched.policy.batch.availability import Availability, Hold
 from simsched.policy.batch.interface import Job
@@ -45,15 +44,14 @@ class _Floors:
 def predict_starts(
     allocator: Allocator, ledger: Ledger, availability: Availability, queued: list[Job]
 ) -> list[Prediction]:
-    now, floors, predictions = availability.times[0], _Floors(ledger), []
+    floors, predictions = _Floors(ledger), []
     for job in sorted(queued, key=lambda job: job.submit):
         never = allocator.why_never(job)
         hold = None if never else _earliest(job, allocator, availability, floors)
         if hold is None:
             reason = f"can never run: {never}" if never else "behind a job with no walltime"
         else:
-            waits = hold.start > now + INSTANT
-            reason = availability.obstacle_now(job, hold.allocation.queue) if waits else ""
+            reason = availability.reason_to_wait(job, hold)
             availability.add(hold)
         predictions.append(Prediction(job, hold, reason))
     return predictions

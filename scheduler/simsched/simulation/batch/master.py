@@ -100,9 +100,15 @@ class BatchMaster:
             self._now = time
 
     def _next_date(self, arrival: int) -> float:
-        submit, deadline = self._submits[arrival], self._site.deadlines.next_date()
-        date = min(submit, deadline, self._alarms[0], self._watchlist.next_expiry)
-        if submit < math.inf or deadline < math.inf or self._cluster.tenants:
+        deadlines, date = self._site.deadlines, self._submits[arrival]
+        if deadlines.not_before < date and deadlines.next_date() < date:
+            date = deadlines.not_before
+        is_idle = date == math.inf and not self._cluster.tenants
+        if self._alarms[0] < date:
+            date = self._alarms[0]
+        if self._watchlist.next_expiry < date:
+            date = self._watchlist.next_expiry
+        if not is_idle:
             self._idle_instants = 0
         else:
             self._idle_instants += 1
