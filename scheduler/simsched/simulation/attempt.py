@@ -21,7 +21,6 @@ class Stopped(Exception):
 
 class Attempt:
     world: World
-    weight = 1  # of its report, for a master that waits for several
     stopped = False
     _activities: Sequence[Any] = ()
     _alarm: Any = None

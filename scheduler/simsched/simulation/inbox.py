@@ -24,8 +24,8 @@ class Inbox(Generic[Report]):
 
     def __init__(self, world: World, *, punctual: bool = False) -> None:
         self.punctual = punctual
-        self.clock = world.origin  # when the master last collected
-        self.due_by = world.origin + INSTANT  # the end of that instant
+        self.clock = world.origin  # of the last instant
+        self.due_by = world.origin + INSTANT  # its end
         self._now = world.now
         self._reports: list[Report] = []
         self._expected = [math.inf]  # a heap
@@ -43,6 +43,21 @@ class Inbox(Generic[Report]):
             self._patience -= weight
             if self._patience <= 0:
                 self._bell.release()
+
+    def has_instant_alone(self, until: float) -> bool:
+        """For a punctual worker: whether the master sleeps till then, and nobody else wakes now.
+
+        If so, the instant is the worker's to deal with, and it need not post.
+        """
+        now, expected = self._now(), self._expected
+        if not (self._patience > 0 and self.due_by + INSTANT < now < until - 2 * INSTANT):
+            return False
+        own = heappop(expected)
+        if expected[0] <= now + 2 * INSTANT:
+            heappush(expected, own)
+            return False
+        self.clock, self.due_by = now, now + INSTANT
+        return True
 
     def take(self, until: float) -> list[Report]:
         """Wait for a report or for that time. This is for a master whose own steps take time."""

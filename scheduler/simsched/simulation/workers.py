@@ -1,5 +1,6 @@
 """The worker actors."""
 
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 import simgrid
@@ -7,7 +8,6 @@ import simgrid
 from simsched.common.errors import SimulationError
 from simsched.platform.model import Host
 from simsched.simulation.attempt import Attempt, Stopped
-from simsched.simulation.inbox import Inbox
 from simsched.simulation.world import World
 
 A = TypeVar("A", bound=Attempt)
@@ -26,14 +26,14 @@ class WorkerPool(Generic[A]):
     Their execs and transfers name the hosts that do the work.
     """
 
-    def __init__(self, world: World, inbox: Inbox[A]) -> None:
+    def __init__(self, world: World, report: Callable[[A], None]) -> None:
         self._world = world
-        self._inbox = inbox
+        self._report = report
         self._idle: list[_Worker[A]] = []
         self._size = 0
 
     def give(self, host: Host, attempt: A) -> None:
-        """Have a worker perform the attempt, and then post it, unless it was stopped."""
+        """Have a worker perform the attempt, and then report it, unless it was stopped."""
         if self._idle:
             worker = self._idle.pop()
             worker.attempt = attempt
@@ -58,7 +58,7 @@ class WorkerPool(Generic[A]):
                 self._idle.append(worker)
             else:
                 self._idle.append(worker)
-                self._inbox.post(attempt, attempt.weight)
+                self._report(attempt)
             if not worker.attempt:  # the master often answers a report with the next order
                 worker.asleep = True
                 worker.go.acquire()

@@ -32,6 +32,11 @@ class Dispatcher:
     def planned_host(self, task: int) -> int | None:
         return None
 
+    @property
+    def holds_tasks(self) -> bool:
+        """Whether some ready task waits for a host."""
+        return bool(self._ready)
+
     def waiting(self) -> list[int]:
         return sorted(task for heap in self._ready.values() for _, task in heap)
 

@@ -38,6 +38,9 @@ class Site:
         self.inbox: Inbox[JobRun] = Inbox(world, punctual=punctual)
         self.new_run = RemoteRun if self.over_network else PunctualRun if punctual else JobRun
 
+    def report(self, run: "JobRun") -> None:
+        self.inbox.post(run, weight=run.job.size)
+
 
 class _Part(NamedTuple):
     """An exec that stands for all of a job's hosts that cannot differ."""
@@ -58,7 +61,6 @@ class JobRun(Attempt):
         self.world = site.world
         self.site = site
         self.job = running.job
-        self.weight = running.job.size
         self.is_stage = running.job.index >= site.job_count  # of a reservation
         self.start = running.start
         self.processors = running.processors

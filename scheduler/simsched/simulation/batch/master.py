@@ -28,7 +28,7 @@ class BatchMaster:
         self._plan = plan
         self._cluster = plan.scheduler.cluster
         self._site = Site(world, plan)
-        self._pool = WorkerPool(world, self._site.inbox)
+        self._pool = WorkerPool(world, self._site.report)
         self._watchlist = Watchlist(plan.options, self._cluster.allocator)
         self._schedule = Schedule(len(self._site.records), self._watchlist.flags)
         self._jobs = list(map(job_of, plan.trace.jobs, count()))

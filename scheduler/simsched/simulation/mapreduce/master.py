@@ -28,7 +28,7 @@ class MapReduceMaster:
         self._site = Site(world, plan)
         self._speculator = plan.speculator
         self._inbox: Inbox[TaskAttempt] = Inbox(world)
-        self._pool = WorkerPool(world, self._inbox)
+        self._pool = WorkerPool[TaskAttempt](world, self._inbox.post)
         self._noise = Noise(plan.options.noise, plan.options.seed, job.input_chunks + job.reduces)
         self._interval = max(3, workers // 100)
         self._backlogs = {

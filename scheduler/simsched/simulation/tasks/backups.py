@@ -16,6 +16,7 @@ class Backups:
         self._plan, self._crew, self._roster = plan, crew, roster
         self._speculator = plan.speculator
         self._beats = 0
+        self.out_of_time: set[int] = set()  # a backup of these could be killed in turn, for ever
 
     def next_heartbeat(self) -> float:
         """Heartbeats keep their rhythm, but are left out while nothing runs."""
@@ -49,6 +50,8 @@ class Backups:
                     yield backup
 
     def _place(self, task: int, avoid: set[int]) -> Assignment | None:
+        if task in self.out_of_time:
+            return None
         kind = kind_of(self._plan.graph.tasks[task])
         while (host := self._roster.choose(task, kind, at_once=True, avoid=avoid)) is not None:
             if self._speculator.accepts("task", host):

@@ -85,7 +85,10 @@ class Station:
 
 
 class Crew:
-    def __init__(self, world: World, capacities: list[list[float]], *, punctual: bool) -> None:
+    def __init__(
+        self, world: World, capacities: list[list[float]], awaited: list[bool], *, punctual: bool
+    ) -> None:
+        """`awaited` says for each task whether others come after it."""
         self.world = world
         self.hosts = world.platform.workers
         self.inbox: Inbox[TaskRun | Delivery] = Inbox(world, punctual=punctual)
@@ -94,7 +97,10 @@ class Crew:
         self.busy = 0  # runs and deliveries under way
         self.deadlines: Deadlines[TaskRun] = Deadlines()
         self.stirred: set[int] = set()  # hosts whose queue may be able to move
-        self._pool = WorkerPool(world, self.inbox)
+        self.unreported: list[TaskRun] = []  # they have ended, and their hosts have moved on
+        self.unwatched_until = -math.inf  # till then, the master cares only for awaited tasks
+        self._awaited = awaited
+        self._pool = WorkerPool(world, self._report)
 
     def enqueue(self, run: TaskRun) -> None:
         run.inputs_arrived = self.now
@@ -157,6 +163,23 @@ class Crew:
                 station.running[station.queue.popleft()] = None
                 self._begin(run)
         self.stirred.clear()
+
+    def _report(self, run: TaskRun | Delivery) -> None:
+        """Where the master would only start the host's next task, the worker does that itself."""
+        if (
+            run.finish < self.unwatched_until
+            and isinstance(run, TaskRun)
+            and not self._awaited[run.given.task]
+            and self.stations[run.given.host].queue
+            and self.inbox.has_instant_alone(self.unwatched_until)
+        ):
+            self.now = run.finish
+            self.vacate(run)
+            self.unreported.append(run)
+            self.world.parent.done[0] += 1
+            self.advance()
+        else:
+            self.inbox.post(run)
 
     def _begin(self, run: TaskRun) -> None:
         run.start = run.given.start = self.now

@@ -30,9 +30,13 @@ class TasksMaster:
             and not any(host.speed_profile for host in world.platform.workers)
             and not any(task.input_bytes or any(task.after.values()) for task in graph.tasks)
         )
-        self._crew = Crew(world, self._roster.capacity.T.tolist(), punctual=punctual)
+        capacities, awaited = self._roster.capacity.T.tolist(), list(map(bool, graph.successors))
+        self._crew = Crew(world, capacities, awaited, punctual=punctual)
         self._supply = Supply(plan, self._crew, self._roster, self._dispatcher)
         self._speculator = plan.speculator if plan.speculator.is_active else None
+        ways = (way for task in graph.tasks for way in task.implementations)
+        has_walltimes = any(way.requires.walltime < math.inf for way in ways)
+        self._may_look_away = punctual and not (self._speculator or has_walltimes)
         self._backups = Backups(plan, self._crew, self._roster)
         self._noise = Noise(options.noise, options.seed, len(graph.tasks))
         self._missing = list(map(len, graph.predecessors))
@@ -50,7 +54,11 @@ class TasksMaster:
         crew, releases, done = self._crew, self._releases, self._world.parent.done
         while self._done + len(self._failed) < len(self._graph.tasks):
             date = self._next_date()
+            looks_away = self._may_look_away and not self._dispatcher.holds_tasks
+            crew.unwatched_until = date if looks_away else -math.inf
             reports = crew.inbox.collect(date)
+            if crew.unreported:
+                self._catch_up()
             due_by = crew.inbox.due_by
             # An instant's time is the exact time of its last event, never SimGrid's rounded clock.
             now = date if crew.now < date <= due_by else crew.now
@@ -105,6 +113,12 @@ class TasksMaster:
         self._supply.provide(run)
         return run
 
+    def _catch_up(self) -> None:
+        for run in self._crew.unreported:
+            self._close(run, "done")
+            self._complete(run.given)
+        self._crew.unreported.clear()
+
     def _take(self, report: TaskRun | Delivery) -> None:
         crew = self._crew
         if report.stopped:  # earlier in this instant
@@ -157,6 +171,7 @@ class TasksMaster:
     def _enforce_walltimes(self, due_by: float) -> None:
         for _, run in self._crew.deadlines.take(due_by):
             self._stop(run, "killed")
+            self._backups.out_of_time.add(run.given.task)
             if run.given.task not in self._live:
                 self._fail(run.given.task)
 

@@ -1,6 +1,6 @@
 """Our own formats: a graph in JSON, and a bag in CSV."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, KeysView
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +18,10 @@ from simsched.workload.tasks.model import (
 
 T = TypeVar("T")
 
-_TASK_KEYS = ("id", "flops", "after", "release", "input_bytes", "requires", "implementations")
+_WAY_KEYS = dict.fromkeys(["flops", "requires"]).keys()
+_TASK_KEYS = dict.fromkeys(
+    ["id", "flops", "after", "release", "input_bytes", "requires", "implementations"]
+).keys()
 _COLUMNS = {
     "id": ("task", "task_id", "name"),
     "flops": (),
@@ -51,13 +54,16 @@ def _task(entry: dict[str, Any]) -> TaskRecord:
     after = entry.get("after", {})
     if not isinstance(after, dict):
         after = dict.fromkeys(map(str, after if isinstance(after, list) else [after]), 0)
-    variants = entry.get("implementations") or [{}]
-    if not isinstance(variants, list):
+    if not (variants := entry.get("implementations")):
+        ways = [_implementation(entry, {})]
+    elif isinstance(variants, list):
+        ways = [_implementation(entry, _object(variant, _WAY_KEYS)) for variant in variants]
+    else:
         raise InputError("implementations must be a list; put [ ] around it")
     return TaskRecord(
         str(entry["id"]),
-        [_implementation(entry, _object(variant, ("flops", "requires"))) for variant in variants],
-        {name: _value(after, name, units.size) for name in after},
+        ways,
+        {name: _value(after, name, units.size) for name in after} if after else after,
         _value(entry, "release", units.seconds) if "release" in entry else 0.0,
         _value(entry, "input_bytes", units.size) if "input_bytes" in entry else 0.0,
     )
@@ -70,15 +76,19 @@ def _implementation(task: dict[str, Any], own: dict[str, Any]) -> Implementation
     flops = _value(own if "flops" in own else task, "flops", units.flops)
     if "requires" not in own and "requires" not in task:
         return Implementation(flops)
-    of_task, of_own = (_object(part.get("requires", {}), REQUIREMENTS) for part in (task, own))
+    of_task, of_own = (
+        _object(part.get("requires", {}), REQUIREMENTS.keys()) for part in (task, own)
+    )
     stated = of_task | of_own
     requires = Requirements(**{name: _value(stated, name, REQUIREMENTS[name]) for name in stated})
     return Implementation(flops, requires)
 
 
-def _object(value: object, keys: Collection[str]) -> dict[str, Any]:
+def _object(value: object, keys: KeysView[str]) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"cannot use {value!r}; expected an object in {{ }}")
+    if value.keys() <= keys and None not in value.values():
+        return value
     for key in value:
         if key not in keys and key not in ("name", "description"):
             raise InputError(f"unknown key {key!r}; {choices_hint(key, keys)}")
