@@ -89,6 +89,13 @@ def test_a_users_rule_sees_true_progress_on_shared_cores(files):
     assert result.tasks["assigned"].round().tolist() == [0, 21, 3]
 
 
+def test_a_task_killed_at_its_walltime_gets_no_further_backup(files):
+    task = {"flops": "100Gf", "requires": {"walltime": 10}}
+    result = files.tasks(3, [task], speculation=lambda view: view.running, heartbeat=4)
+    attempts = [(row["start"], row["finish"], row["state"]) for row in rows(result.tasks)]
+    assert attempts == [(0, 10, "killed"), (4, 14, "killed")]
+
+
 def test_a_rule_must_return_running_tasks(files):
     with pytest.raises(simsched.PolicyError, match="gave 'a'"):
         files.tasks(2, [10], speculation=lambda view: [task.id for task in view.running])

@@ -4,7 +4,7 @@ import json
 import tomllib
 from collections import Counter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -12,6 +12,7 @@ from simsched.common.errors import InputError, located
 from simsched.common.files import read_text
 
 T = TypeVar("T")
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
 
 
 def read_json(path: Path) -> Any:

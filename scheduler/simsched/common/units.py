@@ -1,4 +1,4 @@
-"""Numbers with units, such as 2Gf, 64MiB and 90min."""
+"""Values as people write them: 2Gf, 64MiB, 90min, or a list of names."""
 
 import math
 import re
@@ -84,6 +84,17 @@ def fraction(value: object) -> float:
     if (amount := number(value)) > 1:
         raise InputError(f"{value!r} is over 1; expected a fraction, such as 0.1")
     return amount
+
+
+def word(value: object) -> str:
+    if not isinstance(value, str | int):
+        raise InputError(f"cannot use {value!r}; expected one name")
+    return str(value).strip().lower()
+
+
+def words(value: object) -> frozenset[str]:
+    names = value if isinstance(value, list) else word(value).split(",")
+    return frozenset(filter(None, map(word, names)))
 
 
 def with_prefix(amount: float, unit: str) -> str:

@@ -5,23 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simsched.common import units
+from simsched.common.columns import Column, read_only
 from simsched.common.errors import located
 from simsched.platform.model import Platform
 
-Column = NDArray[Any]
-
 HELD = ("cores", "gpus", "fpgas", "memory")  # what a task has to itself while it runs
-
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(filter(None, (name.strip().lower() for name in text.split(","))))
-
-
-def _word(text: str) -> str:
-    return text.strip().lower()
 
 
 # How each property is read, and what a host that does not state it has.
@@ -31,10 +21,10 @@ _PROPERTIES: dict[str, tuple[Callable[[str], Any], Any]] = {
     "memory": (units.whole_bytes, math.inf),
     "gpu_memory": (units.whole_bytes, 0.0),
     "storage": (units.whole_bytes, math.inf),
-    "architecture": (_word, ""),
-    "os": (_word, ""),
-    "software": (_names, frozenset()),
-    "queues": (_names, frozenset()),
+    "architecture": (units.word, ""),
+    "os": (units.word, ""),
+    "software": (units.words, frozenset()),
+    "queues": (units.words, frozenset()),
 }
 
 
@@ -61,6 +51,4 @@ def capabilities(platform: Platform) -> dict[str, Column]:
             columns[name] = np.array([cell or "nan" for cell in cells], float)
         except ValueError:
             columns[name] = np.array(cells, object)
-    for column in columns.values():
-        column.flags.writeable = False
-    return columns
+    return {name: read_only(column) for name, column in columns.items()}

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from simsched.common import units
+from simsched.common.columns import Column
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.jsonfile import read_toml, typed
 from simsched.common.times import duration
-from simsched.platform.capabilities import Column
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from simsched.common.columns import Ints
 from simsched.common.processors import Run, span
 from simsched.platform.model import Host
-
-Ints = NDArray[np.int64]
 
 
 class Machine:

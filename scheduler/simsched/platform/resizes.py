@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simsched.common import units
+from simsched.common.columns import Column
 from simsched.common.csvfile import Row, Sheet
 from simsched.common.errors import choices_hint
 from simsched.common.files import read_text
-from simsched.platform.capabilities import HELD, Column
+from simsched.platform.capabilities import HELD
 
 _COLUMNS = ("time", "host", "resource", "change")
 

@@ -6,9 +6,10 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from simsched.common.columns import Ints
 from simsched.common.errors import InputError
 from simsched.common.processors import ProcessorSet, from_bits, runs_of, span
-from simsched.platform.machine import Ints, Machine, unpack
+from simsched.platform.machine import Machine, unpack
 
 _FEW_BLOCKS = 32  # up to here, a bit mask for each block beats numpy
 

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.common.errors import PolicyError
-from simsched.platform.capabilities import Column
 
 
 class Task(msgspec.Struct, frozen=True, gc=False):
@@ -139,9 +139,3 @@ def best(keys: list[Column]) -> int:
 
 def ranking(keys: list[Column]) -> Column:
     return np.lexsort(keys[::-1])
-
-
-def read_only(column: Column) -> Column:
-    view = column.view()
-    view.flags.writeable = False
-    return view

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from simsched.common.bounds import INSTANT
+from simsched.common.columns import Column, mean
 from simsched.platform.topology import Topology
-from simsched.results.tables import Column, Table, select
+from simsched.results.tables import Table, select
 from simsched.results.topology_metrics import topology_metrics
 
 
@@ -77,7 +78,3 @@ def _spread(name: str, values: Column, p: float) -> dict[str, Any]:
         f"sum_{name}": values.sum(),
         f"{name}_pnorm": scale * np.sum((values / scale) ** p) ** (1 / p),
     }
-
-
-def mean(values: Column) -> float | None:
-    return float(values.mean()) if len(values) else None

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from simsched.results.tables import Column
+from simsched.common.columns import Column
 
 RANGES = re.compile(r"(\d{1,8}(-\d{1,8})?([ ,]+|$))*")
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from simsched.common.columns import Column
 from simsched.common.errors import InputError
 
-Column = NDArray[Any]
 Table = dict[str, Column]
+Record = dict[str, Any]  # one row
 
 _ROWS_AT_ONCE = 20_000
 # A spreadsheet would take these for the start of a formula. The quote itself is escaped too.
@@ -34,7 +34,7 @@ def from_rows(types: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> Table:
     return {name: np.array(column, _TYPES[kind]) for (name, kind), column in pairs}
 
 
-def as_rows(table: Table) -> list[dict[str, Any]]:
+def as_rows(table: Table) -> list[Record]:
     columns = (column.tolist() for column in table.values())
     return [dict(zip(table, cells, strict=True)) for cells in zip(*columns, strict=True)]
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from simsched.results.batch_metrics import mean
-from simsched.results.tables import Column, Table, select
+from simsched.common.columns import Column, mean
+from simsched.results.tables import Table, select
 
 
 def task_metrics(attempts: Table, cores: Column) -> dict[str, Any]:

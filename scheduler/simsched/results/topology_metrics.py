@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.platform.topology import Level, Topology, levels_of
 from simsched.results.ranges import Ranges
-from simsched.results.tables import Column
 
 _NAMES = ("contiguity_factor", "contiguous_jobs", "locality_factor", "local_jobs", "level_factor")
 

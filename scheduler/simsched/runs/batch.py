@@ -33,7 +33,7 @@ def run_batch(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     chosen = with_policy_values(BatchOptions.of(options))
     site = shared.load_site(platform, chosen)
     trace, trace_file = load_trace(workload, chosen)
-    inputs = shared.fingerprints(shared.input_files(site, trace_file, chosen), workload)
+    inputs = shared.fingerprints(site, trace_file or str(workload), chosen)
     speed = shared.reference_speed(
         chosen.reference_speed, site.workers, matters=not trace.has_profiles
     )

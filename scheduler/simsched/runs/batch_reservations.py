@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.common.errors import InputError
 from simsched.common.processors import from_bits
 from simsched.common.progress import log
 from simsched.options.batch import BatchOptions
-from simsched.platform.capabilities import Column
 from simsched.policy.batch.allocator import Allocator
 from simsched.policy.batch.availability import Hold
 from simsched.policy.reservations.admission import MEGABYTE, Admission, Verdict
@@ -53,17 +53,8 @@ class Reserved:
             request, processors = verdict.request, from_bits(hold.allocation.bits)
             memory = containers * request.stages[number].capability.memory * MEGABYTE
             window = hold.start, hold.end, str(processors)
-            rows.append(
-                (
-                    request.id,
-                    number,
-                    containers,
-                    memory,
-                    *window,
-                    schedule.finish[row],
-                    schedule.state[row],
-                )
-            )
+            ending = schedule.finish[row], schedule.state[row]
+            rows.append((request.id, number, containers, memory, *window, *ending))
             area += len(processors) * (hold.end - hold.start)
             if schedule.state[row] != "COMPLETED_SUCCESSFULLY":
                 missed.add(request.id)
@@ -89,10 +80,8 @@ def admit_reservations(
         )
     if allocator.machine.size != offered["cores"].sum():
         raise InputError("--reservations: containers hold cores, not hosts; use --unit core")
-    admission, containers = (
-        Admission(offered, options),
-        Containers(allocator, allocator.ledger, offered),
-    )
+    admission = Admission(offered, options)
+    containers = Containers(allocator, allocator.ledger, offered)
     verdicts = [admission.submit(r, containers.book) for r in read_requests(options.reservations)]
     if refused := [verdict for verdict in verdicts if verdict.reason]:
         first = f"{refused[0].request.id}: {refused[0].reason}"

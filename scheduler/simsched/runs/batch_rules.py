@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from simsched.common.columns import Column
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.rules import Spec, is_users, load_rule
 from simsched.options.batch import BatchOptions
-from simsched.platform.capabilities import Column
 from simsched.platform.limits import Limits, read_limits
 from simsched.platform.machine import Machine
 from simsched.platform.model import Platform

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from simsched.common.bounds import INSTANT
+from simsched.common.columns import Column
 from simsched.platform.machine import Machine
 from simsched.results.ranges import bits_of
-from simsched.results.tables import Column, Table, from_rows, text
+from simsched.results.tables import Table, from_rows, text
 from simsched.simulation.batch.plan import Schedule
 from simsched.workload.batch.jobs import JobRecord, Trace
 
@@ -17,10 +18,8 @@ def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:
     jobs, count = trace.jobs, len(trace.jobs)
     submit = np.array([job.submit for job in jobs], float)
     estimate = np.array([job.estimate for job in jobs], float)
-    start, finish = (
-        np.array(schedule.start[:count], float),
-        np.array(schedule.finish[:count], float),
-    )
+    start = np.array(schedule.start[:count], float)
+    finish = np.array(schedule.finish[:count], float)
     state = text(schedule.state[:count])
     run, flow = _difference(finish, start), _difference(finish, submit)
     return {
@@ -62,11 +61,8 @@ def snapshot(trace: Trace, jobs: Table, machine: Machine, time: float) -> Table:
     """The queue once everything at that time has happened, as `predict` reads it."""
     rows = []
     for index in np.flatnonzero((jobs["submission_time"] <= time) & (jobs["finish_time"] > time)):
-        job, start, ranges = (
-            trace.jobs[index],
-            jobs["starting_time"][index],
-            jobs["allocated_resources"][index],
-        )
+        job = trace.jobs[index]
+        start, ranges = jobs["starting_time"][index], jobs["allocated_resources"][index]
         walltime = "unlimited" if job.estimate == np.inf else f"{job.estimate:.17g}"
         asked = job.size, job.memory, walltime, job.group
         if start <= time:

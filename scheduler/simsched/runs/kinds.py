@@ -15,7 +15,7 @@ from simsched.workload.batch import load as traces
 from simsched.workload.tasks import load as graphs
 
 
-class Kind(NamedTuple):
+class RunKind(NamedTuple):
     run: Callable[..., Result]
     options: type[RunOptions]
     generators: tuple[str, ...]
@@ -23,7 +23,7 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "batch": Kind(run_batch, BatchOptions, traces.GENERATORS, "mean_bounded_slowdown"),
-    "tasks": Kind(run_tasks, TasksOptions, graphs.GENERATORS, "makespan"),
-    "mapreduce": Kind(run_mapreduce, MapReduceOptions, (), "makespan"),
+    "batch": RunKind(run_batch, BatchOptions, traces.GENERATORS, "mean_bounded_slowdown"),
+    "tasks": RunKind(run_tasks, TasksOptions, graphs.GENERATORS, "makespan"),
+    "mapreduce": RunKind(run_mapreduce, MapReduceOptions, (), "makespan"),
 }

@@ -28,7 +28,7 @@ def run_mapreduce(platform: PathLike, job: PathLike, **options: Any) -> Result:
     site = shared.load_site(platform, chosen)
     work = load_job(file(job), chosen)
     chosen = chosen.but(**{name: getattr(work, name) for name in COSTS})
-    inputs = shared.fingerprints(shared.input_files(site, file(job), chosen), job)
+    inputs = shared.fingerprints(site, file(job), chosen)
     workers = len(site.workers)
     with located("--chunk-placement"):
         place = load_rule(chosen.chunk_placement, "place", 3, {"spread": lambda: spread})

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.common.errors import InputError, listing
-from simsched.common.files import PathLike, fingerprint
+from simsched.common.files import PathLike
 from simsched.common.progress import log
 from simsched.options.declare import file
 from simsched.options.planning import PredictOptions
-from simsched.platform.capabilities import Column, capabilities
+from simsched.platform.capabilities import capabilities
 from simsched.platform.limits import Limits, read_limits
 from simsched.platform.load import load_platform
 from simsched.platform.machine import Machine
@@ -57,33 +58,25 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
         machine, topology_of(machine), FirstFit(can_refuse=False).place, ledger=ledger, limited=True
     )
 
-    running = RunningJobs(machine, ledger, chosen.now).holds(
-        [e for e in entries if e.state == "running"]
-    )
+    started = [entry for entry in entries if entry.state == "running"]
+    running = RunningJobs(machine, ledger, chosen.now).holds(started)
     queued = [job_of(entry.job, n) for n, entry in enumerate(entries) if entry.state == "queued"]
-    predictions = predict_starts(
-        allocator, ledger, Availability(allocator, chosen.now, running), queued
-    )
+    availability = Availability(allocator, chosen.now, running)
+    predictions = predict_starts(allocator, ledger, availability, queued)
 
     rows = [
-        (
-            job.id,
-            hold.allocation.queue if hold else job.queue,
-            hold.start if hold else math.nan,
-            why,
-        )
+        (job.id, *((hold.allocation.queue, hold.start) if hold else (job.queue, math.nan)), why)
         for job, hold, why in predictions
     ]
     jobs = from_rows(_JOB_COLUMNS, rows)
     holds = [*running, *(hold for _, hold, _ in predictions if hold)]
     schedule = from_rows(_SCHEDULE_COLUMNS, list(_schedule(holds, ledger, offered, chosen.now)))
     states, waits = Counter(entry.state for entry in entries), jobs["start"] - chosen.now
-    files = {**site.files, "workload": file(queue), **shared.option_files(chosen)}
     return new_result(
         "predict",
         {"jobs": jobs, "schedule": schedule},
         options=chosen.recorded(),
-        inputs={part: fingerprint(path) for part, path in files.items()},
+        inputs=shared.fingerprints(site, file(queue), chosen),
         metrics={
             **{f"{state}_jobs": states[state] for state in ("running", "queued", "held")},
             "unbooked_jobs": np.isnan(waits).sum(),
@@ -101,9 +94,8 @@ def _schedule(
         on_its_hosts[ledger.memory_counters[queue.hosts]] = True
         changes = {now: np.zeros(2)}
         for hold in holds:
-            if (cpus := (hold.allocation.bits & bits).bit_count()) and (
-                demand := hold.allocation.demand
-            ):
+            cpus, demand = (hold.allocation.bits & bits).bit_count(), hold.allocation.demand
+            if cpus and demand:
                 held = np.array([cpus, demand.amounts[on_its_hosts[demand.counters]].sum()])
                 changes[hold.start] = changes.get(hold.start, 0) - held
                 changes[hold.end] = changes.get(hold.end, 0) + held

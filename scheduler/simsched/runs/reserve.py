@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from simsched.common.files import PathLike, fingerprint
+from simsched.common.files import PathLike
 from simsched.options.declare import file
 from simsched.options.planning import ReserveOptions
 from simsched.platform.capabilities import capabilities
@@ -36,12 +36,11 @@ def reserve(platform: PathLike, requests: PathLike, **options: Any) -> Result:
     ]
     accepted = sum(verdict.agent is not None for verdict in verdicts)
     peaks = admission.total.levels.max(axis=1) / np.maximum(1, admission.capacity)
-    files = {**site.files, "workload": file(requests)}
     return new_result(
         "reserve",
         {"reservations": verdicts_table(verdicts), "allocations": from_rows(columns, allocations)},
         options=chosen.recorded(),
-        inputs={part: fingerprint(path) for part, path in files.items()},
+        inputs=shared.fingerprints(site, file(requests), chosen),
         metrics={
             "requests": len(verdicts),
             "accepted": accepted,
@@ -57,20 +56,11 @@ def reserve(platform: PathLike, requests: PathLike, **options: Any) -> Result:
 def verdicts_table(verdicts: list[Verdict]) -> Table:
     columns = {"id": "text", "user": "text", "arrival": "integer", "deadline": "integer"}
     columns |= {"accepted": "integer", "replaced": "integer", "agent": "text", "reason": "text"}
-    rows = [
-        (
-            r.id,
-            r.user,
-            r.arrival,
-            r.deadline,
-            bool(v.agent),
-            v.replaced,
-            v.agent or "",
-            v.reason or "",
-        )
-        for v in verdicts
-        for r in [v.request]
-    ]
+    rows = []
+    for verdict in verdicts:
+        request, agent = verdict.request, verdict.agent or ""
+        asked = request.id, request.user, request.arrival, request.deadline
+        rows.append((*asked, bool(agent), verdict.replaced, agent, verdict.reason or ""))
     return from_rows(columns, rows)
 
 

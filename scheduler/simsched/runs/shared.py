@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from simsched.common import units
+from simsched.common.columns import Column
 from simsched.common.files import PathLike, fingerprint
 from simsched.common.processors import format_runs
 from simsched.common.progress import log
 from simsched.common.rules import Spec
-from simsched.options.declare import Options, file
+from simsched.options.declare import Options, file, rule
 from simsched.options.shared import RunOptions
 from simsched.platform.load import load_platform
 from simsched.platform.machine import Machine
@@ -23,10 +24,11 @@ from simsched.platform.model import Host, Platform
 from simsched.platform.outages import Outage
 from simsched.policy.stragglers import Flags
 from simsched.results.result import Result, new_result
-from simsched.results.tables import Column, Table, from_rows, text
+from simsched.results.tables import Table, from_rows, text
 from simsched.simulation.recipe import SIMGRID_VERSION
 
 F = TypeVar("F", bound=Callable[..., Any])
+_FLAG_COLUMNS = {"host": "text", "time": "number", "evidence": "text"}
 
 
 def takes(options: type[Options]) -> Callable[[F], F]:
@@ -78,25 +80,19 @@ def note_unused(options: Options, names: tuple[str, ...], because: str) -> None:
 
 def input_files(platform: Platform, workload: Path | None, options: Options) -> dict[str, Path]:
     """Every file that a run reads, by the part it plays."""
-    return {
-        **platform.files,
-        **({"workload": workload} if workload else {}),
-        **option_files(options),
-    }
-
-
-def option_files(options: Options) -> dict[str, Path]:
-    files = {}
+    files = platform.files | ({"workload": workload} if workload else {})
     for name, option in options.declared().items():
         value = getattr(options, name)
-        if option.metavar == "RULE" and isinstance(value, str):
+        if option.convert is rule and isinstance(value, str):
             value = Spec.parse(value).file
         if isinstance(value, Path):
             files[name] = value
     return files
 
 
-def fingerprints(files: Mapping[str, Path], workload: object) -> dict[str, Any]:
+def fingerprints(platform: Platform, workload: Path | str, options: Options) -> dict[str, Any]:
+    """`workload` is a file, or else a generator's name."""
+    files = input_files(platform, workload if isinstance(workload, Path) else None, options)
     inputs = {part: fingerprint(path) for part, path in files.items()}
     inputs.setdefault("workload", {"name": str(workload), "sha256": None})
     return inputs
@@ -125,9 +121,7 @@ class Workers:
                 "architecture": offered["architecture"],
                 "slowdown": np.array([host.slowdown for host in hosts]),
             },
-            "stragglers": from_rows(
-                {"host": "text", "time": "number", "evidence": "text"}, flagged
-            ),
+            "stragglers": from_rows(_FLAG_COLUMNS, flagged),
         }
 
 

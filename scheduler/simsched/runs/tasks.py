@@ -47,7 +47,7 @@ def run_tasks(platform: PathLike, workload: PathLike, **options: Any) -> Result:
     graph, graph_file = load_graph(workload, chosen, reference_speed)
     _note_unused(chosen, graph, has_run_times=bool(speeds))
     chosen = chosen.but(reference_speed=speeds[0] if speeds else None)
-    inputs = shared.fingerprints(shared.input_files(site, graph_file, chosen), workload)
+    inputs = shared.fingerprints(site, graph_file or str(workload), chosen)
     if chosen.assign_architectures:
         assign_architectures(graph.tasks)
     resizes = read_resizes(chosen.resize, offered) if chosen.resize else []

@@ -69,7 +69,7 @@ def _build(folder: Path) -> None:
     prefix = f"{folder.name}.work-"
     for interrupted in [*folder.parent.glob(f"{prefix}*"), folder]:
         shutil.rmtree(interrupted, ignore_errors=True)
-    _say(f"Building SimGrid {recipe.SIMGRID_VERSION}, once: about five minutes. Log: {folder}.log")
+    _say(f"Building SimGrid {recipe.SIMGRID_VERSION}, once: about six minutes. Log: {folder}.log")
     with (
         tempfile.TemporaryDirectory(None, prefix, folder.parent, True) as work,
         open(f"{folder}.log", "w", buffering=1) as log,

@@ -7,20 +7,20 @@ from itertools import count
 from typing import Generic, Protocol, TypeVar
 
 
-class _Run(Protocol):
+class _Ending(Protocol):
     finish: float  # infinite until it has ended
 
 
-Run = TypeVar("Run", bound=_Run)
+R = TypeVar("R", bound=_Ending)
 
 
-class Deadlines(Generic[Run]):
+class Deadlines(Generic[R]):
     def __init__(self) -> None:
         self.not_before = math.inf
-        self._heap: list[tuple[float, int, Run]] = []
+        self._heap: list[tuple[float, int, R]] = []
         self._sequence = count()
 
-    def watch(self, run: Run, deadline: float) -> None:
+    def watch(self, run: R, deadline: float) -> None:
         if deadline < math.inf:
             heappush(self._heap, (deadline, next(self._sequence), run))
             self.not_before = self._heap[0][0]
@@ -32,7 +32,7 @@ class Deadlines(Generic[Run]):
         self.not_before = heap[0][0] if heap else math.inf
         return self.not_before
 
-    def take(self, due_by: float) -> Iterator[tuple[float, Run]]:
+    def take(self, due_by: float) -> Iterator[tuple[float, R]]:
         while self.next_date() <= due_by:
             deadline, _, run = heappop(self._heap)
             yield deadline, run

@@ -22,7 +22,7 @@ from simsched.results.result import Result, new_result
 from simsched.results.tables import Table, from_rows
 from simsched.runs.kinds import KINDS
 from simsched.simulation.recipe import SIMGRID_VERSION
-from simsched.study.definition import Run, Study, define_study, with_paths
+from simsched.study.definition import Study, StudyRun, define_study, with_paths
 from simsched.study.execute import Outcome, run_locally
 from simsched.study.inputs import Inputs
 from simsched.study.journal import Journal
@@ -102,7 +102,7 @@ def _define(study: PathLike | Mapping[str, Any] | None, keys: dict[str, Any]) ->
         return define_study(content | given, path.parent)
 
 
-def _with_one_reference_speed(runs: list[Run], inputs: Inputs) -> list[Run]:
+def _with_one_reference_speed(runs: list[StudyRun], inputs: Inputs) -> list[StudyRun]:
     """Otherwise each platform's own slowest host would hide how fast the platform is."""
     if "reference_speed" not in KINDS[runs[0].kind].options.declared():
         return runs
@@ -119,7 +119,7 @@ def _with_one_reference_speed(runs: list[Run], inputs: Inputs) -> list[Run]:
 
 
 def _execute(
-    runs: dict[int, Run], inputs: Inputs, processes: int | None, dask: str | None
+    runs: dict[int, StudyRun], inputs: Inputs, processes: int | None, dask: str | None
 ) -> Iterator[tuple[int, Outcome]]:
     outcomes = run_on_dask(runs, inputs, dask) if dask else run_locally(runs, processes)
     with closing(outcomes), progress_bar("Runs", len(runs)) as advance:
@@ -143,7 +143,11 @@ def _pass_on_notes(outcomes: list[Outcome]) -> None:
 
 
 def _result(
-    study: Study, runs: list[Run], outcomes: list[Outcome], files: list[Any], run_keys: list[str]
+    study: Study,
+    runs: list[StudyRun],
+    outcomes: list[Outcome],
+    files: list[Any],
+    run_keys: list[str],
 ) -> Result:
     table = _runs_table(study, runs, outcomes)
     findings = analyse(study, table)
@@ -175,7 +179,7 @@ def _result(
     )
 
 
-def _runs_table(study: Study, runs: list[Run], outcomes: list[Outcome]) -> Table:
+def _runs_table(study: Study, runs: list[StudyRun], outcomes: list[Outcome]) -> Table:
     metrics = METRICS[study.kind]
     types = dict.fromkeys(study.axes, "text") | {"seed": "integer", "window": "integer"}
     types |= {"status": "text", **dict.fromkeys(metrics, "number"), "error": "text"}

@@ -23,7 +23,7 @@ _MOST_RUNS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Run:
+class StudyRun:
     kind: str
     labels: dict[str, str]  # its value on each axis, as text
     seed: int
@@ -46,7 +46,7 @@ class Study:
     replicates: int
     by_window: bool
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[StudyRun]:
         runs = []
         first_seed = KINDS[self.kind].options.of({"seed": self.fixed.get("seed")}).seed
         for choice in itertools.product(*self.axes.values()):
@@ -55,7 +55,7 @@ class Study:
             for n in range(self.replicates):
                 seed = first_seed if self.by_window else first_seed + n
                 window = {"window": f"{n + 1}/{self.replicates}"} if self.by_window else {}
-                runs.append(Run(self.kind, labels, seed, n, variant | window | {"seed": seed}))
+                runs.append(StudyRun(self.kind, labels, seed, n, variant | window | {"seed": seed}))
         return runs
 
 
@@ -125,13 +125,9 @@ def label(value: Any) -> str:
     plain = as_json(value)
     if isinstance(plain, list):
         return ",".join(map(label, plain))
-    return (
-        "default"
-        if plain is None
-        else str(plain).lower()
-        if isinstance(plain, bool)
-        else str(plain)
-    )
+    if plain is None:
+        return "default"
+    return str(plain).lower() if isinstance(plain, bool) else str(plain)
 
 
 def _labelled(axis: str, values: Any) -> dict[str, Any]:

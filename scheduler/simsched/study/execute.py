@@ -18,7 +18,7 @@ from simsched.common.errors import InputError, SimschedError, SimulationError
 from simsched.runs.kinds import KINDS
 from simsched.simulation.launch import ensure_simgrid
 from simsched.simulation.tuning import die_with_parent, pin_to_a_core
-from simsched.study.definition import Run
+from simsched.study.definition import StudyRun
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
 
 
-def execute(run: Run) -> Outcome:
+def execute(run: StudyRun) -> Outcome:
     """This takes over the process's logging, so it is for worker processes only."""
     notes = BufferingHandler(10_000)
     progress.log.handlers, progress.log.propagate = [notes], False
@@ -45,11 +45,11 @@ def execute(run: Run) -> Outcome:
     return Outcome(result.metrics, notes=[note.getMessage() for note in notes.buffer])
 
 
-_runs: Mapping[int, Run] = {}  # in a worker, which inherits them and so needs no pickling
+_runs: Mapping[int, StudyRun] = {}  # in a worker, which inherits them and so needs no pickling
 
 
 def run_locally(
-    runs: Mapping[int, Run], processes: int | None
+    runs: Mapping[int, StudyRun], processes: int | None
 ) -> Generator[tuple[int, Outcome], None, None]:
     ensure_simgrid()
     count = min(len(runs), processes or len(os.sched_getaffinity(0)))
@@ -73,7 +73,7 @@ def run_locally(
             pool.shutdown()
 
 
-def _become_worker(runs: Mapping[int, Run], parent: int, scratch: str) -> None:
+def _become_worker(runs: Mapping[int, StudyRun], parent: int, scratch: str) -> None:
     global _runs
     _runs, tempfile.tempdir = runs, scratch
     signal.signal(signal.SIGINT, signal.SIG_IGN)

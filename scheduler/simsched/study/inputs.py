@@ -12,7 +12,7 @@ from simsched.common.rules import is_users
 from simsched.platform.load import load_platform
 from simsched.runs.kinds import KINDS
 from simsched.runs.shared import input_files
-from simsched.study.definition import Run
+from simsched.study.definition import StudyRun
 from simsched.version import __version__
 from simsched.workload.source import workload_file
 
@@ -23,12 +23,12 @@ class Inputs:
         self.fingerprint = cache(fingerprint)
         self._modules_beside = cache(_modules_beside)
 
-    def slowest_speed(self, run: Run) -> float:
+    def slowest_speed(self, run: StudyRun) -> float:
         options = KINDS[run.kind].options.of(run.options)
         site = self.platform(Path(run.settings["platform"]), options.deployment)
         return min(host.speed for host in site.workers)
 
-    def files(self, run: Run) -> dict[str, Path]:
+    def files(self, run: StudyRun) -> dict[str, Path]:
         kind = KINDS[run.kind]
         options = kind.options.of(run.options)
         site = self.platform(Path(run.settings["platform"]), options.deployment)
@@ -42,7 +42,7 @@ class Inputs:
                 }
         return files
 
-    def key(self, run: Run) -> str:
+    def key(self, run: StudyRun) -> str:
         """Empty if an option is a Python object: nothing tells when that changes."""
         options = KINDS[run.kind].options.of(run.options)
         objects = [r for r in options.rules() if is_users(r) and not isinstance(r, str)]

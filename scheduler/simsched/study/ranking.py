@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.common.units import plain
 from simsched.results.metrics import METRICS
-from simsched.results.tables import Column, Table, from_rows
+from simsched.results.tables import Table, from_rows
 from simsched.study.definition import Study
 from simsched.study.statistics import RISK, Contest, interval, risk_per_comparison
 from simsched.study.verdict import against_baseline, verdict

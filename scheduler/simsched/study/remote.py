@@ -12,7 +12,7 @@ from pathlib import Path
 from simsched.common.errors import InputError
 from simsched.common.progress import log
 from simsched.simulation.tuning import die_with_parent
-from simsched.study.definition import Run, with_paths
+from simsched.study.definition import StudyRun, with_paths
 from simsched.study.execute import Outcome, execute
 from simsched.study.inputs import Inputs
 from simsched.version import __version__
@@ -21,7 +21,7 @@ _SECONDS_TO_CONNECT = 15
 
 
 def run_on_dask(
-    runs: Mapping[int, Run], inputs: Inputs, address: str
+    runs: Mapping[int, StudyRun], inputs: Inputs, address: str
 ) -> Generator[tuple[int, Outcome], None, None]:
     try:
         import cloudpickle
@@ -77,7 +77,7 @@ def _on_worker(pickled_run: bytes, files: dict[str, bytes], version: str) -> Out
 
 
 def _execute_in(root: str) -> None:
-    run: Run = pickle.load(sys.stdin.buffer)
+    run: StudyRun = pickle.load(sys.stdin.buffer)
     settings = {
         name: with_paths(run.kind, name, value, lambda path: Path(f"{root}/files/{path}"))
         for name, value in run.settings.items()

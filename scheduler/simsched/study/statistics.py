@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from simsched.results.tables import Column
+from simsched.common.columns import Column
 
 RISK = 0.05  # of any false claim in a whole study
 

@@ -12,20 +12,20 @@ from simsched.common.jsonfile import read_json, typed
 INTERPRETERS = ("ANY", "ALL", "ORDER", "ORDER_NO_GAP")
 
 Milliseconds = Annotated[int, Meta(ge=0, le=10**15)]
-Amount = Annotated[int, Meta(ge=0, le=10**9)]
-Count = Annotated[int, Meta(le=10**9)]
+Whole = Annotated[int, Meta(ge=0, le=10**9)]
+Number = Annotated[int, Meta(le=10**9)]
 
 
 class Capability(Struct, frozen=True):
-    memory: Amount
-    vcores: Amount = field(name="vCores")
+    memory: Whole
+    vcores: Whole = field(name="vCores")
 
 
 class Stage(Struct, frozen=True):
     capability: Capability
     duration: Milliseconds
-    containers: Count = field(name="num-containers")
-    gang: Count = field(default=1, name="min-concurrency")
+    containers: Number = field(name="num-containers")
+    gang: Number = field(default=1, name="min-concurrency")
 
 
 class Request(Struct, frozen=True):

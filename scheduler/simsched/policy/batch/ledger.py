@@ -6,10 +6,10 @@ from functools import cache
 
 import numpy as np
 
+from simsched.common.columns import Column, Ints
 from simsched.common.processors import lowest_bits
-from simsched.platform.capabilities import Column
 from simsched.platform.limits import Cap, Limits, QueueLimits, of_architecture
-from simsched.platform.machine import Ints, Machine, pack, unpack
+from simsched.platform.machine import Machine, pack, unpack
 from simsched.policy.batch.interface import Job
 from simsched.policy.batch.loads import Demand, Load, LoadSteps
 from simsched.workload.batch.jobs import JobRecord
@@ -142,9 +142,8 @@ class Ledger:
             if eligible & capped == eligible:
                 pairs += [(cpus, cap.cpus - job.size), (memory, cap.memory - round(job.memory))]
         finite = [pair for pair in pairs if pair[1] < math.inf]
-        return np.array([counter for counter, _ in finite], int), np.array(
-            [top for _, top in finite]
-        )
+        counters = np.array([counter for counter, _ in finite], int)
+        return counters, np.array([top for _, top in finite])
 
     def why_never(self, job: Job, idle: Load) -> str | None:
         if job.queue and "" not in self.queues and job.queue not in self.queues:

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from simsched.platform.machine import Ints
+from simsched.common.columns import Ints
 
 
 class Demand(NamedTuple):

@@ -25,7 +25,7 @@ from simsched.policy.batch.interface import (
 from simsched.policy.batch.view import View
 
 Decide = Callable[[View, Events], Iterable[Decision | Granted] | None]
-Outcome = Tenant | Reject | WakeAt | Promise
+Effect = Tenant | Reject | WakeAt | Promise
 
 _ABOUT_A_JOB = (Promise, Start, Reject)
 
@@ -44,7 +44,7 @@ class Scheduler:
         self._view = View(cluster)
         self._decide = decide
         self._together = ties == "together"
-        self._outcomes: list[Outcome] = []
+        self._effects: list[Effect] = []
         self._lost: list[Running] = []
 
     def lose(self, now: float, job: Job) -> None:
@@ -54,15 +54,15 @@ class Scheduler:
 
     def step(
         self, now: float, arrived: Sequence[Job], ended: Sequence[Job], disrupted: bool = False
-    ) -> list[Outcome]:
-        """One instant. A job that started is in the outcomes as a Tenant."""
+    ) -> list[Effect]:
+        """One instant. A job that started is in the effects as a Tenant."""
         cluster = self.cluster
         cluster.now = now
-        self._outcomes = []
+        self._effects = []
         accepted = []
         for job in arrived:
             if reason := cluster.allocator.why_never(job):
-                self._outcomes.append(Reject(job, reason))
+                self._effects.append(Reject(job, reason))
             else:
                 accepted.append(job)
         if len(ended) > 1:
@@ -76,7 +76,7 @@ class Scheduler:
             self._ask(Events(arrived=accepted, ended=released or (), disrupted=disrupted))
         else:
             self._one_by_one(accepted, ended, disrupted)
-        return self._outcomes
+        return self._effects
 
     def _one_by_one(self, arrived: list[Job], ended: Sequence[Job], disrupted: bool) -> None:
         cluster = self.cluster
@@ -106,11 +106,11 @@ class Scheduler:
             raise self._fault(f"returned {decisions!r}; yield decisions, or return a list of them")
         for decision in decisions:
             if isinstance(decision, Granted):
-                self._outcomes.append(self.cluster.start(decision.job, decision.allocation))
+                self._effects.append(self.cluster.start(decision.job, decision.allocation))
             else:
-                self._outcomes.append(self._apply(decision))
+                self._effects.append(self._apply(decision))
 
-    def _apply(self, decision: Decision) -> Outcome:
+    def _apply(self, decision: Decision) -> Effect:
         cluster = self.cluster
         if isinstance(decision, WakeAt):
             time: object = decision.time

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.common.errors import choices_hint
 from simsched.common.processors import span
-from simsched.platform.capabilities import Column
 from simsched.platform.machine import Machine
 from simsched.policy.batch.interface import Job
 from simsched.policy.batch.placement import use_up

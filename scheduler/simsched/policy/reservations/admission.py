@@ -7,9 +7,9 @@ from fractions import Fraction
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.common.errors import InputError
 from simsched.options.planning import AdmissionOptions
-from simsched.platform.capabilities import Column
 from simsched.policy.reservations.planner import PlannedStage, Planner, Refusal
 from simsched.policy.reservations.steps import Block, Steps
 from simsched.workload.reservations import Request

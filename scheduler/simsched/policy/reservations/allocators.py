@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from simsched.platform.machine import Ints
+from simsched.common.columns import Ints
 from simsched.policy.reservations.steps import Steps
 
 Placement = Counter[int]  # the gangs that start at each time

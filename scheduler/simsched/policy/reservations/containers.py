@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.common.processors import lowest_bits, span
-from simsched.platform.capabilities import Column
 from simsched.policy.batch.allocator import Allocation, Allocator
 from simsched.policy.batch.availability import Availability, Hold
 from simsched.policy.batch.ledger import Ledger
@@ -63,9 +63,8 @@ class Containers:
         free, load = self._availability.during(start, end)
         cores, memory = max(1, size.vcores), size.memory * MEGABYTE
         spare = np.minimum(self._memory, 2.0**62) - load[self._ledger.memory_counters]
-        room = np.minimum(self._machine.per_host(free) // cores, spare // max(1, memory)).astype(
-            int
-        )
+        by_cores, by_memory = self._machine.per_host(free) // cores, spare // max(1, memory)
+        room = np.minimum(by_cores, by_memory).astype(int)
         if room.sum() < count:
             return None
         taken = np.diff(np.minimum(np.cumsum(room), count), prepend=0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from simsched.platform.machine import Ints
+from simsched.common.columns import Ints
 from simsched.policy.reservations.allocators import Room, aligned, greedy
 from simsched.policy.reservations.steps import Block, Steps
 from simsched.workload.reservations import Request, Stage

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from simsched.platform.machine import Ints
+from simsched.common.columns import Ints
 
 Block = tuple[int, int, int, int]  # start, end, memory, vcores
 

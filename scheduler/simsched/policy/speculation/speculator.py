@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from simsched.common import units
+from simsched.common.columns import Column
 from simsched.common.errors import PolicyError, located
 from simsched.common.rules import load_rule, owner_of
-from simsched.platform.capabilities import Column
 from simsched.policy.speculation.rules import Late, Mrsg, Never, built_in_rules
 from simsched.policy.speculation.view import Phase, PhaseView, RunningTask, Watched, attempts_of
 from simsched.policy.stragglers import Flags

@@ -6,8 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from simsched.platform.capabilities import Column
-from simsched.policy.scores import read_only
+from simsched.common.columns import Column, read_only
 
 
 class Watched(Protocol):

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from simsched.platform.capabilities import Column
+from simsched.common.columns import Column
 from simsched.policy.tasks.matching import Matcher, Offer, fastest_first, kind_of
 from simsched.workload.tasks.model import Graph
 

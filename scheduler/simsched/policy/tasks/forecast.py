@@ -6,7 +6,7 @@ from operator import add, le, sub
 
 import numpy as np
 
-from simsched.platform.capabilities import Column
+from simsched.common.columns import Column
 from simsched.workload.tasks.model import Need
 
 

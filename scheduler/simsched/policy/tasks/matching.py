@@ -7,8 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from simsched.common import units
+from simsched.common.columns import Column
 from simsched.common.errors import InputError
-from simsched.platform.capabilities import HELD, Column
+from simsched.platform.capabilities import HELD
 from simsched.platform.resizes import Resize
 from simsched.workload.tasks.model import Graph, Implementation, Requirements, TaskRecord
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.platform.capabilities import Column
+from simsched.common.columns import Column
 from simsched.policy.tasks.estimates import MASTER, Estimates
 from simsched.policy.tasks.forecast import Forecast
 from simsched.policy.tasks.matching import Kind, Matcher, kind_of
@@ -25,7 +25,7 @@ class Slot(NamedTuple):
     host: int
 
 
-class Planner:
+class GraphPlanner:
     def __init__(
         self,
         graph: Graph,

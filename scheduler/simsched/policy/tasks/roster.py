@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping
 import msgspec
 import numpy as np
 
+from simsched.common.columns import Column, read_only
 from simsched.common.errors import choices_hint
-from simsched.platform.capabilities import HELD, Column
-from simsched.policy.scores import Hosts, Score, Task, best, keys_of, ranking, read_only
+from simsched.platform.capabilities import HELD
+from simsched.policy.scores import Hosts, Score, Task, best, keys_of, ranking
 from simsched.policy.tasks.estimates import MASTER, Estimates
 from simsched.policy.tasks.forecast import Forecast
 from simsched.policy.tasks.matching import Kind, Matcher, Offer, capacity_of, fastest_first

@@ -37,10 +37,8 @@ def _audit_jobs(path: Path) -> Audit:
 
 
 def _audit_batch(folder: Path) -> Audit:
-    result, jobs = (
-        load_result(folder, tables=("hosts", "stages", "outages")),
-        read_jobs(folder / "jobs.csv"),
-    )
+    result = load_result(folder, tables=("hosts", "stages", "outages"))
+    jobs = read_jobs(folder / "jobs.csv")
     hosts = as_rows(result.hosts)
     processors = bits_of(hosts[-1]["processors"]).bit_length()
     faults = list(job_faults(jobs, processors, may_overrun=result.options["overrun"] == "continue"))

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from simsched.results.check.findings import TOLERANCE, Audit
-from simsched.results.check.tasks import Row, name_of, order_faults, together
+from simsched.results.check.tasks import name_of, order_faults, together
 from simsched.results.result import Result
-from simsched.results.tables import as_rows
+from simsched.results.tables import Record, as_rows
 
 
 def audit_mapreduce(result: Result) -> Audit:
@@ -22,14 +22,14 @@ def audit_mapreduce(result: Result) -> Audit:
     return Audit(f"{len(attempts):,} attempts", faults)
 
 
-def _slot_faults(attempts: list[Row], slots: int) -> Iterator[str]:
+def _slot_faults(attempts: list[Record], slots: int) -> Iterator[str]:
     lasting = [row for row in attempts if row["finish"] - row["assigned"] > TOLERANCE]
     for row, present in together(lasting, "assigned"):
         if len(present) > slots:
             yield f"{name_of(row)} makes {len(present)} on {row['host']}, which has {slots} slots"
 
 
-def _shuffle_faults(attempts: list[Row]) -> Iterator[str]:
+def _shuffle_faults(attempts: list[Record]) -> Iterator[str]:
     first_output: dict[str, float] = {}
     for row in attempts:
         if row["phase"] == "map" and row["state"] != "cancelled":

@@ -6,13 +6,10 @@ from collections.abc import Iterator
 from heapq import heappop, heappush
 from typing import Any
 
+from simsched.platform.capabilities import HELD
 from simsched.results.check.findings import TOLERANCE, Audit
 from simsched.results.result import Result
-from simsched.results.tables import as_rows
-
-Row = dict[str, Any]
-
-_RESOURCES = ("cores", "gpus", "fpgas", "memory")
+from simsched.results.tables import Record, as_rows
 
 
 def audit_tasks(result: Result) -> Audit:
@@ -27,11 +24,11 @@ def audit_tasks(result: Result) -> Audit:
     return Audit(f"{len(attempts):,} attempts", faults)
 
 
-def name_of(attempt: Row) -> str:
+def name_of(attempt: Record) -> str:
     return f"task {attempt['task_id']} (attempt {attempt['attempt']})"
 
 
-def order_faults(attempts: list[Row]) -> Iterator[str]:
+def order_faults(attempts: list[Record]) -> Iterator[str]:
     steps = [
         ("release", "assigned", "is assigned before its release"),
         ("assigned", "start", "starts before it is assigned"),
@@ -46,7 +43,7 @@ def order_faults(attempts: list[Row]) -> Iterator[str]:
             yield f"{name_of(row)} is done, yet has no start or no finish"
 
 
-def _final_state_faults(attempts: list[Row], metrics: dict[str, Any]) -> Iterator[str]:
+def _final_state_faults(attempts: list[Record], metrics: dict[str, Any]) -> Iterator[str]:
     states: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for row in attempts:
         states[row["task_id"]][row["state"]] += 1
@@ -59,7 +56,7 @@ def _final_state_faults(attempts: list[Row], metrics: dict[str, Any]) -> Iterato
         yield f"tasks.csv has {len(states):,} tasks, but the summary counts {metrics['tasks']:,}"
 
 
-def _precedence_faults(attempts: list[Row], edges: list[Row]) -> Iterator[str]:
+def _precedence_faults(attempts: list[Record], edges: list[Record]) -> Iterator[str]:
     done_at = {row["task_id"]: row["finish"] for row in attempts if row["state"] == "done"}
     predecessors = defaultdict(list)
     for edge in edges:
@@ -70,7 +67,7 @@ def _precedence_faults(attempts: list[Row], edges: list[Row]) -> Iterator[str]:
                 yield f"{name_of(row)} starts at {row['start']:.15g}, before task {other} is done"
 
 
-def _outage_faults(attempts: list[Row], outages: list[Row]) -> Iterator[str]:
+def _outage_faults(attempts: list[Record], outages: list[Record]) -> Iterator[str]:
     by_host = defaultdict(list)
     for outage in outages:
         by_host[outage["host"]].append((outage["down"], min(math.inf, outage["up"])))
@@ -80,7 +77,7 @@ def _outage_faults(attempts: list[Row], outages: list[Row]) -> Iterator[str]:
                 yield f"{name_of(row)} runs while {row['host']} is down, from {down:.15g}"
 
 
-def _capacity_faults(attempts: list[Row], result: Result) -> Iterator[str]:
+def _capacity_faults(attempts: list[Record], result: Result) -> Iterator[str]:
     hosts = {row["host"]: row for row in as_rows(result.hosts)}
     resizes = defaultdict(list)
     for resize in as_rows(result.resizes) if "resizes" in result.tables else ():
@@ -90,7 +87,7 @@ def _capacity_faults(attempts: list[Row], result: Result) -> Iterator[str]:
         if row["host"] not in hosts:
             yield f"{name_of(row)} runs on {row['host']!r}, which is not a worker"
     for row, present in together(started, "start"):
-        for resource in _RESOURCES if row["host"] in hosts else ():
+        for resource in HELD if row["host"] in hosts else ():
             past = [
                 r for r in resizes[row["host"], resource] if r["time"] <= row["start"] + TOLERANCE
             ]
@@ -104,9 +101,9 @@ def _capacity_faults(attempts: list[Row], result: Result) -> Iterator[str]:
                 )
 
 
-def together(attempts: list[Row], since: str) -> Iterator[tuple[Row, list[Row]]]:
+def together(attempts: list[Record], since: str) -> Iterator[tuple[Record, list[Record]]]:
     """Each attempt, with all that are on its host when it comes, itself included."""
-    on_host: defaultdict[str, list[tuple[float, int, Row]]] = defaultdict(list)
+    on_host: defaultdict[str, list[tuple[float, int, Record]]] = defaultdict(list)
     for position, row in enumerate(sorted(attempts, key=lambda row: row[since])):
         present = on_host[row["host"]]
         while present and present[0][0] <= row[since] + TOLERANCE:

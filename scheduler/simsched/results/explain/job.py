@@ -44,13 +44,11 @@ def job_story(result: Result, name: str) -> Iterator[str]:
         yield from _in_the_way(result, job, select(jobs, earlier), select(jobs, ~earlier))
     else:
         yield "It did not wait."
-    if len(
-        passed := jobs["job_id"][earlier & (jobs["starting_time"] > job["starting_time"] + INSTANT)]
-    ):
+    passed = jobs["job_id"][earlier & (jobs["starting_time"] > job["starting_time"] + INSTANT)]
+    if len(passed):
         yield f"It was backfilled, ahead of {some('job', passed)}."
-    place = f"processors {job['allocated_resources']}" + f" in queue {job['queue']}" * bool(
-        job["queue"]
-    )
+    queue = f" in queue {job['queue']}" if job["queue"] else ""
+    place = f"processors {job['allocated_resources']}{queue}"
     yield f"It started at {at(job['starting_time'])}, on {place}."
     ending = _ENDINGS[job["final_state"]]
     yield f"It {ending} at {at(job['finish_time'])}, after {lasting(job['execution_time'])}."

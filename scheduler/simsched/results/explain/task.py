@@ -8,9 +8,7 @@ from simsched.common.bounds import INSTANT
 from simsched.common.units import with_prefix
 from simsched.results.explain.words import at, lasting, some, unknown
 from simsched.results.result import Result
-from simsched.results.tables import as_rows, select
-
-Row = dict[str, Any]
+from simsched.results.tables import Record, as_rows, select
 
 _ENDINGS = {
     "done": "finished",
@@ -36,7 +34,7 @@ def task_story(result: Result, name: str) -> Iterator[str]:
         )
 
 
-def _readiness(result: Result, name: str, first: Row) -> Iterator[str]:
+def _readiness(result: Result, name: str, first: Record) -> Iterator[str]:
     tasks, edges = result.tasks, result.edges
     done = select(tasks, tasks["state"] == "done")
     finished = dict(zip(done["task_id"], done["finish"], strict=True))
@@ -56,7 +54,7 @@ def _readiness(result: Result, name: str, first: Row) -> Iterator[str]:
         yield f"It stayed at the master for {lasting(held)}, waiting for {awaited}."
 
 
-def _in_a_graph(result: Result, attempt: Row) -> Iterator[str]:
+def _in_a_graph(result: Result, attempt: Record) -> Iterator[str]:
     for row in as_rows(_decisions(result, attempt)) if "decisions" in result.tables else ():
         then = f", then {row['tie_breaks']}" if row["tie_breaks"] else ""
         yield f"Choice {row['rank']} was {row['host']}, with a score of {row['score']:.6g}{then}."
@@ -76,14 +74,14 @@ def _in_a_graph(result: Result, attempt: Row) -> Iterator[str]:
         yield f"It started at {at(start)}, on {with_prefix(attempt['flops'], 'flop')} of work."
 
 
-def _decisions(result: Result, attempt: Row) -> dict[str, Any]:
+def _decisions(result: Result, attempt: Record) -> dict[str, Any]:
     table = result.decisions
     return select(
         table, (table["task_id"] == attempt["task_id"]) & (table["time"] == attempt["assigned"])
     )
 
 
-def _in_a_job(result: Result, attempt: Row) -> Iterator[str]:
+def _in_a_job(result: Result, attempt: Record) -> Iterator[str]:
     size, began = with_prefix(attempt["bytes_fetched"], "B"), attempt["compute_start"]
     if attempt["locality"] == "local":
         yield "The host held its chunk."
@@ -96,7 +94,7 @@ def _in_a_job(result: Result, attempt: Row) -> Iterator[str]:
         yield f"It computed from {at(began)}, on {with_prefix(attempt['flops'], 'flop')} of work."
 
 
-def _ending(result: Result, attempt: Row, attempts: list[Row]) -> Iterator[str]:
+def _ending(result: Result, attempt: Record, attempts: list[Record]) -> Iterator[str]:
     for flag in as_rows(select(result.stragglers, result.stragglers["host"] == attempt["host"])):
         if flag["time"] <= attempt["finish"]:
             yield f"Its host was flagged at {at(flag['time'])}: {flag['evidence']}."

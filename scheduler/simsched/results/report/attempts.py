@@ -5,6 +5,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.results.report.chart import (
     BLUE,
     GREEN,
@@ -21,7 +22,7 @@ from simsched.results.report.chart import (
 from simsched.results.report.gantt import Boxes, Rows, gantt
 from simsched.results.report.waits import waits_by_size
 from simsched.results.result import Result
-from simsched.results.tables import Column, Table, select
+from simsched.results.tables import Table, select
 
 _ENDINGS = {"backup": PURPLE, "cancelled": GREY, "killed or failed": RED}
 

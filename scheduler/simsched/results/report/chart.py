@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from simsched.common.bounds import clock_origin
+from simsched.common.columns import Column
 from simsched.common.errors import InputError
-from simsched.results.tables import Column, Table, as_rows
+from simsched.results.tables import Table, as_rows
 
-Spec = dict[str, Any]
+VegaLite = dict[str, Any]
 
 WIDTH = 820
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
@@ -36,16 +37,16 @@ _TIME_BINS = 400
 class Chart:
     name: str
     title: str
-    body: Spec
+    body: VegaLite
     note: str = ""  # what a reader needs to know, on paper too
     zooms: bool = False
 
-    def spec(self, *, titled: bool = False) -> Spec:
+    def spec(self, *, titled: bool = False) -> VegaLite:
         title = {"text": self.title, "anchor": "start", "subtitle": self.note}
         return {**self.body, "config": _CONFIG} | ({"title": title} if titled else {})
 
 
-def data(table: Table) -> Spec:
+def data(table: Table) -> VegaLite:
     def cell(value: Any) -> Any:
         if isinstance(value, float):
             return float(f"{value:.12g}") if math.isfinite(value) else None
@@ -54,16 +55,16 @@ def data(table: Table) -> Spec:
     return {"values": [{k: cell(v) for k, v in row.items()} for row in as_rows(table)]}
 
 
-def quantity(field: str, title: str | None, **more: Any) -> Spec:
+def quantity(field: str, title: str | None, **more: Any) -> VegaLite:
     return {"field": field, "type": "quantitative", "title": title, **more}
 
 
-def colours(field: str, by_value: Mapping[str, str]) -> Spec:
+def colours(field: str, by_value: Mapping[str, str]) -> VegaLite:
     scale = {"domain": list(by_value), "range": list(by_value.values())}
     return {"field": field, "type": "nominal", "scale": scale}
 
 
-def tooltip(*fields: str) -> list[Spec]:
+def tooltip(*fields: str) -> list[VegaLite]:
     return [{"field": field} for field in fields]
 
 
@@ -94,7 +95,7 @@ class Clock:
     def scaled(self, times: Column) -> Column:
         return (times - self.zero) / self.unit[1]
 
-    def axis(self, field: str) -> Spec:
+    def axis(self, field: str) -> VegaLite:
         domain = self.scaled(np.array([self.first, self.last])).tolist()
         title = f"Time ({self.unit[0]}{' from the start' * bool(self.zero)})"
         return quantity(
@@ -118,7 +119,7 @@ def over_time(
     name: str,
     title: str,
     clock: Clock,
-    y: Spec,
+    y: VegaLite,
     series: Mapping[str, tuple[str, Column, Column, Column]],
 ) -> Chart:
     """Stacked levels. Each series is its colour, and the starts, ends and weights of intervals."""

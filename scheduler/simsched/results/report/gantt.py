@@ -7,20 +7,21 @@ from itertools import pairwise
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.results.report.chart import (
     RED,
     WIDTH,
     ZOOM,
     Chart,
     Clock,
-    Spec,
+    VegaLite,
     colours,
     data,
     mean_levels,
     quantity,
     tooltip,
 )
-from simsched.results.tables import Column, Table, select
+from simsched.results.tables import Table, select
 
 _MOST_BOXES = 6000
 _TIME_BINS, _ROW_BINS = 240, 50
@@ -51,8 +52,11 @@ class Rows:
     count: int
     names: Sequence[str] = ()
 
-    def axis(self) -> Spec:
-        axis: Spec = {"grid": False, "tickCount": self.count if self.names else min(self.count, 10)}
+    def axis(self) -> VegaLite:
+        axis: VegaLite = {
+            "grid": False,
+            "tickCount": self.count if self.names else min(self.count, 10),
+        }
         if self.names:
             step = -(-self.count // _MOST_NAMED_ROWS)
             shown = json.dumps(list(self.names[::step]))
@@ -91,7 +95,7 @@ def gantt(
     return Chart("gantt", "Schedule", body, note.strip(), zooms=True)
 
 
-def _each_box(boxes: Boxes, seen: Column, clock: Clock, kinds: Mapping[str, str]) -> Spec:
+def _each_box(boxes: Boxes, seen: Column, clock: Clock, kinds: Mapping[str, str]) -> VegaLite:
     place = {"from": clock.scaled(boxes.start), "to": clock.scaled(boxes.end)}
     table = select(place | {"low": boxes.low, "high": boxes.high} | boxes.about, seen)
     present = {kind: colour for kind, colour in kinds.items() if kind in set(table["kind"])}
@@ -103,7 +107,7 @@ def _each_box(boxes: Boxes, seen: Column, clock: Clock, kinds: Mapping[str, str]
     }
 
 
-def _occupancy(boxes: Boxes, rows: Rows, clock: Clock) -> Spec:
+def _occupancy(boxes: Boxes, rows: Rows, clock: Clock) -> VegaLite:
     times = np.linspace(clock.first, clock.last, _TIME_BINS + 1)
     bands = np.unique(np.linspace(0, rows.count, _ROW_BINS + 1).round())
     busy = []
@@ -128,7 +132,7 @@ def _occupancy(boxes: Boxes, rows: Rows, clock: Clock) -> Spec:
     }
 
 
-def _markers(flags: Table, clock: Clock) -> Spec:
+def _markers(flags: Table, clock: Clock) -> VegaLite:
     look = {"shape": "triangle-down", "fill": RED, "stroke": "black", "strokeWidth": 1, "size": 90}
     return {
         "data": data(flags | {"from": clock.scaled(flags["time"])}),

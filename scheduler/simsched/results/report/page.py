@@ -46,9 +46,8 @@ def page(result: Result, charts: list[Chart]) -> str:
     style = Path(__file__).with_name("page.css").read_text()
     title = escape(_title(result))
     # With every "<" escaped, no text of the user's can end the script element.
-    specs = json.dumps({c.name: c.spec() for c in charts}, separators=(",", ":")).replace(
-        "<", "\\u003c"
-    )
+    specs = json.dumps({c.name: c.spec() for c in charts}, separators=(",", ":"))
+    specs = specs.replace("<", "\\u003c")
     return "\n".join(
         [
             '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
@@ -88,14 +87,12 @@ def _vega() -> str:
 
 
 def _caption(chart: Chart) -> str:
-    narrower = " Give --since and --until to see a stretch in full." * chart.note.startswith(
-        "Binned"
-    )
-    return (
-        chart.note
-        + narrower
-        + " Scroll to zoom, drag to move, double-click to reset." * chart.zooms
-    )
+    caption = chart.note
+    if chart.note.startswith("Binned"):
+        caption += " Give --since and --until to see a stretch in full."
+    if chart.zooms:
+        caption += " Scroll to zoom, drag to move, double-click to reset."
+    return caption
 
 
 def _title(result: Result) -> str:
@@ -138,7 +135,6 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
     body = "".join(line(row, "td") for row in rows[1 : _MOST_ROWS + 1])
-    more = f"<p>And {len(rows) - 1 - _MOST_ROWS:,} more, in the CSV file.</p>" * (
-        len(rows) > _MOST_ROWS + 1
-    )
+    left_out = len(rows) - 1 - _MOST_ROWS
+    more = f"<p>And {left_out:,} more, in the CSV file.</p>" if left_out > 0 else ""
     return f'<div class="table"><table>{line(rows[0], "th")}{body}</table></div>{more}'

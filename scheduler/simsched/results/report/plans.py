@@ -10,10 +10,8 @@ _MOST_NAMED = 7
 
 
 def reserve_charts(result: Result, since: float | None, until: float | None) -> list[Chart]:
-    held, requests = (
-        result.allocations,
-        select(result.reservations, result.reservations["accepted"] == 1),
-    )
+    held = result.allocations
+    requests = select(result.reservations, result.reservations["accepted"] == 1)
     if len(held["id"]) == 0:
         return []
     start, end = held["start"] / 1000, held["end"] / 1000
@@ -43,14 +41,8 @@ def predict_charts(result: Result, since: float | None, until: float | None) -> 
     charts = []
     for number, name in enumerate(dict.fromkeys(steps["queue"])):
         own = select(steps, steps["queue"] == name)
-        free = {
-            "free": (
-                PALETTE[0],
-                own["time"],
-                np.append(own["time"][1:], clock.last),
-                own["free_cpus"],
-            )
-        }
+        ends = np.append(own["time"][1:], clock.last)
+        free = {"free": (PALETTE[0], own["time"], ends, own["free_cpus"])}
         title = f"Free CPUs{f' in queue {name}' * bool(name)}"
         charts.append(over_time(f"queue{number}", title, clock, quantity("value", "CPUs"), free))
     return charts

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.results.metrics import METRICS
 from simsched.results.report.chart import (
     BLUE,
@@ -9,14 +10,14 @@ from simsched.results.report.chart import (
     PALETTE,
     WIDTH,
     Chart,
-    Spec,
+    VegaLite,
     colours,
     data,
     quantity,
     tooltip,
 )
 from simsched.results.result import Result
-from simsched.results.tables import Column, Table, row_count, select, text
+from simsched.results.tables import Table, row_count, select, text
 
 _PLOT_WIDTH = WIDTH - 180
 
@@ -78,7 +79,9 @@ def _labels(table: Table, axes: list[str]) -> Column:
     return text(", ".join(f"{axis}={table[axis][row]}" for axis in axes) for row in rows)
 
 
-def _dots_and_bars(middle: str, low: str, high: str, title: str, colour: Spec) -> list[Spec]:
+def _dots_and_bars(
+    middle: str, low: str, high: str, title: str, colour: VegaLite
+) -> list[VegaLite]:
     scale = {"zero": middle == "diff", "padding": 12}
     shared = {"color": colour, "tooltip": tooltip("variant", middle, low, high, "verdict")}
     return [
@@ -93,7 +96,7 @@ def _dots_and_bars(middle: str, low: str, high: str, title: str, colour: Spec) -
     ]
 
 
-def _rows(table: Table, layers: list[Spec], groups: dict[str, str]) -> Spec:
+def _rows(table: Table, layers: list[VegaLite], groups: dict[str, str]) -> VegaLite:
     """A row for each variant, best first, and a panel for each group, under its title."""
     for layer in layers:
         if "field" in (encoding := layer["encoding"])["x"]:
@@ -129,7 +132,7 @@ def _differences(result: Result, ranking: Table, title: str, groups: dict[str, s
     return Chart("differences", "Difference from the baseline", body, note)
 
 
-def _trend(ranking: Table, title: str, options: Spec) -> Chart:
+def _trend(ranking: Table, title: str, options: VegaLite) -> Chart:
     variants = dict.fromkeys(ranking["variant"])
     x = {"field": "group", "sort": None, "title": ", ".join(options["within"])}
     encoding = {

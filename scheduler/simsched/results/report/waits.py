@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.results.report.chart import BLUE, RED, WIDTH, Chart, Clock, data, quantity, tooltip
-from simsched.results.tables import Column, from_rows
+from simsched.results.tables import from_rows
 
 
 def waits_by_size(noun: str, size_unit: str, sizes: Column, all_waits: Column) -> Chart:

@@ -20,7 +20,7 @@ from simsched.workload.batch.profiles import Delay, JobProfile
 KILLED, LOST = "COMPLETED_WALLTIME_REACHED", "COMPLETED_KILLED"
 
 
-class Site:
+class BatchSite:
     """What the master and all job runs share."""
 
     def __init__(self, world: World, plan: BatchPlan) -> None:
@@ -57,7 +57,7 @@ class JobRun(Attempt):
     parts: Sequence[_Part] = ()  # those that have not ended, where hosts may lag
     paces: Sequence[tuple[int, float]] = ()  # each host's rate over its nominal speed
 
-    def __init__(self, site: Site, running: Running, runs: list[Run]) -> None:
+    def __init__(self, site: BatchSite, running: Running, runs: list[Run]) -> None:
         self.world = site.world
         self.site = site
         self.job = running.job

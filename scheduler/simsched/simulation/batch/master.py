@@ -13,7 +13,7 @@ from simsched.platform.outages import Outages, refuse_endless_retries
 from simsched.policy.batch.cluster import Tenant
 from simsched.policy.batch.interface import Job, Promise, Reject, Running, WakeAt, job_of
 from simsched.policy.batch.watchlist import Watchlist
-from simsched.simulation.batch.job_run import KILLED, LOST, JobRun, Site
+from simsched.simulation.batch.job_run import KILLED, LOST, BatchSite, JobRun
 from simsched.simulation.batch.lull import lull
 from simsched.simulation.batch.plan import BatchPlan, Schedule
 from simsched.simulation.workers import WorkerPool
@@ -27,7 +27,7 @@ class BatchMaster:
         self._world = world
         self._plan = plan
         self._cluster = plan.scheduler.cluster
-        self._site = Site(world, plan)
+        self._site = BatchSite(world, plan)
         self._pool = WorkerPool(world, self._site.report)
         self._watchlist = Watchlist(plan.options, self._cluster.allocator)
         self._schedule = Schedule(len(self._site.records), self._watchlist.flags)
@@ -63,11 +63,11 @@ class BatchMaster:
             if not site.steady:
                 disrupted |= self._watch_for_stragglers(due_by, ended)
             if ended or arrived or woken or disrupted:
-                for outcome in step(self._now, arrived, finished, disrupted):
-                    if isinstance(outcome, Tenant):
-                        self._launch(outcome.running, outcome.runs, outcome.allocation.queue)
+                for effect in step(self._now, arrived, finished, disrupted):
+                    if isinstance(effect, Tenant):
+                        self._launch(effect.running, effect.runs, effect.allocation.queue)
                     else:
-                        self._note(outcome)
+                        self._note(effect)
         self._schedule.outages = outages.history()
         return self._schedule
 
@@ -211,16 +211,16 @@ class BatchMaster:
         run.begin(running.estimated_end)
         self._pool.give(run.first_host, run)
 
-    def _note(self, outcome: Promise | Reject | WakeAt) -> None:
-        if isinstance(outcome, Promise):
-            if math.isnan(self._schedule.promised[outcome.job.index]):
-                self._schedule.promised[outcome.job.index] = float(outcome.start)
-                self._schedule.wait_reason[outcome.job.index] = str(outcome.reason)
-        elif isinstance(outcome, Reject):
-            self._schedule.reject_reason[outcome.job.index] = str(outcome.reason)
+    def _note(self, effect: Promise | Reject | WakeAt) -> None:
+        if isinstance(effect, Promise):
+            if math.isnan(self._schedule.promised[effect.job.index]):
+                self._schedule.promised[effect.job.index] = float(effect.start)
+                self._schedule.wait_reason[effect.job.index] = str(effect.reason)
+        elif isinstance(effect, Reject):
+            self._schedule.reject_reason[effect.job.index] = str(effect.reason)
             self._settled += 1
-        elif outcome.time > self._now + INSTANT:
-            heappush(self._alarms, float(outcome.time))
+        elif effect.time > self._now + INSTANT:
+            heappush(self._alarms, float(effect.time))
 
     def _refuse_if_stalled(self, run: JobRun) -> None:
         for part in run.parts:

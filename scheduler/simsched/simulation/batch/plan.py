@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from simsched.simulation.world import World
 
 
+LostRun = tuple[int, float, float, str, int]  # the job, its start and end, processors and size
+
+
 @dataclass(frozen=True)
 class BatchPlan:
     trace: Trace
@@ -55,6 +58,4 @@ class Schedule:
         self.queue = [""] * jobs
         self.flags = flags
         self.outages: list[Outage] = []
-        self.lost: list[
-            tuple[int, float, float, str, int]
-        ] = []  # job, start, end, processors, size
+        self.lost: list[LostRun] = []

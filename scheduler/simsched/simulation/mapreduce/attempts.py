@@ -13,7 +13,7 @@ from simsched.simulation.world import World
 _PAUSE_AFTER_A_PASS = 5.0
 
 
-class Site:
+class MapReduceSite:
     """What everyone sees at once: free slots, and finished map output."""
 
     def __init__(self, world: World, plan: MapReducePlan) -> None:
@@ -45,7 +45,14 @@ class TaskAttempt(Attempt):
     bytes_fetched = 0.0
 
     def __init__(
-        self, site: Site, task: int, number: int, worker: int, flops: float, *, is_backup: bool
+        self,
+        site: MapReduceSite,
+        task: int,
+        number: int,
+        worker: int,
+        flops: float,
+        *,
+        is_backup: bool,
     ) -> None:
         self.world, self.site = site.world, site
         self.task, self.number, self.worker, self.flops = task, number, worker, flops

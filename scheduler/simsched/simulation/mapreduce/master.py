@@ -11,7 +11,12 @@ from simsched.platform.model import Host
 from simsched.platform.outages import refuse_endless_retries
 from simsched.policy.mapreduce import Backlog
 from simsched.simulation.inbox import Inbox
-from simsched.simulation.mapreduce.attempts import MapAttempt, ReduceAttempt, Site, TaskAttempt
+from simsched.simulation.mapreduce.attempts import (
+    MapAttempt,
+    MapReduceSite,
+    ReduceAttempt,
+    TaskAttempt,
+)
 from simsched.simulation.mapreduce.plan import MapReduceOutcome, MapReducePlan
 from simsched.simulation.mapreduce.recovery import LostOutput
 from simsched.simulation.workers import WorkerPool
@@ -25,7 +30,7 @@ class MapReduceMaster:
     def __init__(self, world: World, plan: MapReducePlan) -> None:
         job, workers = plan.job, len(world.platform.workers)
         self._world, self._job = world, job
-        self._site = Site(world, plan)
+        self._site = MapReduceSite(world, plan)
         self._speculator = plan.speculator
         self._inbox: Inbox[TaskAttempt] = Inbox(world)
         self._pool = WorkerPool[TaskAttempt](world, self._inbox.post)

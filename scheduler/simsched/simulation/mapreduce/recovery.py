@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from simsched.common.errors import SimulationError, listing
-from simsched.simulation.mapreduce.attempts import ReduceAttempt, Site, TaskAttempt
+from simsched.simulation.mapreduce.attempts import MapReduceSite, ReduceAttempt, TaskAttempt
 
 
 class LostOutput:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: MapReduceSite) -> None:
         self._site = site
         self._lost: set[int] = set()
 

@@ -13,7 +13,7 @@ from simsched.simulation.inbox import Inbox
 from simsched.simulation.workers import WorkerPool
 from simsched.simulation.world import World
 
-Inputs = list[tuple[Host, float]]  # a source and a size each
+Sources = list[tuple[Host, float]]  # a source and a size each
 
 
 class TaskRun(Attempt):
@@ -60,7 +60,7 @@ class Delivery(Attempt):
     finish = math.nan
 
     def __init__(
-        self, world: World, inputs: Inputs, target: Host, then: Callable[[], None]
+        self, world: World, inputs: Sources, target: Host, then: Callable[[], None]
     ) -> None:
         self.world = world
         self.inputs = inputs
@@ -80,7 +80,7 @@ class Station:
         self.used = [0.0] * len(capacity)
         self.queue: deque[TaskRun] = deque()
         self.running: dict[TaskRun, None] = {}
-        self.to_fetch: deque[tuple[TaskRun, Inputs]] = deque()
+        self.to_fetch: deque[tuple[TaskRun, Sources]] = deque()
         self.fetching = 0
 
 
@@ -107,13 +107,13 @@ class Crew:
         self.stations[run.given.host].queue.append(run)
         self.stirred.add(run.given.host)
 
-    def deliver(self, inputs: Inputs, target: Host, then: Callable[[], None]) -> Delivery:
+    def deliver(self, inputs: Sources, target: Host, then: Callable[[], None]) -> Delivery:
         delivery = Delivery(self.world, inputs, target, then)
         self.busy += 1
         self._pool.give(target, delivery)
         return delivery
 
-    def fetch(self, run: TaskRun, inputs: Inputs) -> None:
+    def fetch(self, run: TaskRun, inputs: Sources) -> None:
         """A host fetches in queue order, for as many tasks at once as it has cores."""
         run.missing += 1
         self.stations[run.given.host].to_fetch.append((run, inputs))
@@ -188,7 +188,7 @@ class Crew:
             self.deadlines.watch(run, self.now + walltime)
         self._pool.give(self.hosts[run.given.host], run)
 
-    def _begin_fetch(self, station: Station, run: TaskRun, inputs: Inputs) -> None:
+    def _begin_fetch(self, station: Station, run: TaskRun, inputs: Sources) -> None:
         def fetched() -> None:
             station.fetching -= 1
             run.delivery = None

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from simsched.common.columns import Column
 from simsched.options.tasks import TasksOptions
-from simsched.platform.capabilities import Column
 from simsched.platform.outages import Outage
 from simsched.platform.resizes import Resize
 from simsched.policy.scores import Score

@@ -6,7 +6,7 @@ from simsched.common.errors import InputError
 from simsched.policy.tasks.dispatcher import Dispatcher, PlannedDispatcher
 from simsched.policy.tasks.estimates import MASTER, Estimates
 from simsched.policy.tasks.matching import Matcher, fastest_first, largest_capacity
-from simsched.policy.tasks.planners import Planner
+from simsched.policy.tasks.planners import GraphPlanner
 from simsched.policy.tasks.roster import Roster
 from simsched.simulation.tasks.plan import TasksOutcome, TasksPlan
 from simsched.simulation.world import World
@@ -37,7 +37,9 @@ def make_policy(world: World, plan: TasksPlan, outcome: TasksOutcome) -> tuple[R
         roster.log = outcome.decisions = []
     if options.planner:
         largest = largest_capacity(plan.offered, plan.resizes)
-        planner = Planner(graph, Matcher(plan.offered, largest), largest, estimates, require_route)
+        planner = GraphPlanner(
+            graph, Matcher(plan.offered, largest), largest, estimates, require_route
+        )
         slots = planner.plan(options.planner)
         outcome.planned_finish = max(slot.finish for slot in slots)
         return roster, PlannedDispatcher(graph, roster, slots)

@@ -7,11 +7,10 @@ from msgspec import Meta, Struct
 
 from simsched.common.bounds import MAX_TASKS, check_count
 from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.jsonfile import typed
+from simsched.common.jsonfile import Amount, typed
 from simsched.workload.batch.jobs import JobRecord, Trace
 from simsched.workload.batch.profiles import Delay, HomogeneousTask, JobProfile, ParallelTask, Step
 
-Amount = Annotated[float, Meta(ge=0, le=1e30)]
 Count = Annotated[int, Meta(ge=1)]
 
 _KINDS = {
@@ -115,10 +114,8 @@ class _Profiles:
             return JobProfile(name, (step,), 1, common.ret != 0, 1, seconds)
 
         sequence = typed(definition, _Sequence, place)
-        parts, repeat = (
-            [self.get(str(part), hosts, within) for part in sequence.seq],
-            sequence.repeat,
-        )
+        parts = [self.get(str(part), hosts, within) for part in sequence.seq]
+        repeat = sequence.repeat
         failures = [position for position, part in enumerate(parts) if part.fails]
         if failures:  # as in Batsim, a part that fails ends the sequence
             parts, repeat = parts[: failures[0] + 1], 1

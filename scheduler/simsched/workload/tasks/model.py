@@ -36,24 +36,13 @@ class Requirements(msgspec.Struct, frozen=True, cache_hash=True):
         return self.cores or 1, self.gpus, self.fpgas, self.memory
 
 
-def _word(value: object) -> str:
-    if not isinstance(value, str | int):
-        raise InputError(f"cannot use {value!r}; expected one name")
-    return str(value).strip().lower()
-
-
-def _words(value: object) -> frozenset[str]:
-    names = value if isinstance(value, list) else _word(value).split(",")
-    return frozenset(filter(None, map(_word, names)))
-
-
 REQUIREMENTS: dict[str, Callable[[Any], Any]] = {
     "cores": units.count,
     **dict.fromkeys(["gpus", "fpgas"], units.whole),
     **dict.fromkeys(["memory", "gpu_memory", "storage"], units.whole_bytes),
     "speed": units.flops,
-    **dict.fromkeys(["architecture", "os"], _word),
-    **dict.fromkeys(["software", "queues"], _words),
+    **dict.fromkeys(["architecture", "os"], units.word),
+    **dict.fromkeys(["software", "queues"], units.words),
     "walltime": units.seconds.positive,
 }
 ANY_HOST = Requirements()

@@ -4,17 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from simsched.common import units
 from simsched.common.errors import InputError, choices_hint
-from simsched.common.jsonfile import typed
+from simsched.common.jsonfile import Amount, typed
 from simsched.common.xmlfile import attribute, fault, read_xml
 from simsched.workload.tasks.model import Implementation, Requirements, TaskRecord
-
-Amount = Annotated[float, Meta(ge=0, le=1e30)]
 
 _DAX_FLOPS_PER_SECOND = 4.2e9  # as in SimGrid
 
