@@ -8,9 +8,10 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=25,
+    max_examples=15,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=200)
 settings.load_profile("seeded")
 
 

@@ -21,7 +21,7 @@ OPTIONS = {
         ("KTH-SP2", "fcfs", 100, 1, "1Gf"),
         ("KTH-SP2", "easy.together", 25, 4, "23.492Gf"),
         ("KTH-SP2", "easy.sequential", 100, 1, "23.492Gf"),
-        ("CTC-SP2", "easy.together", 338, 1, "23.492Gf"),
+        pytest.param("CTC-SP2", "easy.together", 338, 1, "23.492Gf", marks=pytest.mark.slow),
         pytest.param("CTC-SP2", "easy.sequential", 338, 1, "1Gf", marks=pytest.mark.slow),
     ],
 )

@@ -15,7 +15,7 @@ def slowed(result):
     return set(result.hosts["host"][result.hosts["slowdown"] > 1])
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("tasks", ["input_chunks 148 reduces 0", "input_chunks 160 reduces 20"])
 def test_rules_that_watch_progress_beat_none(files, tasks, seed):
     def run(rule):
