@@ -44,6 +44,17 @@ def test_a_master_that_sleeps_gives_the_same_schedule(files, options):
     assert saved(quick, files.folder, "jobs") == saved(plain, files.folder, "jobs")
 
 
+@pytest.mark.parametrize("model", ["cpu/optim:Full", "host/model:ptask_L07"])
+@pytest.mark.parametrize("options", [{}, {"stragglers": "0.2:2"}])
+def test_jobs_that_end_together_do_so_under_any_cpu_model(files, model, options):
+    jobs = [(n * 0.7, (1 + n * 7 % 30) / 10, 1 + n % 3, (1 + n * 7 % 30) / 10) for n in range(200)]
+    platform = files.cluster(5, "2.3Gf")
+    usual, other = (files.batch(platform, jobs, cfg=cfg, **options) for cfg in (None, model))
+    assert other.jobs["final_state"].tolist() == usual.jobs["final_state"].tolist()
+    assert other.jobs["allocated_resources"].tolist() == usual.jobs["allocated_resources"].tolist()
+    assert starts(other) == pytest.approx(starts(usual), abs=1e-6)
+
+
 def test_a_policy_hears_of_every_instant_in_which_nothing_could_start(files):
     def decide(view, events):
         arrived, ended = [j.id for j in events.arrived], [r.job.id for r in events.ended]

@@ -1,4 +1,4 @@
-"""The times at which the master must look at runs that have not ended by then."""
+"""Runs that have not ended, by the time at which the master must look at each."""
 
 import math
 from collections.abc import Iterator
@@ -7,11 +7,11 @@ from itertools import count
 from typing import Generic, Protocol, TypeVar
 
 
-class _Ending(Protocol):
+class Ending(Protocol):
     finish: float  # infinite until it has ended
 
 
-R = TypeVar("R", bound=_Ending)
+R = TypeVar("R", bound=Ending)
 
 
 class Deadlines(Generic[R]):

@@ -5,12 +5,12 @@ Much of this file is there to avoid such calls.
 """
 
 import math
-from heapq import heappop, heappush
 from typing import Generic, TypeVar
 
 import simgrid
 
 from simsched.common.bounds import INSTANT
+from simsched.simulation.deadlines import Deadlines, Ending
 from simsched.simulation.world import World
 
 Report = TypeVar("Report")
@@ -19,21 +19,18 @@ Report = TypeVar("Report")
 class Inbox(Generic[Report]):
     """Reports take no simulated time, and the master gets all those of one instant together.
 
-    It is `punctual` if each worker posts as soon as it wakes, at a time given to `expect`.
+    It is `punctual` if every report is in `expected`, with its time.
     """
 
     def __init__(self, world: World, *, punctual: bool = False) -> None:
         self.punctual = punctual
+        self.expected: Deadlines[Ending] = Deadlines()
         self.clock = world.origin  # of the last instant
         self.due_by = world.origin + INSTANT  # its end
         self._now = world.now
         self._reports: list[Report] = []
-        self._expected = [math.inf]  # a heap
         self._bell = simgrid.Semaphore(0)
         self._patience = 0  # the weight of reports that will wake the master; 0 once it is awake
-
-    def expect(self, time: float) -> None:
-        heappush(self._expected, time)
 
     def post(self, report: Report | None = None, weight: int = 1) -> None:
         """With no report, the master just wakes and looks around."""
@@ -44,17 +41,12 @@ class Inbox(Generic[Report]):
             if self._patience <= 0:
                 self._bell.release()
 
-    def has_instant_alone(self, until: float) -> bool:
-        """For a punctual worker: whether the master sleeps till then, and nobody else wakes now.
-
-        If so, the instant is the worker's to deal with, and it need not post.
-        """
-        now, expected = self._now(), self._expected
-        if not (self._patience > 0 and self.due_by + INSTANT < now < until - 2 * INSTANT):
+    def claim_instant(self, until: float) -> bool:
+        """Give a punctual worker this instant, if the master sleeps on and nobody else wakes."""
+        now = self._now()
+        if self._patience <= 0 or not self.due_by + INSTANT < now < until - 2 * INSTANT:
             return False
-        own = heappop(expected)
-        if expected[0] <= now + 2 * INSTANT:
-            heappush(expected, own)
+        if self.expected.next_date() <= now + 2 * INSTANT:
             return False
         self.clock, self.due_by = now, now + INSTANT
         return True
@@ -68,20 +60,23 @@ class Inbox(Generic[Report]):
 
     def collect(self, until: float, patience: int = 1) -> list[Report]:
         """Wait for that time or that weight of reports, then for the rest of the instant."""
-        waits, rung = until > self.due_by and not self._reports, False
-        if waits:
-            rung = self._listen(until - self.clock if until < math.inf else -1.0, patience)
+        if waits := until > self.due_by and not self._reports:
+            self._listen(until - self.clock if until < math.inf else -1.0, patience)
             self.clock = self._now()
             self.due_by = self.clock + INSTANT
-        latest, expected = -math.inf, self._expected
-        while expected[0] <= self.due_by + INSTANT:
-            latest = heappop(expected)
         if not (waits and self.punctual):
             simgrid.this_actor.execute(0)  # ends, in no time, once every other actor is blocked
-        elif not rung and latest > self.due_by - 3 * INSTANT:
-            simgrid.this_actor.yield_()  # to the workers that woke together with the master
+        if self.expected.next_date() <= self.due_by:
+            self._wait_for_the_expected()
         reports, self._reports = self._reports, []
         return reports
+
+    def _wait_for_the_expected(self) -> None:
+        """Under some of SimGrid's models, rounding ends them one after the other."""
+        for _, run in self.expected.take(self.due_by):
+            while run.finish == math.inf and self._listen(INSTANT, 1):
+                pass
+        self.clock = self._now()
 
     def _listen(self, delay: float, patience: int) -> bool:
         """True if the bell rang."""

@@ -81,7 +81,7 @@ class JobRun(Attempt):
         if profile := self.site.records[self.job.index].profile:
             self._follow(profile, self._penalty())
         elif self.site.steady:
-            self.finish = self.compute_until(*self._slowest_host_and_end(), self.world.now())
+            self._compute_on_sound_hosts()
         else:
             self._compute_where_hosts_may_lag()
 
@@ -119,6 +119,11 @@ class JobRun(Attempt):
         if profile.fails:
             self.state = "COMPLETED_FAILED"
 
+    def _compute_on_sound_hosts(self) -> None:
+        host, nominal = self._slowest_host_and_end()
+        self.site.inbox.expected.watch(self, nominal)
+        self.finish = self.compute_until(host, nominal, self.world.now())
+
     def _compute_where_hosts_may_lag(self) -> None:
         """One exec on the slowest sound host, and one on each kind of host that may lag."""
         machine, reference = self.site.plan.machine, self.site.plan.reference_speed
@@ -133,7 +138,7 @@ class JobRun(Attempt):
             else:
                 sound.append(index)
         if not kinds:
-            self.finish = self.compute_until(*self._slowest_host_and_end(), self.world.now())
+            self._compute_on_sound_hosts()
             return
 
         slowest = sorted(sound, key=lambda index: machine.hosts[index].speed)[:1]
@@ -145,13 +150,15 @@ class JobRun(Attempt):
             flops = max(0, (nominal * host.slowdown - late) * host.speed)
             parts.append(_Part(host, members, nominal, self.new_exec(host, flops)))
         self.parts = parts
+        end = self.start + max(part.nominal_seconds * part.host.slowdown for part in parts)
+        if not any(part.host.speed_profile for part in parts):
+            self.site.inbox.expected.watch(self, end)
         for position in self.as_they_end([part.execution for part in parts]):
             self.parts = [part for part in self.parts if part is not parts[position]]
             self._note_pace(parts[position], 1)
             if self.world.now() - self.start > MAX_SECONDS:
                 self.world.refuse_if_stalled([parts[position].host], f"job {self.job.id}")
-        longest = max(part.nominal_seconds * part.host.slowdown for part in parts)
-        self.finish = self.exact_time(self.start + longest)
+        self.finish = self.exact_time(end)
 
     def _note_pace(self, part: _Part, share_done: float) -> None:
         if (elapsed := self.world.now() - self.start) > 1000 * INSTANT:
@@ -170,7 +177,7 @@ class PunctualRun(JobRun):
                 self.site.deadlines.watch(self, estimated_end)
             else:  # a shorter exec costs less than a cancelled one
                 self._nominal, self.state = estimated_end, KILLED
-        self.site.inbox.expect(self._nominal)
+        self.site.inbox.expected.watch(self, self._nominal)
 
     def perform(self) -> None:
         self.finish = self.compute_until(self._host, self._nominal, self.site.inbox.clock)

@@ -50,8 +50,10 @@ class TaskRun(Attempt):
     def perform(self) -> None:
         host = self.crew.hosts[self.given.host]
         nominal = self.start + self.flops * host.slowdown / self.given.need[0] / host.speed
-        self.crew.inbox.expect(nominal)
-        self.finish = self.compute_until(host, nominal, self.crew.inbox.clock)
+        inbox = self.crew.inbox
+        if not host.speed_profile:
+            inbox.expected.watch(self, nominal)
+        self.finish = self.compute_until(host, nominal, inbox.clock)
 
 
 class Delivery(Attempt):
@@ -171,7 +173,7 @@ class Crew:
             and isinstance(run, TaskRun)
             and not self._awaited[run.given.task]
             and self.stations[run.given.host].queue
-            and self.inbox.has_instant_alone(self.unwatched_until)
+            and self.inbox.claim_instant(self.unwatched_until)
         ):
             self.now = run.finish
             self.vacate(run)
