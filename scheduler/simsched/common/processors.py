@@ -123,6 +123,8 @@ def runs_of(bits: int) -> list[Run]:
         return []
     first = (bits & -bits).bit_length() - 1
     bits >>= first
+    if not bits & (bits + 1):
+        return [(first, first + bits.bit_length())]
     runs = []
     while bits:
         stop = bits.bit_length()

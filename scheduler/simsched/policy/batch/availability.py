@@ -91,9 +91,9 @@ class Availability:
 
     def first_shortage(self, size: int) -> float:
         """The first time at which fewer than this many processors are free."""
-        for time, count in zip(self.times, self.counts, strict=False):
+        for count in self.counts:
             if count < size:
-                return time
+                return self.times[self.counts.index(count)]
         return math.inf
 
     def move_to_now(self, job: Job, hold: Hold) -> Hold:

@@ -57,19 +57,21 @@ class Conservative:
         self._waiting[job] = hold
 
     def _start_due(self) -> Iterator[Granted]:
-        due_by = self._cluster.now + INSTANT
-        self._next_start = math.inf
-        for job, hold in list(self._waiting.items()):
-            if not hold:
-                continue
-            held = hold.allocation
-            # Its processors are still busy while the last job's report crosses the network.
-            if hold.start <= due_by and self._cluster.admit(job, held.bits, held.queue):
-                del self._waiting[job]
+        due_by, due, next_start = self._cluster.now + INSTANT, [], math.inf
+        for job, hold in self._waiting.items():
+            if hold and hold.start < next_start:
+                if hold.start <= due_by:
+                    due.append((job, hold))
+                else:
+                    next_start = hold.start
+        for job, hold in due:
+            if self._cluster.admit(job, hold.allocation.bits, hold.allocation.queue):
                 self._running[job] = hold
-                yield Granted(job, held)
-            elif hold.start < self._next_start:
-                self._next_start = hold.start
+                del self._waiting[job]
+                yield Granted(job, hold.allocation)
+            else:  # its processors are busy while the last job's report crosses the network
+                next_start = min(next_start, hold.start)
+        self._next_start = next_start
 
     def _book_again(self) -> None:
         """`compress` moves each job as early as it can go. Under `off`, holds are final."""
@@ -84,19 +86,21 @@ class Conservative:
 
     def _move_to_now(self) -> None:
         availability, now = self._availability, self._cluster.now
-        smallest = self._cluster.waiting_sizes[0]
+        smallest, free = self._cluster.waiting_sizes[0], availability.counts[0]
+        if smallest > free and all(self._waiting.values()):
+            return
         # A job that moves must end by this time, or else reach its own hold by then.
         full_at = availability.first_shortage(smallest) + 2 * INSTANT
         for job, hold in self._waiting.items():
             if not hold:
                 self._book(job, availability.earliest(job))
             elif (
-                job.size <= availability.counts[0]
+                job.size <= free
                 and (hold.start <= full_at or now + job.estimate <= full_at)
                 and (moved := availability.move_to_now(job, hold)) is not hold
             ):
                 self._waiting[job] = moved
-                self._next_start = min(self._next_start, moved.start)
+                self._next_start, free = min(self._next_start, moved.start), availability.counts[0]
                 full_at = availability.first_shortage(smallest) + 2 * INSTANT
 
     def _revise(self) -> None:
