@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from simsched.options.tasks import TasksOptions
+from simsched.policy.tasks.rules import load_task_rules
 from simsched.runs.tasks import plan_tasks
 from simsched.simulation.launch import ensure_simgrid, launch
 from simsched.simulation.tasks.plan import TasksOutcome
@@ -66,14 +67,14 @@ def planning_seconds(platform: Path, workload: str, planner: str) -> float:
     """From a graph in memory to its whole plan, with the routes that SimGrid gives."""
     plan, _ = plan_tasks(platform, workload, TasksOptions.of({"planner": planner}))
 
-    def timed(world: Any) -> float:
+    def timed(world: Any, rules: Any) -> float:
         from simsched.simulation.workers import Workers  # only the child has SimGrid
 
         start = time.perf_counter()
-        make_policy(plan, Workers(world), TasksOutcome())
+        make_policy(plan, rules, Workers(world), TasksOutcome())
         return time.perf_counter() - start
 
-    return launch(plan, timed)
+    return launch(plan, lambda: load_task_rules(plan.options), timed)
 
 
 def yardstick(jobs: int) -> float:

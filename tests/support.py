@@ -97,7 +97,8 @@ def finishes(result):
 
 def in_simgrid(platform, master):
     """What `master(world)` returns when it runs as the only actor."""
-    return launch(Plan(platform=load_platform(platform), options=RunOptions(), size=1), master)
+    plan = Plan(platform=load_platform(platform), options=RunOptions(), size=1)
+    return launch(plan, lambda: None, lambda world, rules: master(world))
 
 
 @st.composite

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from simsched.common.instants import at_or_before
     from simsched.common.processors import ProcessorSet
     from simsched.common.rule_log import log
+    from simsched.common.seeds import rng
+    from simsched.platform.slurm.settings import SlurmSettings
     from simsched.platform.topology import Topology
     from simsched.policy.batch.availability import AvailabilityProfile, Booking
     from simsched.policy.batch.interface import (
@@ -60,6 +62,7 @@ __all__ = [
     "ShutDown",
     "SimulationError",
     "SlotOffer",
+    "SlurmSettings",
     "Start",
     "Task",
     "TaskGraph",
@@ -74,6 +77,7 @@ __all__ = [
     "log",
     "predict",
     "reserve",
+    "rng",
     "run_batch",
     "run_mapreduce",
     "run_tasks",
@@ -87,6 +91,8 @@ _NAMES_BY_MODULE = {
     "policy.batch.availability": "AvailabilityProfile Booking",
     "common.processors": "ProcessorSet",
     "common.rule_log": "log",
+    "common.seeds": "rng",
+    "platform.slurm.settings": "SlurmSettings",
     "platform.topology": "Topology",
     "policy.batch.view": "View",
     "policy.batch.interface": "Boot Events Job Promise Reject Running ShutDown Start WakeAt",

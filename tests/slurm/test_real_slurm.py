@@ -89,9 +89,12 @@ def test_fair_tree_and_priorities_equal_sshare_and_sprio(moment):
     expected = [float(shown[user]["FairShare"]) for user in users]
     assert FairTree(tree).factors(usage) == pytest.approx(expected, abs=1e-6)
 
-    order = Multifactor(settings_of(read_config(folder / "slurm.conf"), ()), tree)
-    order._usage.seconds = usage
     view = SimpleNamespace(now=6000, first_submit=0, hosts=range(12), processors=range(96))
+    view.slurm = settings_of(read_config(folder / "slurm.conf"), ())
+    view.shares = tree
+    order = Multifactor()
+    order._set_up(view)
+    order._usage.seconds = usage
     queue = {
         row["JOBID"].partition("_")[0]: row for row in with_bars(snapshot / "squeue-parsable.txt")
     }

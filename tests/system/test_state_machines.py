@@ -10,42 +10,28 @@ from simsched.options.mapreduce import MapReduceOptions
 from simsched.options.tasks import TasksOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.load import load_platform
-from simsched.platform.machine import Machine
-from simsched.platform.slurm.settings import SlurmSettings
+from simsched.policy.mapreduce.rules import load_mapreduce_rules
 from simsched.policy.scores.basic import load_speed
 from simsched.policy.tasks.rules import TaskRules
-from simsched.runs.batch_rules import make_allocator, make_scheduler
+from simsched.runs.batch_inputs import read_inputs
+from simsched.runs.batch_rules import load_scheduler
 from simsched.runs.mapreduce import plan_mapreduce
-from simsched.simulation.batch.plan import BatchPlan
 from simsched.simulation.batch.state import BatchState
 from simsched.simulation.mapreduce.state import MapReduceState
 from simsched.simulation.orders import Compute, Report, Stop, Transfer
 from simsched.simulation.tasks.plan import TasksPlan
 from simsched.simulation.tasks.state import TasksState
 from simsched.simulation.timers import Timers
-from simsched.workload.batch.jobs import JobRecord, Trace
+from simsched.workload.in_memory import as_file
 from simsched.workload.tasks.load import load_graph
 
 NO_PROBE = None  # these cases never ask for a route or for an exec's progress
 
 
 def batch_state(path, jobs, **options):
-    platform, trace = load_platform(path), Trace("trace", jobs)
-    options = BatchOptions.of(options)
-    machine, resources = Machine(platform.workers), capabilities(platform)
-    allocator = make_allocator(options, machine, resources, trace, {})
-    plan = BatchPlan(
-        platform=platform,
-        options=options,
-        size=len(jobs),
-        jobs=jobs,
-        stages=[],
-        machine=machine,
-        scheduler=make_scheduler(options, allocator, resources, trace, [], SlurmSettings()),
-        reference_speed=1e9,
-        penalty=None,
-    )
-    return BatchState(plan, NO_PROBE)
+    with as_file(jobs) as table:
+        inputs = read_inputs(path, table, BatchOptions.of(options))
+    return BatchState(inputs.plan, load_scheduler(inputs), NO_PROBE)
 
 
 def tasks_state(files, hosts, tasks):
@@ -58,20 +44,19 @@ def tasks_state(files, hosts, tasks):
         graph=graph,
         resources=capabilities(platform),
         resizes=[],
-        rules=TaskRules(load_speed),
         workload=graph,
     )
-    return TasksState(plan, NO_PROBE)
+    return TasksState(plan, TaskRules(load_speed), NO_PROBE)
 
 
 def mapreduce_state(files, hosts, text):
     options = MapReduceOptions.of({"speculation": "none"})
     plan, _ = plan_mapreduce(files.cluster(hosts), files.write("job.conf", text), options)
-    return MapReduceState(plan, NO_PROBE)
+    return MapReduceState(plan, load_mapreduce_rules(plan.options), NO_PROBE)
 
 
 def job(name, submit=0, run_time=10, estimate=20, **more):
-    return JobRecord(name, submit, 1, run_time, estimate, **more)
+    return dict(id=name, submit=submit, cpus=1, run_time=run_time, walltime=estimate, **more)
 
 
 def states(state):

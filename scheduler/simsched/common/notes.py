@@ -29,6 +29,11 @@ def note_unused(file: Path | str, what: str, names: Iterable[str]) -> None:
         note(f"{what} not used: {listing(unused, _MOST_NAMES)}.", file)
 
 
+def collect_notes_in(notes: dict[str, None]) -> None:
+    """For a child process, which hands them to its parent."""
+    _collected.set(notes)
+
+
 def notes_so_far() -> list[str]:
     return list(_collected.get() or ())
 

@@ -76,10 +76,12 @@ def load_rule(
     built_in: Mapping[str, Callable[..., Any]],
     *,
     optional: str = "",
+    settings: Mapping[str, object] | None = None,
 ) -> Any:
     """The callable for a rule: a function of `arity` arguments, or an object's `method`.
 
     With `optional`, the callable takes one more. A user's rule gets it only if it has that name.
+    A user's class gets those of the `settings` that it has a parameter for, unless it is given one.
     """
     spec = Spec(None, describe(rule), (), {})
     if isinstance(rule, str | os.PathLike):
@@ -93,10 +95,15 @@ def load_rule(
     if isinstance(rule, partial) and isinstance(rule.func, type):
         positional, named, rule = list(rule.args), rule.keywords, rule.func
         spec = Spec(None, describe(rule), tuple(positional), named)
+    taken = {}
     if isinstance(rule, type):
-        _check_arguments(spec, rule, 0)
+        still_open = list(inspect.signature(rule).parameters)[len(positional) :]
+        for name, value in (settings or {}).items():
+            if name in still_open and name not in named:
+                taken[name] = value
+        _check_arguments(replace(spec, named=spec.named | taken), rule, 0)
         with users_code(spec.name):
-            rule = rule(*positional, **named)
+            rule = rule(*positional, **named, **taken)
         spec, positional, named = Spec(None, spec.name, (), {}), [], {}
     function = getattr(rule, method, rule)
     if not callable(function):
@@ -111,6 +118,7 @@ def load_rule(
 
     bound = with_optional if optional else partial(_call_with, function, positional, named)
     bound.__dict__["rule"] = rule
+    bound.__dict__["settings"] = taken
     return bound
 
 
@@ -134,6 +142,11 @@ def from_text(
 def owner_of(loaded: Callable[..., Any]) -> object:
     """The function or object behind what `load_rule` returned."""
     return getattr(loaded, "rule", None) or getattr(loaded, "__self__", loaded)
+
+
+def settings_taken_by(loaded: Callable[..., Any]) -> frozenset[str]:
+    """The names of the settings that `load_rule` gave to a user's class."""
+    return frozenset(getattr(loaded, "settings", ()))
 
 
 def optional_hook(loaded: Callable[..., Any] | None, name: str, arity: int) -> Any:
@@ -223,7 +236,7 @@ def _find_in_file(file: Path, name: str) -> object:
             exec(compile(source, module.__file__, "exec"), vars(module))
     finally:
         sys.path.remove(folder)
-        for new in set(sys.modules) - known:  # so that the next run sees any edit to them
+        for new in set(sys.modules) - known:  # another rule may have its own of these names
             top = Path(folder, new.partition(".")[0])
             if top.is_dir() or top.with_suffix(".py").is_file():
                 del sys.modules[new]

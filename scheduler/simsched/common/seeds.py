@@ -1,26 +1,28 @@
-"""Making users' rules repeatable, where they draw from `random` or `numpy.random`."""
+"""Making rules repeatable: `simsched.rng`, and the generators of `random` and `numpy.random`."""
 
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+
+
+class _RunsGenerator(np.random.Generator):
+    def __reduce__(self) -> Any:
+        """A rule that is sent to another process must use that process's generator, not a copy."""
+        return "rng"
+
+
+rng: np.random.Generator = _RunsGenerator(np.random.PCG64(0))
+
+
+def seed_for_loading(seed: int) -> None:
+    """For a rule's module and constructor. They must not repeat the run's first draws."""
+    random.seed(f"loading {seed}")
+    np.random.seed([seed % 2**32, 1])
+    rng.bit_generator.state = np.random.PCG64([seed, 2, 1]).state
 
 
 def seed_for_running(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed % 2**32)
-
-
-@contextmanager
-def seeded_for_loading(seed: int) -> Iterator[None]:
-    """Around a rule's module and constructor. The caller's own generators are left as they were."""
-    states = random.getstate(), np.random.get_state()
-    # Other streams than the run's, or its first draws would repeat these.
-    random.seed(f"loading {seed}")
-    np.random.seed([seed % 2**32, 1])
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
+    rng.bit_generator.state = np.random.PCG64([seed, 2]).state

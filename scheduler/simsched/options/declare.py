@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.rules import describe
+from simsched.common.rules import describe, is_users
 
 Convert = Callable[[Any], Any]
 
@@ -101,6 +101,9 @@ class Options:
             name for name, option in self.declared().items() if isinstance(option.convert, Rule)
         )
         return [value for name in named if (value := getattr(self, name)) is not None]
+
+    def has_users_code(self) -> bool:
+        return any(map(is_users, self.rules())) or any(map(callable, vars(self).values()))
 
     def recorded(self) -> dict[str, Any]:
         return {name: as_json(getattr(self, name)) for name in self.declared()}

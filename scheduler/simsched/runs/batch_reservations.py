@@ -10,8 +10,9 @@ from simsched.common.columns import Column
 from simsched.common.errors import InputError
 from simsched.common.notes import note
 from simsched.options.batch import BatchOptions
-from simsched.policy.batch.allocator import Allocator
+from simsched.platform.machine import Machine
 from simsched.policy.batch.availability import Booking
+from simsched.policy.batch.usage import Usage
 from simsched.policy.reservations.admission import MEGABYTE, Admission, Verdict
 from simsched.policy.reservations.containers import Containers, StageBooking
 from simsched.results.tables import Table, from_rows
@@ -72,9 +73,13 @@ class Reserved:
 
 
 def admit_reservations(
-    options: BatchOptions, allocator: Allocator, resources: Mapping[str, Column], trace: Trace
+    options: BatchOptions,
+    machine: Machine,
+    usage: Usage | None,
+    resources: Mapping[str, Column],
+    trace: Trace,
 ) -> Reserved:
-    if not (options.reservations and allocator.usage):
+    if not (options.reservations and usage):
         unused = ("step", "agent", "max_share", "average_share", "quota_window")
         note_no_effect(options, unused, "without --reservations")
         return Reserved()
@@ -82,10 +87,10 @@ def admit_reservations(
         raise InputError(
             f"{clash[0]} would let jobs run into reserved windows; drop it or --reservations"
         )
-    if allocator.machine.size != resources["cores"].sum():
+    if machine.size != resources["cores"].sum():
         raise InputError("--reservations: containers hold cores, not hosts; use --unit core")
     admission = Admission(resources, options)
-    containers = Containers(allocator, allocator.usage, resources)
+    containers = Containers(machine, usage, resources)
     verdicts = [admission.submit(r, containers.book) for r in read_requests(options.reservations)]
     if refused := [verdict for verdict in verdicts if verdict.reason]:
         first = f"{refused[0].request.id}: {refused[0].reason}"

@@ -12,24 +12,29 @@ from simsched.options.batch import BatchOptions
 from simsched.platform.limits import QueueLimits
 from simsched.platform.model import Platform
 from simsched.platform.slurm.config import SlurmConfig
-from simsched.platform.slurm.settings import SlurmSettings, settings_of
+from simsched.platform.slurm.settings import SlurmSettings
+from simsched.policy.batch.scheduler import PolicyTraits
 from simsched.runs.shared import note_no_effect
 from simsched.workload.batch.jobs import JobRecord
 
 
-def slurm_settings(site: Platform, options: BatchOptions) -> tuple[SlurmSettings, BatchOptions]:
-    """Also returns the options, with the order that follows from the settings."""
-    settings = settings_of(site.slurm, options.slurm)
-    weights = (settings.age_weight, settings.fair_share_weight, settings.job_size_weight)
-    has_weights = any([*weights, settings.partition_weight, settings.qos_weight])
-    if options.order is None:
-        by_priority = options.policy == "slurm" and settings.is_multifactor and has_weights
-        options = options.but(order="multifactor" if by_priority else "fcfs")
+def with_default_order(
+    options: BatchOptions, settings: SlurmSettings, policy: PolicyTraits
+) -> BatchOptions:
+    if options.order is not None:
+        return options
+    by_priority = policy.follows_slurm and settings.is_multifactor and settings.has_weights
+    return options.but(order="multifactor" if by_priority else "fcfs")
+
+
+def note_on_the_settings(
+    site: Platform, options: BatchOptions, settings: SlurmSettings, policy: PolicyTraits
+) -> None:
     if "multifactor" not in (options.order, options.backfill_order):
         note_no_effect(options, ("shares",), "without a multifactor priority")
-        if options.policy != "slurm":
+        if not policy.follows_slurm:
             note_no_effect(options, ("slurm",), "without --policy slurm or --order multifactor")
-    elif not has_weights:
+    elif not settings.has_weights:
         note("Every priority weight is 0. Set them, as in --slurm PriorityWeightFairshare=10000.")
     elif settings.qos_weight and not settings.qos_priorities:
         note("No QOS has a priority, since slurm.conf holds none. Give --slurm QOSPriority.NAME=N.")
@@ -39,7 +44,6 @@ def slurm_settings(site: Platform, options: BatchOptions) -> tuple[SlurmSettings
             note(f"{factor} changes nothing while PriorityWeight{weight} is 0.")
     if settings.not_modelled:
         note(f"settings that are not modelled: {listing(settings.not_modelled, 200)}.", site.path)
-    return settings, options
 
 
 def partitions_as_queues(site: Platform, resources: Mapping[str, Column]) -> dict[str, QueueLimits]:

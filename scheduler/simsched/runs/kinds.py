@@ -8,9 +8,9 @@ from simsched.options.mapreduce import MapReduceOptions
 from simsched.options.shared import RunOptions
 from simsched.options.tasks import TasksOptions
 from simsched.results.result import Result
-from simsched.runs.batch import plan_batch, run_batch
-from simsched.runs.mapreduce import plan_mapreduce, run_mapreduce
-from simsched.runs.tasks import plan_tasks, run_tasks
+from simsched.runs.batch import check_batch, run_batch
+from simsched.runs.mapreduce import check_mapreduce, run_mapreduce
+from simsched.runs.tasks import check_tasks, run_tasks
 from simsched.workload.batch import load as traces
 from simsched.workload.mapreduce import load as job_lists
 from simsched.workload.tasks import load as graphs
@@ -18,7 +18,7 @@ from simsched.workload.tasks import load as graphs
 
 class RunKind(NamedTuple):
     run: Callable[..., Result]
-    plan: Callable[..., object]  # it reads and checks the inputs, and runs nothing
+    plan: Callable[..., object]  # it checks the inputs and the rules, and runs nothing
     options: type[RunOptions]
     generators: tuple[str, ...]
     usual_metric: str
@@ -26,10 +26,10 @@ class RunKind(NamedTuple):
 
 KINDS = {
     "batch": RunKind(
-        run_batch, plan_batch, BatchOptions, traces.GENERATORS, "mean_bounded_slowdown"
+        run_batch, check_batch, BatchOptions, traces.GENERATORS, "mean_bounded_slowdown"
     ),
-    "tasks": RunKind(run_tasks, plan_tasks, TasksOptions, graphs.GENERATORS, "makespan"),
+    "tasks": RunKind(run_tasks, check_tasks, TasksOptions, graphs.GENERATORS, "makespan"),
     "mapreduce": RunKind(
-        run_mapreduce, plan_mapreduce, MapReduceOptions, job_lists.GENERATORS, "makespan"
+        run_mapreduce, check_mapreduce, MapReduceOptions, job_lists.GENERATORS, "makespan"
     ),
 }

@@ -1,5 +1,6 @@
 """`simsched.run_mapreduce`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ from simsched.common.errors import InputError
 from simsched.common.files import PathLike
 from simsched.common.notes import collecting_notes
 from simsched.common.processes import taking_turns
-from simsched.common.seeds import seeded_for_loading
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
@@ -22,7 +22,7 @@ from simsched.results.tables import row_count
 from simsched.runs import shared
 from simsched.runs.energy import HostHistory, bill_attempts
 from simsched.runs.mapreduce_tables import job_file_summary, metrics_and_tables
-from simsched.simulation.launch import simulate
+from simsched.simulation.launch import simulate, try_loading
 from simsched.simulation.mapreduce.plan import MapReducePlan
 from simsched.simulation.mapreduce.state import MapReduceState
 from simsched.workload.in_memory import as_file
@@ -45,7 +45,8 @@ def run_mapreduce(platform: PathLike, job: Any, **options: Any) -> Result:
         site = plan.platform
         inputs = shared.fingerprints(site, workload_file or str(source), plan.options)
 
-        outcome, logged = simulate(plan, MapReduceState)
+        load_rules = partial(load_mapreduce_rules, plan.options)
+        outcome, logged = simulate(plan, load_rules, MapReduceState)
 
     metrics, tables = metrics_and_tables(plan, outcome)
     window = plan.first_arrival, max(outcome.finishes)
@@ -69,6 +70,11 @@ def run_mapreduce(platform: PathLike, job: Any, **options: Any) -> Result:
     )
 
 
+def check_mapreduce(platform: PathLike, job: PathLike, options: MapReduceOptions) -> None:
+    plan, _ = plan_mapreduce(platform, job, options)
+    try_loading(partial(load_mapreduce_rules, plan.options), plan.options)
+
+
 def plan_mapreduce(
     platform: PathLike, job: PathLike, options: MapReduceOptions
 ) -> tuple[MapReducePlan, Path | None]:
@@ -86,8 +92,6 @@ def plan_mapreduce(
             f"{job}: the reduces have no slot to run in; set reduce_slots to 1 or more"
         )
     _refuse_endless_tasks(workload, job, max(host.peak_speed for host in workers))
-    with seeded_for_loading(options.seed):
-        rules = load_mapreduce_rules(options)
     pools = pools_of({each.pool for each in workload.jobs} - {""}, options.pools)
     plan = MapReducePlan(
         platform=site,
@@ -96,7 +100,6 @@ def plan_mapreduce(
         origin=clock_origin(workload.jobs[0].submit),
         first_arrival=workload.jobs[0].submit,
         workload=workload,
-        rules=rules,
         slots=slots,
         racks=racks_of(workers),
         pools={name: Pool(name) for name in pools} if options.scheduler == "fifo" else pools,

@@ -5,11 +5,11 @@ from typing import Any
 from simsched.common import units
 from simsched.common.instants import is_before
 from simsched.common.notes import counted, note
-from simsched.common.rules import describe, owner_of
+from simsched.common.rules import describe
 from simsched.options.tasks import TasksOptions
 from simsched.results.tables import Table
 from simsched.runs import shared
-from simsched.simulation.tasks.plan import TasksPlan
+from simsched.simulation.tasks.plan import TasksOutcome, TasksPlan
 from simsched.workload.tasks.model import Graph
 
 _FAR_FROM_THE_PLAN = 1.25  # times as long, or as short
@@ -33,7 +33,9 @@ def note_no_effect(options: TasksOptions, graph: Graph, *, has_run_times: bool) 
         note("The workload names no files, so --reuse-files spares only a second attempt's fetch.")
 
 
-def note_on_the_outcome(plan: TasksPlan, metrics: dict[str, Any], tables: dict[str, Table]) -> None:
+def note_on_the_outcome(
+    plan: TasksPlan, outcome: TasksOutcome, metrics: dict[str, Any], tables: dict[str, Table]
+) -> None:
     options, first_release = plan.options, plan.graph.first_release
     if first_release < plan.first_arrival:
         note(
@@ -51,7 +53,7 @@ def note_on_the_outcome(plan: TasksPlan, metrics: dict[str, Any], tables: dict[s
             f"{again / metrics['bytes_moved']:.0%} of all that moved. --reuse-files keeps them."
         )
     _note_distance_from_the_plan(metrics)
-    if getattr(owner_of(plan.rules.score), "assumes_room", False) and not options.planner:
+    if outcome.score_assumes_room and not options.planner:
         attempts = tables["tasks"]
         if queued := int(is_before(attempts["inputs_arrived"], attempts["start"]).sum()):
             _note_full_hosts(options, queued)

@@ -3,6 +3,7 @@
 import math
 import random
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from simsched.common.errors import InputError, located
 from simsched.common.files import PathLike
 from simsched.common.notes import collecting_notes, counted, note
 from simsched.common.processes import taking_turns
-from simsched.common.seeds import seeded_for_loading
 from simsched.options.tasks import TasksOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
@@ -28,7 +28,7 @@ from simsched.runs.energy import HostHistory, bill_attempts
 from simsched.runs.power import set_sleep_states
 from simsched.runs.task_notes import note_no_effect, note_on_the_outcome
 from simsched.runs.task_tables import metrics_and_tables
-from simsched.simulation.launch import simulate
+from simsched.simulation.launch import simulate, try_loading
 from simsched.simulation.tasks.plan import TasksPlan
 from simsched.simulation.tasks.state import TasksState
 from simsched.workload.in_memory import as_file
@@ -52,10 +52,10 @@ def run_tasks(platform: PathLike, workload: Any, **options: Any) -> Result:
         site = plan.platform
         inputs = shared.fingerprints(site, workload_file or str(source), plan.options)
 
-        outcome, logged = simulate(plan, TasksState)
+        outcome, logged = simulate(plan, partial(load_task_rules, plan.options), TasksState)
 
     metrics, tables = metrics_and_tables(plan, outcome)
-    note_on_the_outcome(plan, metrics, tables)
+    note_on_the_outcome(plan, outcome, metrics, tables)
     attempts, first_release = tables["tasks"], plan.graph.first_release
     history = HostHistory(
         Machine(site.workers),
@@ -78,6 +78,11 @@ def run_tasks(platform: PathLike, workload: Any, **options: Any) -> Result:
         logged=logged,
         command=shared.command("tasks", platform, source, given),
     )
+
+
+def check_tasks(platform: PathLike, workload: PathLike, options: TasksOptions) -> None:
+    plan, _ = plan_tasks(platform, workload, options)
+    try_loading(partial(load_task_rules, plan.options), plan.options)
 
 
 def plan_tasks(
@@ -123,8 +128,6 @@ def plan_tasks(
     if (smallest := min(requires.need[0] for requires in requests)) < 1000:
         site = with_split_cores(site, int(np.ceil(1000 / smallest)))
     _refuse_endless_tasks(graph, site.workers)
-    with seeded_for_loading(options.seed):
-        rules = load_task_rules(options)
     plan = TasksPlan(
         platform=site,
         options=options,
@@ -135,7 +138,6 @@ def plan_tasks(
         workload=given,
         resources=resources,
         resizes=resizes,
-        rules=rules,
         idle_timeout=idle_timeout,
     )
     return plan, file

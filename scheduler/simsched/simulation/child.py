@@ -15,12 +15,18 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 from typing import IO, Any, NoReturn
 
-from simsched.common.errors import InputError, SimschedError, SimulationError
-from simsched.common.notes import note
+from simsched.common.errors import InputError, PolicyError, SimschedError, SimulationError
+from simsched.common.notes import collect_notes_in, note
 from simsched.common.processes import die_with_parent, forking, letting_others_in
 from simsched.common.progress import Advance
+from simsched.simulation.deadlock import DeadlockWatch
 
 _SHARED_BYTES = 4096
+_DEAD_POOL = (
+    "your rule waits for threads that do not exist. A run is a forked process, which has none of "
+    "the threads that your program had started, such as those of polars or of a thread pool. Put "
+    "the rule in a file, give it as file.py:Name, and leave the first use of that library to it"
+)
 
 
 class Parent:
@@ -45,6 +51,10 @@ class Parent:
     def note(self, text: str) -> None:
         """The parent gets it with the result."""
         self._notes[text] = None
+
+    def collect_notes(self) -> None:
+        """From now on, every note of the caller goes to the parent. Each actor is a caller."""
+        collect_notes_in(self._notes)
 
     def finish(self, result: object) -> NoReturn:
         """Send the result or the exception, and skip SimGrid's slow and fragile tear-down."""
@@ -81,8 +91,11 @@ def run_in_child(simulate: Callable[[Parent], object], advance: Advance) -> Any:
                 _be_child(simulate, parent, parent_id, simgrid_log)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             sender.close()
+            watch = DeadlockWatch(child)
             while not _has_answered(receiver):
                 advance(parent.done[0])
+                if watch.finds_a_deadlock():
+                    raise PolicyError(_DEAD_POOL)
             result, notes = pickle.loads(receiver.recv_bytes())
         except EOFError:
             status, child = os.waitpid(child, 0)[1], 0
@@ -120,6 +133,7 @@ def _be_child(
         # The inputs last as long as the process, so collecting cycles need not visit them.
         gc.freeze()
         gc.set_threshold(50_000)
+        parent.collect_notes()
         parent.finish(simulate(parent))
     except BaseException as error:
         parent.finish(error)

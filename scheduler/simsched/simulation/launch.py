@@ -13,7 +13,7 @@ from simsched.common.notes import note
 from simsched.common.progress import progress_bar
 from simsched.common.rule_log import Row
 from simsched.common.rules import Spec, is_users
-from simsched.common.seeds import seed_for_running
+from simsched.common.seeds import seed_for_loading, seed_for_running
 from simsched.options.shared import RunOptions
 from simsched.simulation import recipe
 from simsched.simulation.child import Parent, run_in_child
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from simsched.simulation.world import World
 
 P = TypeVar("P", bound=Plan)
+R = TypeVar("R")
 T = TypeVar("T")
 
 
@@ -41,19 +42,24 @@ def preload_simgrid() -> None:
     import_module("simsched.simulation.master")
 
 
-def simulate(plan: P, kind: Callable[[P, Probe], StateMachine[T]]) -> tuple[T, list[Row]]:
+def simulate(
+    plan: P, load_rules: Callable[[], R], kind: Callable[[P, R, Probe], StateMachine[T]]
+) -> tuple[T, list[Row]]:
     """Run a plan under the state machine of its kind. Also returns what its rules logged."""
 
-    def master(world: "World") -> tuple[T, list[Row]]:
+    def master(world: "World", rules: R) -> tuple[T, list[Row]]:
         from simsched.simulation.master import run_master
 
-        return run_master(world, partial(kind, plan))
+        return run_master(world, partial(kind, plan, rules))
 
-    return launch(plan, master)
+    return launch(plan, load_rules, master)
 
 
-def launch(plan: Plan, master: Callable[["World"], T]) -> T:
-    """Run `master` as an actor in a child process. Only there can `simgrid` be imported."""
+def launch(plan: Plan, load_rules: Callable[[], R], master: Callable[["World", R], T]) -> T:
+    """Run `master` as an actor in a child process. Only there can `simgrid` be imported.
+
+    The rules are loaded there too, because the threads that they start would not survive a fork.
+    """
     folder, platform = ensure_simgrid(), plan.platform
     # Actors share the master's Python, so SimGrid must run them one at a time.
     parallel = [setting for setting in plan.options.cfg if setting.startswith("contexts/nthreads")]
@@ -67,8 +73,9 @@ def launch(plan: Plan, master: Callable[["World"], T]) -> T:
         sys.path.insert(0, str(folder))
         from simsched.simulation.world import World
 
-        _prepare_for_users_rules(plan.options)
-        World(platform, copy, settings, parent, plan.origin, plan.options.seed).run(master)
+        rules = _loaded(load_rules, plan.options)
+        world = World(platform, copy, settings, parent, plan.origin, plan.options.seed)
+        world.run(lambda world: master(world, rules))
 
     with (
         tempfile.TemporaryDirectory(prefix="simsched-") as scratch,
@@ -80,9 +87,26 @@ def launch(plan: Plan, master: Callable[["World"], T]) -> T:
     return result
 
 
-def _prepare_for_users_rules(options: RunOptions) -> None:
-    """Seed their random numbers, and let them import the modules beside their files."""
+def try_loading(load_rules: Callable[[], object], options: RunOptions) -> None:
+    """Raise whatever loading the rules would raise. Nothing of them enters this process."""
+
+    def in_child(parent: Parent) -> None:
+        _loaded(load_rules, options)
+
+    run_in_child(in_child, lambda done: None)
+
+
+def _loaded(load_rules: Callable[[], R], options: RunOptions) -> R:
+    """This changes the whole process, so it is for a child."""
+    if options.has_users_code():
+        from threadpoolctl import threadpool_limits
+
+        # If the caller has used OpenMP, then its pool is dead here, and one thread needs no pool.
+        threadpool_limits(1, "openmp")
+    seed_for_loading(options.seed)
+    rules = load_rules()
     seed_for_running(options.seed)
     for rule in filter(is_users, options.rules()):
         if isinstance(rule, str) and (file := Spec.parse(rule).file):
-            sys.path.append(str(file.absolute().parent))
+            sys.path.append(str(file.absolute().parent))  # for what it imports later
+    return rules

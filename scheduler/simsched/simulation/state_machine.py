@@ -21,7 +21,7 @@ Outcome = TypeVar("Outcome")
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """Everything that one simulation needs. Each kind adds its work and its policy."""
+    """What one simulation runs on. Each kind adds its work. The rules come apart."""
 
     platform: Platform
     options: RunOptions

@@ -83,6 +83,7 @@ class World:
 
     def run(self, master: Callable[["World"], object]) -> NoReturn:
         def run_master() -> None:
+            self.parent.collect_notes()
             try:
                 simgrid.this_actor.execute(0)  # SimGrid gives the profiles their values at time 0
                 self.parent.finish(master(self))

@@ -37,6 +37,13 @@ class SlurmSettings:
     qos_priorities: dict[str, float] = field(default_factory=dict)
     not_modelled: dict[str, None] = field(default_factory=dict)
 
+    @property
+    def has_weights(self) -> bool:
+        of_the_job = self.age_weight or self.job_size_weight
+        return bool(
+            of_the_job or self.fair_share_weight or self.partition_weight or self.qos_weight
+        )
+
 
 def _is(wanted: str, *others: str) -> Callable[[str], bool]:
     return lambda text: OneOf((wanted, *others))(text) == wanted

@@ -8,8 +8,7 @@ import numpy as np
 from simsched import Job, Jobs, View
 from simsched.common.columns import Column
 from simsched.common.instants import whole_periods
-from simsched.platform.slurm.settings import SlurmSettings
-from simsched.platform.slurm.shares import Association, ShareTree, association_of
+from simsched.platform.slurm.shares import Association, association_of
 from simsched.policy.batch.fair_tree import FairTree
 
 
@@ -31,18 +30,14 @@ class DecayingUsage:
 
 
 class Multifactor:
-    def __init__(self, settings: SlurmSettings, tree: ShareTree) -> None:
-        self.settings = settings
-        self._tree = FairTree(tree)
-        self._usage = DecayingUsage(len(self._tree.users), settings.half_life)
-        self._users: dict[Association, int] = {}
-        for number, association in enumerate(self._tree.users):
-            self._users[association] = number
-            self._users.setdefault(Association("", association.user), number)  # its first account
+    def __init__(self) -> None:
         self._updated_at = -math.inf
-        self._usage_then = self._usage.seconds
-        self._fair_shares: Column | None = None  # worked out from that at need
+        self._users: dict[Association, int] = {}
+        self._fair_shares: Column | None = None  # worked out from the last update's usage, at need
         self._of_jobs: dict[int, tuple[int, float, float, float]] = {}  # their `_fixed_parts`
+
+    def order_period(self, view: View) -> float:
+        return view.slurm.calc_period
 
     def order(self, jobs: Jobs, view: View) -> Column:
         self._update(view)
@@ -77,11 +72,21 @@ class Multifactor:
 
     def _update(self, view: View) -> None:
         """Priorities change only at the end of each PriorityCalcPeriod."""
+        if not self._users:
+            self._set_up(view)
         period, origin = self.settings.calc_period, view.first_submit
         time = origin + whole_periods(view.now - origin, period) * period
         if time > self._updated_at:
             self._usage.advance(time)
             self._updated_at, self._usage_then, self._fair_shares = time, self._usage.seconds, None
+
+    def _set_up(self, view: View) -> None:
+        self.settings = view.slurm
+        self._tree = FairTree(view.shares)
+        self._usage = DecayingUsage(len(self._tree.users), self.settings.half_life)
+        for number, association in enumerate(self._tree.users):
+            self._users[association] = number
+            self._users.setdefault(Association("", association.user), number)  # its first account
 
     def _age(self, eligible: Column) -> Column:
         ages = np.minimum(np.maximum(self._updated_at - eligible, 0) / self.settings.max_age, 1)

@@ -34,6 +34,7 @@ class Queue:
 
     def __init__(self, order: Order | None) -> None:
         self.smallest_size = math.inf
+        self.order_period = math.inf
         self._order = order
         self._ranks: dict[Job, Rank] = {}
         self._by_rank: list[Rank] = []
@@ -117,6 +118,7 @@ class ChangingQueue(Queue):
 
     def __init__(self, order: Order) -> None:
         super().__init__(None)
+        self.order_period = 0.0
         self._changing_order = order
         self._numbers: dict[str, array[float]] = {}  # the columns that the order has asked for
         self._keys: list[Column] = []

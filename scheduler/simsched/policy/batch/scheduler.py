@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from simsched.common.errors import PolicyError, listing
 from simsched.common.instants import at_or_before
-from simsched.common.rules import optional_hook
+from simsched.common.rules import optional_hook, owner_of, settings_taken_by
 from simsched.policy.batch.allocator import Allocation, as_processors
 from simsched.policy.batch.cluster import Cluster, RunningJob
 from simsched.policy.batch.estimator import Estimator
@@ -31,6 +31,18 @@ Effect = RunningJob | Reject | WakeAt | Promise | ShutDown | Boot  # a Start has
 _MOMENT = 1.0  # seconds
 
 
+class PolicyTraits(NamedTuple):
+    """What is known of a policy only once it is loaded."""
+
+    follows_slurm: bool = False  # it schedules by Slurm's settings, their priorities too
+    settings: frozenset[str] = frozenset()  # the options that a user's class was given
+
+
+def traits_of(decide: Decide) -> PolicyTraits:
+    follows_slurm = bool(getattr(owner_of(decide), "follows_slurm", False))
+    return PolicyTraits(follows_slurm, settings_taken_by(decide))
+
+
 class Scheduler:
     """It gathers the news of an instant, and then `step` asks the policy."""
 
@@ -49,6 +61,7 @@ class Scheduler:
         self.disrupted = False
         self.overdue: set[Job] = set()  # past their limit, and so expected to end in a moment
         self.estimator = estimator
+        self.policy_traits = traits_of(decide)
         self.priorities: dict[int, Mapping[str, float]] = {}  # what the order said at each start
         self._on_start, self._on_end = (
             [hook for order in orders if (hook := optional_hook(order, name, 2))]

@@ -7,16 +7,9 @@ from simsched import AvailabilityProfile, Events, Job, Start, View, WakeAt, at_o
 
 
 class Slurm:
-    def __init__(
-        self,
-        bf_interval: float = 30,
-        bf_window: float = 86400,
-        bf_max_job_test: int = 500,
-        order_period: float = math.inf,
-    ) -> None:
-        """Times are in seconds. The queue's order may change once in each `order_period`."""
-        self.interval, self.window, self.most_tested = bf_interval, bf_window, bf_max_job_test
-        self.order_period = order_period
+    follows_slurm = True  # so the queue is in the order of slurm.conf's priorities
+
+    def __init__(self) -> None:
         self.last_pass = -math.inf
         # The jobs of the last backfill pass, unless things have changed since.
         self.tested: list[Job] | None = None
@@ -29,9 +22,10 @@ class Slurm:
             self.tested = None
             if not events.only_corrected:
                 yield from self.main_pass(view)
-        if self.interval == math.inf or view.smallest_size > len(view.free):
+        interval = view.slurm.bf_interval if view.slurm.backfills else math.inf
+        if interval == math.inf or view.smallest_size > len(view.free):
             return
-        if at_or_before(time := self.next_time(view, self.interval, view.now), view.now):
+        if at_or_before(time := self.next_time(view, interval, view.now), view.now):
             self.last_pass = time
             yield from self.backfill_pass(view)
         if (time := self.next_useful_pass(view)) < math.inf and time not in self.wakes:
@@ -54,7 +48,7 @@ class Slurm:
 
     def backfill_pass(self, view: View) -> Iterator[Start]:
         """Each job starts if it can without touching a booking, and otherwise books its start."""
-        jobs, free = view.in_order()[: self.most_tested], len(view.free)
+        jobs, free = view.in_order()[: view.slurm.bf_max_job_test], len(view.free)
         while jobs and jobs[-1].size > free:  # it cannot start, and its booking holds nobody back
             jobs.pop()
         if jobs == self.tested:
@@ -67,7 +61,7 @@ class Slurm:
                 hopeful.pop()
             if place >= len(hopeful):
                 return
-            if booking := profile.earliest(job, before=view.now + self.window + 1e-6):
+            if booking := profile.earliest(job, before=view.now + view.slurm.bf_window + 1e-6):
                 profile.book(job, booking)
                 if at_or_before(booking.start, view.now):
                     self.tested = None
@@ -80,10 +74,11 @@ class Slurm:
         first = next(view.by_estimated_end(), None)
         if first and at_or_before(first.start + first.job.limit, view.now):
             self.tested = None
+        interval = view.slurm.bf_interval
         since = view.now
         if self.tested is not None:
-            since = self.next_time(view, self.order_period, view.now)
-        return self.next_time(view, self.interval, since)
+            since = self.next_time(view, view.order_period or interval, view.now)
+        return self.next_time(view, interval, since)
 
     def next_time(self, view: View, period: float, since: float) -> float:
         """The first of a period's times from `since` on that comes after the last backfill pass."""

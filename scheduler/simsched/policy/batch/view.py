@@ -1,11 +1,13 @@
 """The read-only view of the cluster that a policy gets."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from operator import itemgetter
 
 from simsched.common.columns import Column, read_only
 from simsched.common.processors import NO_PROCESSORS, ProcessorSet, union
+from simsched.platform.slurm.settings import SlurmSettings
+from simsched.platform.slurm.shares import ShareTree
 from simsched.platform.topology import Topology
 from simsched.policy.batch.availability import AvailabilityProfile, Booking
 from simsched.policy.batch.cluster import Cluster
@@ -17,13 +19,21 @@ from simsched.policy.scores.interface import Hosts, batch_hosts
 class View:
     """The cluster as it is now. It changes as each decision that a policy yields takes effect."""
 
-    __slots__ = ("_cluster", "_first_submit", "_hosts")
+    __slots__ = ("_cluster", "_first_submit", "_hosts", "_shares", "_slurm")
 
     def __init__(
-        self, cluster: Cluster, resources: Mapping[str, Column], first_submit: float
+        self,
+        cluster: Cluster,
+        resources: Mapping[str, Column],
+        first_submit: float,
+        slurm: SlurmSettings,
+        shares: Callable[[], ShareTree],
     ) -> None:
-        self._cluster, self._first_submit = cluster, first_submit
+        self._cluster = cluster
+        self._first_submit = first_submit
         self._hosts = batch_hosts(resources, None)
+        self._slurm = slurm
+        self._shares = shares
 
     @property
     def now(self) -> float:
@@ -35,6 +45,16 @@ class View:
         return self._first_submit
 
     @property
+    def slurm(self) -> SlurmSettings:
+        """The settings of slurm.conf and `--slurm`. The others have Slurm's defaults."""
+        return self._slurm
+
+    @property
+    def shares(self) -> ShareTree:
+        """The accounts and users of `--shares` and of the workload, each with its shares."""
+        return self._shares()
+
+    @property
     def queue(self) -> Sequence[Job]:
         """The waiting jobs, in arrival order."""
         return self._cluster.queue.in_arrival_order()
@@ -42,6 +62,11 @@ class View:
     def in_order(self) -> list[Job]:
         """The waiting jobs, by `--order`."""
         return self._cluster.queue.in_order(self._cluster.now)
+
+    @property
+    def order_period(self) -> float:
+        """The order of the same jobs can change once in this many seconds. With 0, at any time."""
+        return self._cluster.queue.order_period
 
     @property
     def head(self) -> Job | None:

@@ -7,9 +7,12 @@ import numpy as np
 
 from simsched.common.columns import Column
 from simsched.common.processors import union
+from simsched.platform.machine import Machine
+from simsched.platform.topology import topology_of
 from simsched.policy.batch.allocator import Allocation, Allocator
 from simsched.policy.batch.availability import AvailabilityProfile, Booking
 from simsched.policy.batch.loads import Demand
+from simsched.policy.batch.placement import FirstFit
 from simsched.policy.batch.usage import Usage
 from simsched.policy.reservations.admission import MEGABYTE, Verdict
 from simsched.policy.reservations.planner import Refusal
@@ -27,8 +30,11 @@ class StageBooking(NamedTuple):
 
 
 class Containers:
-    def __init__(self, allocator: Allocator, usage: Usage, resources: Mapping[str, Column]) -> None:
-        self._machine, self._usage, self._memory = allocator.machine, usage, resources["memory"]
+    def __init__(self, machine: Machine, usage: Usage, resources: Mapping[str, Column]) -> None:
+        self._machine = machine
+        self._usage = usage
+        self._memory = resources["memory"]
+        allocator = Allocator(machine, topology_of(machine), FirstFit().place, usage=usage)
         self._profile = AvailabilityProfile(allocator, -1.0)  # an allocation owns its booking
         self._by_id: dict[str, list[StageBooking]] = {}
 

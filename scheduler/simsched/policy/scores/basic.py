@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simsched import Hosts, Task
+from simsched import Hosts, Task, rng
 
 Column = NDArray[Any]
 Keys = tuple[Column, ...]
@@ -67,18 +67,12 @@ class RoundRobin:
 
 
 class Random:
-    def __init__(self, seed: int = 0) -> None:
-        self.rng = np.random.default_rng([seed, 2])
-
     def score(self, hosts: Hosts, task: Task) -> Column:
-        return self.rng.random(len(hosts))
+        return rng.random(len(hosts))
 
 
 class TwoChoices:
-    def __init__(self, seed: int = 0) -> None:
-        self.rng = np.random.default_rng([seed, 2])
-
     def score(self, hosts: Hosts, task: Task) -> Keys:
         passed_over = np.ones(len(hosts), bool)
-        passed_over[self.rng.choice(len(hosts), min(2, len(hosts)), replace=False)] = False
+        passed_over[rng.choice(len(hosts), min(2, len(hosts)), replace=False)] = False
         return passed_over, load_speed(hosts, task)

@@ -11,7 +11,7 @@ from simsched.policy.tasks.task_views import described
 from simsched.workload.tasks.load import read_requests
 
 
-def built_in_scores(seed: int) -> dict[str, Callable[..., object]]:
+def built_in_scores() -> dict[str, Callable[..., object]]:
     return {
         "load-speed": lambda: basic.load_speed,
         "load-capacity": lambda: basic.load_capacity,
@@ -22,8 +22,8 @@ def built_in_scores(seed: int) -> dict[str, Callable[..., object]]:
         "best-fit": lambda: basic.best_fit,
         "least-energy": lambda: basic.least_energy,
         "round-robin": basic.RoundRobin,
-        "random": lambda: basic.Random(seed),
-        "two-choices": lambda: basic.TwoChoices(seed),
+        "random": basic.Random,
+        "two-choices": basic.TwoChoices,
         "kube": _with_numbers(kubernetes.Kube),
         "least-allocated": _with_numbers(kubernetes.LeastAllocated),
         "most-allocated": _with_numbers(kubernetes.MostAllocated),

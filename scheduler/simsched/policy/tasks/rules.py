@@ -61,7 +61,7 @@ def load_task_rules(options: TasksOptions) -> TaskRules:
                 f"{options.score} is a planner; give it as --planner. To compare it with scores, "
                 "give each a [variants.NAME] table in a study file"
             )
-        score = load_rule(options.score, "score", 2, built_in_scores(options.seed))
+        score = load_rule(options.score, "score", 2, built_in_scores())
     with located("--order"):
         order = load_rule(options.order, "order", 2, ORDERS)
     with located("--planner"):

@@ -10,7 +10,7 @@ from simsched.platform.machine import Machine
 from simsched.platform.outages import Outage
 from simsched.policy.batch.availability import Booking
 from simsched.policy.batch.penalty import Penalty
-from simsched.policy.batch.scheduler import Scheduler
+from simsched.policy.batch.scheduler import PolicyTraits
 from simsched.simulation.state_machine import Plan
 from simsched.workload.batch.jobs import JobRecord
 
@@ -25,7 +25,6 @@ class BatchPlan(Plan):
     jobs: list[JobRecord]  # in arrival order
     stages: list[tuple[JobRecord, Booking]]  # of reservations, by their start
     machine: Machine
-    scheduler: Scheduler
     reference_speed: float
     penalty: Penalty | None
     parents: dict[int, list[int]] = field(default_factory=dict)  # by the jobs' places
@@ -46,6 +45,7 @@ class Schedule:
         self.wait_reason = [""] * rows
         self.queue = [""] * rows
         self.flags = flags
+        self.policy_traits = PolicyTraits()
         self.outages: list[Outage] = []
         self.priorities: dict[int, Mapping[str, float]] = {}  # at each start, if the order says
         self.lost: list[LostAttempt] = []

@@ -10,7 +10,7 @@ from simsched.platform.outages import refuse_endless_retries
 from simsched.policy.batch.availability import Booking
 from simsched.policy.batch.cluster import RunningJob
 from simsched.policy.batch.interface import Job, Promise, Reject, ShutDown, WakeAt, amend, job_of
-from simsched.policy.batch.scheduler import Effect
+from simsched.policy.batch.scheduler import Effect, Scheduler
 from simsched.policy.batch.watchlist import Watchlist
 from simsched.simulation.batch.attempts import JobAttempt, JobRunner, LiveJob
 from simsched.simulation.batch.holds import Holds
@@ -22,11 +22,12 @@ _MOST_IDLE_INSTANTS = 200_000  # with nothing running or to arrive, before the r
 
 
 class BatchState(StateMachine[Schedule]):
-    def __init__(self, plan: BatchPlan, probe: Probe) -> None:
+    def __init__(self, plan: BatchPlan, scheduler: Scheduler, probe: Probe) -> None:
         super().__init__(plan, probe)
         self.jobs: dict[Job, LiveJob] = {}
         self._plan = plan
-        self._scheduler, self._cluster = plan.scheduler, plan.scheduler.cluster
+        self._scheduler = scheduler
+        self._cluster = scheduler.cluster
         self._runner = JobRunner(self, plan, self._on_overrun, self._on_end)
         self._holds = Holds(self, plan, self._on_eligible, self._reject)
         self._watchlist = Watchlist(plan.options, self._cluster.allocator)
@@ -48,6 +49,7 @@ class BatchState(StateMachine[Schedule]):
 
     def outcome(self) -> Schedule:
         self._schedule.outages = self.outages.history()
+        self._schedule.policy_traits = self._scheduler.policy_traits
         self._schedule.priorities = self._scheduler.priorities
         self._schedule.speed_readings = self.speed_meter.readings
         self._schedule.parallel_parts = self._runner.parallel_parts

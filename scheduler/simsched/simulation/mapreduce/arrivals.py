@@ -9,6 +9,7 @@ from simsched.common.states import Flags
 from simsched.policy.attempts import Phase
 from simsched.policy.mapreduce.job import ActiveJob
 from simsched.policy.mapreduce.placement import place_chunks
+from simsched.policy.mapreduce.rules import MapReduceRules
 from simsched.policy.mapreduce.slots import Slots
 from simsched.policy.speculation.speculator import Speculator
 from simsched.simulation.mapreduce.plan import MapReducePlan
@@ -17,14 +18,15 @@ from simsched.workload.noise import Noise
 
 
 class Arrivals:
-    def __init__(self, plan: MapReducePlan, slots: Slots[Any]) -> None:
+    def __init__(self, plan: MapReducePlan, rules: MapReduceRules, slots: Slots[Any]) -> None:
         self.jobs: list[ActiveJob] = []  # all that have arrived
         self.flags = Flags()  # the workers that were found slow, in any job
         self._plan, self._slots, self._records = plan, slots, plan.workload.jobs
+        self._speculation = rules.speculation
         self._speeds = np.array([host.speed for host in plan.platform.workers])
         # Chunks and luck are drawn apart from the schedule, so that every policy meets the same.
         self._replicas = [
-            place_chunks(plan.rules.place, job.input_chunks, job.dfs_replicas, plan.racks)
+            place_chunks(rules.place, job.input_chunks, job.dfs_replicas, plan.racks)
             for job in self._records
         ]
         self._noise = Noise(plan.options.noise, plan.options.seed, plan.size)
@@ -43,7 +45,7 @@ class Arrivals:
             self._phase("map", record.input_chunks, name),
             self._phase("reduce", record.reduces, name),
         )
-        speculator = Speculator(plan.rules.speculation, phases, self._speeds, self.flags)
+        speculator = Speculator(self._speculation, phases, self._speeds, self.flags)
         pool, replicas = plan.pools.get(record.pool) or Pool(), self._replicas[len(self.jobs)]
         self.jobs.append(
             ActiveJob(

@@ -6,7 +6,6 @@ from typing import Any
 from simsched.common.states import Flags, SpeedReadings
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.platform.outages import Outage
-from simsched.policy.mapreduce.rules import MapReduceRules
 from simsched.simulation.state_machine import Plan
 from simsched.workload.mapreduce.model import JobRecord, Workload
 from simsched.workload.mapreduce.pools import Pool
@@ -38,7 +37,6 @@ class MapReduceOutcome:
 class MapReducePlan(Plan):
     options: MapReduceOptions
     workload: Workload
-    rules: MapReduceRules
     slots: dict[str, int]  # of each worker, by their kind
     racks: tuple[int, ...]  # of each worker
     pools: dict[str, Pool]

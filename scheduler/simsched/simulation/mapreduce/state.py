@@ -10,6 +10,7 @@ from simsched.common.states import State
 from simsched.platform.outages import refuse_endless_retries
 from simsched.policy.mapreduce.dispatcher import Dispatcher, Pick
 from simsched.policy.mapreduce.job import ActiveJob
+from simsched.policy.mapreduce.rules import MapReduceRules
 from simsched.policy.mapreduce.slots import Slots
 from simsched.simulation.mapreduce import heartbeats
 from simsched.simulation.mapreduce.arrivals import Arrivals
@@ -29,19 +30,20 @@ _SCAN_WITHOUT_HEARTBEATS = 1.0  # seconds
 
 
 class MapReduceState(StateMachine[MapReduceOutcome]):
-    def __init__(self, plan: MapReducePlan, probe: Probe) -> None:
+    def __init__(self, plan: MapReducePlan, rules: MapReduceRules, probe: Probe) -> None:
         super().__init__(plan, probe)
         self._plan, self._hosts, self._master = plan, plan.platform.workers, plan.platform.master
+        self._rules = rules
         self._slots = Slots[MapReduceAttempt](plan.slots, len(self._hosts))
-        self.arrivals = Arrivals(plan, self._slots)
+        self.arrivals = Arrivals(plan, rules, self._slots)
         self._mailbox = Mailbox(self)
         self._heartbeats = self._new_heartbeats()
         # Where idle workers send nothing, the master scans the jobs once in each interval instead.
         self._relies_on_scans = not isinstance(self._heartbeats, heartbeats.FromTimeZero)
         self._scan_interval = self._interval_of_scans()
         self._dispatcher = Dispatcher(
-            plan.rules.scheduler,
-            plan.rules.choose,
+            rules.scheduler,
+            rules.choose,
             self._slots,
             plan.racks,
             relies_on_scans=self._relies_on_scans,
@@ -73,7 +75,7 @@ class MapReduceState(StateMachine[MapReduceOutcome]):
         return heartbeats.FromTimeZero(timers, workers, interval, send)
 
     def _interval_of_scans(self) -> float:
-        rule = self._plan.rules.speculation
+        rule = self._rules.speculation
         of_the_rule = getattr(owner_of(rule), "scan_interval", None) if rule else None
         usual = self._plan.options.heartbeat or _SCAN_WITHOUT_HEARTBEATS
         return float(of_the_rule or (usual if self._relies_on_scans else math.inf))

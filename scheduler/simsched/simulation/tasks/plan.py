@@ -12,7 +12,6 @@ from simsched.platform.outages import Outage
 from simsched.platform.resizes import Resize
 from simsched.policy.attempts import Phase
 from simsched.policy.tasks.placer import Decision
-from simsched.policy.tasks.rules import TaskRules
 from simsched.simulation.state_machine import Plan
 from simsched.simulation.tasks.host_queues import TaskAttempt
 from simsched.workload.tasks.model import Graph
@@ -45,7 +44,6 @@ class TasksPlan(Plan):
     graph: Graph
     resources: Mapping[str, Column]
     resizes: list[Resize]
-    rules: TaskRules
     workload: Graph  # as it was given, which differs from `graph` under --fill
     idle_timeout: float = math.inf
 
@@ -61,6 +59,7 @@ class TasksOutcome:
     flags: Flags = field(default_factory=Flags)
     speed_readings: SpeedReadings = field(default_factory=dict)
     power_changes: list[PowerChange] = field(default_factory=list)
+    score_assumes_room: bool = False
 
 
 def rows_of(

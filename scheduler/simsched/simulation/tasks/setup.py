@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 from simsched.common.errors import InputError
+from simsched.common.rules import owner_of
 from simsched.platform.machine import Machine
 from simsched.policy.planners.graph import DraftPlan, TaskGraph
 from simsched.policy.planners.planning import make_plan
@@ -15,6 +16,7 @@ from simsched.policy.tasks.host_columns import HostColumns
 from simsched.policy.tasks.host_states import HostStates
 from simsched.policy.tasks.matching import Matcher, largest_capacity
 from simsched.policy.tasks.placer import Placer
+from simsched.policy.tasks.rules import TaskRules
 from simsched.policy.tasks.sleep import SleepingHosts
 from simsched.policy.tasks.task_views import TaskViews
 from simsched.simulation.state_machine import Probe
@@ -22,8 +24,11 @@ from simsched.simulation.tasks.plan import TasksOutcome, TasksPlan
 from simsched.workload.tasks.model import Graph
 
 
-def make_policy(plan: TasksPlan, probe: Probe, outcome: TasksOutcome) -> tuple[Placer, Dispatcher]:
-    graph, options, rules = plan.graph, plan.options, plan.rules
+def make_policy(
+    plan: TasksPlan, rules: TaskRules, probe: Probe, outcome: TasksOutcome
+) -> tuple[Placer, Dispatcher]:
+    graph, options = plan.graph, plan.options
+    outcome.score_assumes_room = bool(getattr(owner_of(rules.score), "assumes_room", False))
     master, workers = plan.platform.master, plan.platform.workers
 
     def route(source: int, target: int) -> tuple[float, float]:

@@ -15,6 +15,7 @@ from simsched.policy.speculation.speculator import Speculator
 from simsched.policy.tasks.backups import Backups
 from simsched.policy.tasks.dispatcher import Drop
 from simsched.policy.tasks.host_states import Assignment
+from simsched.policy.tasks.rules import TaskRules
 from simsched.simulation.orders import Transfer
 from simsched.simulation.state_machine import Probe, StateMachine
 from simsched.simulation.tasks.host_queues import HostQueue, HostQueues, TaskAttempt
@@ -28,18 +29,19 @@ _BEATS_BETWEEN_CHECKS = 1000  # of whether every busy host has stalled
 
 
 class TasksState(StateMachine[TasksOutcome]):
-    def __init__(self, plan: TasksPlan, probe: Probe) -> None:
+    def __init__(self, plan: TasksPlan, rules: TaskRules, probe: Probe) -> None:
         super().__init__(plan, probe)
         graph, workers = plan.graph, plan.platform.workers
         self._plan, self._graph = plan, graph
+        self._rules = rules
         ids, cores = [task.id for task in graph.tasks], sum(host.cores for host in workers)
         self.tasks = Phase[TaskAttempt]("task", ids, cores)
-        speculator = Speculator(plan.rules.speculation, [self.tasks], plan.resources["speed"])
+        speculator = Speculator(rules.speculation, [self.tasks], plan.resources["speed"])
         self._outcome = TasksOutcome(flags=speculator.flags)
-        self._placer, self._dispatcher = make_policy(plan, probe, self._outcome)
+        self._placer, self._dispatcher = make_policy(plan, rules, probe, self._outcome)
         self._hosts = self._placer.hosts
         self._backups = Backups(graph, self.tasks, self._placer, speculator)
-        self._observers = plan.rules.hooks("task_finished", 3)
+        self._observers = rules.hooks("task_finished", 3)
         queues = list(map(HostQueue, workers, self._hosts.capacity.T.tolist()))
         self._queues = HostQueues(self, self.tasks, queues, self._on_done, self._on_time_limit)
         self._staging = DataStaging(self, plan, self._queues, self._hosts, self._dispatcher)
@@ -83,14 +85,14 @@ class TasksState(StateMachine[TasksOutcome]):
             else:
                 self._assign(decision)
         self._wake_up.set(self._placer.wake_at)
-        if self._plan.rules.speculation:
+        if self._rules.speculation:
             self._back_up_at_a_heartbeat()
         if sleep:
             sleep.shut_down_idle_hosts(self.now)
             self._power_change.set(sleep.power.next_change)
         self._staging.advance()
         self._queues.advance()
-        if self._plan.rules.speculation:
+        if self._rules.speculation:
             self._keep_the_heartbeat()
         if self.nothing_can_happen() and not self.is_finished():
             raise self._why_stuck()

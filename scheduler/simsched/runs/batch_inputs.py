@@ -1,0 +1,157 @@
+"""Reading and checking the inputs of a batch run. No rule is loaded here."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from simsched.common.columns import Column
+from simsched.common.errors import InputError, choices_hint, located
+from simsched.common.files import PathLike
+from simsched.common.rules import Spec, is_users
+from simsched.options.batch import BatchOptions
+from simsched.platform.capabilities import capabilities
+from simsched.platform.limits import Limits
+from simsched.platform.machine import Machine
+from simsched.platform.model import SleepStates
+from simsched.platform.slurm.settings import SlurmSettings, settings_of
+from simsched.platform.topology import Topology, topology_of
+from simsched.policy.batch.penalty import make_penalty
+from simsched.policy.batch.spread import has_a_shape
+from simsched.policy.batch.usage import Usage, memory_can_run_out
+from simsched.runs import shared
+from simsched.runs.batch_notes import note_on_the_trace
+from simsched.runs.batch_requests import fit_to_the_platform
+from simsched.runs.batch_reservations import Reserved, admit_reservations
+from simsched.runs.batch_slurm import note_unknown_names, partitions_as_queues, submit_to_partitions
+from simsched.runs.power import set_sleep_states
+from simsched.runs.shared import note_no_effect
+from simsched.simulation.batch.plan import BatchPlan
+from simsched.workload.batch.dependencies import parents_of
+from simsched.workload.batch.jobs import JobRecord, Trace
+from simsched.workload.batch.load import load_trace
+
+_OPTIONS_OF_POLICY = {
+    "fcfs": ("order", "ties"),
+    "easy": ("order", "depth", "ties", "backfill_order"),
+    "conservative": ("reassign", "order"),
+    "slurm": ("order",),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchInputs:
+    """The plan, and what else is needed to make its scheduler and its result."""
+
+    plan: BatchPlan
+    trace: Trace
+    fingerprints: dict[str, Any]
+    resources: Mapping[str, Column]
+    topology: Topology
+    settings: SlurmSettings
+    usage: Usage | None  # if more than processors is counted
+    is_limited: bool  # whether more than a lack of processors can hold a job back
+    reserved: Reserved
+    idle_timeout: float
+    may_sleep: bool
+
+
+def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> BatchInputs:
+    options = _with_policy_values(given)
+    site = shared.load_site(platform, options)
+    settings = settings_of(site.slurm, options.slurm)
+    idle_timeout = set_sleep_states(site, options, settings)
+    trace, trace_file = load_trace(workload, options)
+    note_unknown_names(settings, site, trace.jobs)
+    if site.slurm:
+        submit_to_partitions(trace.jobs, site.slurm, whole_nodes=settings.gives_whole_nodes)
+    fingerprints = shared.fingerprints(site, trace_file or str(workload), options)
+    speed = shared.reference_speed(
+        options.reference_speed, site.workers, matters=not trace.has_profiles
+    )
+    if trace.has_profiles:
+        shared.note_no_effect(options, ("reference_speed",), "on a Batsim workload")
+    unit = options.unit or trace.unit
+    options = options.but(unit=unit, reference_speed=speed)
+    machine = Machine(site.workers, unit)
+    resources = capabilities(site)
+    topology = topology_of(machine, options.levels)
+    fit_to_the_platform(trace.jobs, machine, resources, trace.name)
+
+    limits = shared.limits_on(trace.jobs, options.limits, resources)
+    limits = replace(limits, queues=partitions_as_queues(site, resources) | limits.queues)
+    is_reserving = bool(options.reservations)
+    is_limited = is_reserving or _are_limited(trace.jobs, limits, machine, resources)
+    usage = None
+    if is_limited or options.score is not None:
+        usage = Usage(machine, resources, limits, trace.jobs, is_reserving)
+    reserved = admit_reservations(options, machine, usage, resources, trace)
+    stages = reserved.stages()
+
+    has_sleep_states = any(host.sleep_states for host in site.workers)
+    may_sleep = has_sleep_states and (idle_timeout < math.inf or is_users(options.policy))
+    if not may_sleep:
+        shared.note_no_effect(options, SleepStates._fields, "while no host sleeps")
+    note_on_the_trace(trace, machine, resources)
+    plan = BatchPlan(
+        platform=site,
+        options=options,
+        size=len(trace.jobs) + len(stages),
+        origin=trace.origin,
+        first_arrival=min([trace.jobs[0].submit, *(booking.start for _, booking in stages)]),
+        settings=["host/model:ptask_L07"] if trace.has_parallel_tasks else [],
+        jobs=trace.jobs,
+        stages=stages,
+        parents=parents_of(trace),
+        machine=machine,
+        reference_speed=speed,
+        penalty=make_penalty(options.penalty, topology) if options.penalty else None,
+    )
+    return BatchInputs(
+        plan=plan,
+        trace=trace,
+        fingerprints=fingerprints,
+        resources=resources,
+        topology=topology,
+        settings=settings,
+        usage=usage,
+        is_limited=is_limited,
+        reserved=reserved,
+        idle_timeout=idle_timeout,
+        may_sleep=may_sleep,
+    )
+
+
+def _with_policy_values(options: BatchOptions) -> BatchOptions:
+    """`easy:depth=5` is short for `--policy easy --depth 5`."""
+    if is_users(options.policy):
+        return options
+    spec = Spec.parse(str(options.policy))
+    with located("--policy"):
+        if spec.name not in _OPTIONS_OF_POLICY:
+            hint = choices_hint(spec.name, [*_OPTIONS_OF_POLICY, "file.py:Name"])
+            raise InputError(f"unknown name {spec.name!r}; {hint}")
+        own = _OPTIONS_OF_POLICY[spec.name]
+        if len(spec.positional) > len(own) or set(spec.named) - set(own):
+            raise InputError(f"cannot use {options.policy!r}; {spec.name} takes {', '.join(own)}")
+        values = BatchOptions.convert(dict(zip(own, spec.positional, strict=False)) | spec.named)
+    others = tuple(name for name in ("depth", "reassign", "backfill_order") if name not in own)
+    note_no_effect(options, others, f"under --policy {spec.name}")
+    overridden = tuple(
+        name for name, value in values.items() if getattr(options, name) not in (None, value)
+    )
+    note_no_effect(options, overridden, "where --policy gives its own value")
+    return options.but(policy=spec.name, **values)
+
+
+def _are_limited(
+    jobs: list[JobRecord], limits: Limits, machine: Machine, resources: Mapping[str, Column]
+) -> bool:
+    return bool(
+        limits.pad
+        or limits.queues
+        or limits.caps
+        or any(map(has_a_shape, jobs))
+        or memory_can_run_out(machine, resources, jobs)
+        or (any(resources["architecture"]) and any(job.architecture for job in jobs))
+    )
