@@ -6,6 +6,7 @@
                               4: booting, for 1 / 0.008 = 125 s -->
 <platform version="4.1">
   <cluster id="site" prefix="node-" suffix="" radical="0-15" speed="1Gf, 700Mf, 1f, 0.1f, 0.008f" core="4" bw="1.25GBps" lat="10us">
+    <prop id="reference_speed" value="1Gf"/>
     <prop id="wattage_per_state" value="100:120:220, 95:105:160, 10:10, 110:110, 150:150"/>
     <prop id="wattage_off" value="5"/>
     <prop id="sleep_pstates" value="2:3:4"/>

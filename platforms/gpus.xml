@@ -3,6 +3,7 @@
 <!-- Hosts that offer different things, for tasks with requirements. -->
 <platform version="4.1">
   <zone id="site" routing="Floyd">
+    <prop id="reference_speed" value="2Gf"/>
     <cluster id="head" prefix="head-" suffix="" radical="0" speed="2Gf" core="4"
              bw="1.25GBps" lat="10us" router_id="head-router">
       <prop id="role" value="master"/>

@@ -3,6 +3,7 @@
 <!-- 5 racks of 20 hosts with 4 cores. An uplink is only twice as wide as one host's link. -->
 <platform version="4.1">
   <zone id="site" routing="Floyd">
+    <prop id="reference_speed" value="1Gf"/>
     <zone id="site-core" routing="Full"><router id="site-router"/></zone>
     <cluster id="site-0" prefix="node-" suffix="" radical="0-19" speed="1Gf" core="4" bw="125MBps" lat="50us" router_id="site-0-router"/>
     <cluster id="site-1" prefix="node-" suffix="" radical="20-39" speed="1Gf" core="4" bw="125MBps" lat="50us" router_id="site-1-router"/>

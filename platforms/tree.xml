@@ -3,6 +3,7 @@
 <!-- 2 rooms of 4 racks of 8 hosts. An uplink is no wider than one host's link. -->
 <platform version="4.1">
   <zone id="site" routing="Floyd">
+    <prop id="reference_speed" value="1Gf"/>
     <zone id="site-core" routing="Full"><router id="site-router"/></zone>
     <zone id="site-0" routing="Floyd">
       <zone id="site-0-core" routing="Full"><router id="site-0-router"/></zone>

@@ -12,9 +12,7 @@ from simsched.options.declare import (
     Option,
     Options,
     Rule,
-    assignments,
     file,
-    settings,
     switch,
 )
 
@@ -72,7 +70,7 @@ def _flag(option: Option, *, hidden: bool = False) -> Callable[[F], F]:
         option.flag,
         metavar=option.metavar,
         help=help_of(option),
-        multiple=option.convert in (settings, assignments),
+        multiple=option.is_repeatable,
         shell_complete=complete,
         hidden=hidden,
     )

@@ -37,7 +37,8 @@ def generate_batch(out: Path | None, **options: Any) -> None:
     from simsched.workload.batch.synthetic_trace import generate_trace
 
     chosen = TraceOptions.of(options)
-    write_or_print(format_swf(generate_trace(chosen), _command("batch", chosen)), out)
+    jobs = generate_trace(chosen)
+    write_or_print(format_swf(jobs, chosen.processors, _command("batch", chosen)), out)
 
 
 @generate.command("parallel")

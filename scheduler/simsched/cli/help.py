@@ -33,7 +33,7 @@ OPTION_GROUPS = {
     ),
     "The platform, and where work goes": (
         "deployment unit placement levels penalty map-slots reduce-slots slots replicas "
-        "chunk-size chunk-placement resize dispatch-bytes cfg"
+        "chunk-size chunk-placement resize dispatch-bytes cfg ignore"
     ),
     "Energy and sleep": (
         "idle-timeout pstate watts boot-time boot-watts shutdown-time shutdown-watts sleep-watts"

@@ -36,6 +36,10 @@ class Option(NamedTuple):
     def flag(self) -> str:
         return "--" + self.name.replace("_", "-")
 
+    @property
+    def is_repeatable(self) -> bool:
+        return self.convert in (settings, assignments) or isinstance(self.convert, SomeOf)
+
     def as_typed(self, value: object) -> str:
         """A converted value as someone would type it, with a unit where that is exact."""
         if isinstance(value, str) and re.fullmatch(r"[\d.]+:[\d.]+", value):
@@ -123,7 +127,7 @@ def _as_words(option: Option, value: Any) -> list[str]:
     if option.convert is switch:
         return [option.flag]
     items = list(map(option.as_typed, value if isinstance(value, list) else [value]))
-    values = items if option.convert in (settings, assignments) else [",".join(items)]
+    values = items if option.is_repeatable else [",".join(items)]
     return [f"{option.flag}={each}" for each in values]
 
 
@@ -145,6 +149,18 @@ class OneOf:
         if (name := str(value).strip().lower()) not in self.names:
             raise InputError(f"unknown value {value!r}; {choices_hint(name, self.names)}")
         return name
+
+
+@dataclass(frozen=True)
+class SomeOf:
+    """Any of these names, in a list or with commas between them."""
+
+    names: tuple[str, ...]
+
+    def __call__(self, value: object) -> tuple[str, ...]:
+        texts = map(str, value if isinstance(value, tuple | list) else [value])
+        given = {OneOf(self.names)(name) for text in texts for name in text.split(",")}
+        return tuple(name for name in self.names if name in given)
 
 
 @dataclass(frozen=True)

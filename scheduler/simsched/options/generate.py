@@ -14,7 +14,12 @@ class GeneratorOptions(Options):
 
 class TraceOptions(GeneratorOptions):
     jobs: int = option(1000, units.count, "N", "The number of jobs.")
-    processors: int = option(64, units.count, "N", "The size of the machine that the trace is for.")
+    processors: int = option(
+        64,
+        units.count,
+        "N",
+        "The size of the machine that the trace is for. In place of a file, it is the platform's.",
+    )
     load: float = option(
         0.75,
         units.number.positive,

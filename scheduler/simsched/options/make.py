@@ -22,6 +22,12 @@ class MakeOptions(SleepStateOptions):
         "SPEED[:SHARE],...",
         "The speeds, and their shares of the hosts, such as 1Gf:3,4Gf:1. Default: 1Gf.",
     )
+    reference_speed: float | None = option(
+        None,
+        units.flops.positive,
+        "SPEED",
+        "The speed at which recorded run times hold. Default: that of the most hosts.",
+    )
     fanout: tuple[int, ...] = option(
         (),
         several(units.count),

@@ -157,7 +157,8 @@ class MapReduceOptions(NoiseOptions):
         None,
         units.flops.positive,
         "SPEED",
-        "The speed at which --map-rate and --reduce-rate hold. Default: the slowest worker's.",
+        "The speed at which --map-rate and --reduce-rate hold. Default: the platform's "
+        "reference_speed, or the workers' if they are equal.",
     )
     job_sizes: Joined | None = option(
         None,

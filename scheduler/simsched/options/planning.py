@@ -6,7 +6,7 @@ from simsched.common import units
 from simsched.common.errors import InputError
 from simsched.common.times import moment
 from simsched.options.declare import Options, choice, file, option
-from simsched.options.shared import PlatformOptions
+from simsched.options.shared import IgnoreOptions, PlatformOptions
 
 
 def _whole_milliseconds(value: object) -> float:
@@ -28,7 +28,7 @@ class LimitsOptions(Options):
     )
 
 
-class PredictOptions(LimitsOptions, PlatformOptions):
+class PredictOptions(IgnoreOptions, LimitsOptions, PlatformOptions):
     now: float | None = option(
         None, moment, "TIME", "The time at which the queue was listed. It must be given."
     )

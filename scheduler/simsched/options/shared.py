@@ -4,7 +4,7 @@ from pathlib import Path
 
 from simsched.common import units
 from simsched.common.errors import InputError
-from simsched.options.declare import Joined, OneOf, Options, file, joined, option, settings
+from simsched.options.declare import Joined, OneOf, Options, SomeOf, file, joined, option, settings
 from simsched.options.power import SleepOptions, WattsOptions
 
 SPECULATION_HELP = (
@@ -33,7 +33,17 @@ class PlatformOptions(Options):
     )
 
 
-class RunOptions(WattsOptions, PlatformOptions):
+class IgnoreOptions(Options):
+    ignore: tuple[str, ...] = option(
+        (),
+        SomeOf(("gpus", "wattage")),
+        "NAME",
+        "Leave out on purpose what would be refused: gpus, if no worker has one, or wattage, if "
+        "only some have one. It can be repeated.",
+    )
+
+
+class RunOptions(IgnoreOptions, WattsOptions, PlatformOptions):
     seed: int = option(0, units.whole, "N", "The seed of everything that is random.")
     stragglers: Joined | None = option(
         None,
@@ -60,7 +70,8 @@ class DispatchOptions(RunOptions, SleepOptions):
         None,
         units.flops.positive,
         "SPEED",
-        "The speed at which recorded run times hold. Default: the slowest worker's; 4.2Gf for DAX.",
+        "The speed at which recorded run times hold. Default: the platform's reference_speed, or "
+        "the workers' if they are equal; 4.2Gf for DAX.",
     )
     dispatch_bytes: float | None = option(
         None, units.size, "SIZE", "Send each order and report over the network, at this size."

@@ -19,6 +19,7 @@ from simsched.platform.node_list import is_node_list, platform_of_nodes
 from simsched.platform.normalise import simgrid_copy
 from simsched.platform.power import read_power
 from simsched.platform.profiles import Attachment, take_profiles
+from simsched.platform.reference_speed import take_stated_speed
 from simsched.platform.roles import Roles, actors_in, default_roles, deployed_roles, role_of
 from simsched.platform.slurm.config import read_config
 from simsched.platform.slurm.syntax import is_slurm_conf
@@ -41,6 +42,7 @@ def load_platform(path: Path, deployment: Path | None = None) -> Platform:
     else:
         root = parse_xml(data, path, "platform")
     dropped = upgrade(root)
+    reference_speed = take_stated_speed(root)
     hosts = read_hosts(root)
     zones.refuse_mixed_zones(root)
     zones.tidy_coordinates(root)
@@ -86,6 +88,7 @@ def load_platform(path: Path, deployment: Path | None = None) -> Platform:
         source_lines=source_lines,
         tag_counts=Counter(element.tag for element in root.iter()),
         slurm=slurm,
+        reference_speed=reference_speed,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from simsched.common.columns import Ints
-from simsched.common.processors import Partition, ProcessorSet, from_flags, span
+from simsched.common.processors import Partition, ProcessorSet, as_flags, from_flags, span
 from simsched.platform.model import Host
 
 
@@ -36,3 +36,16 @@ class Machine:
     def per_host(self, processors: ProcessorSet) -> Ints:
         """How many of these processors each host has."""
         return self._by_host.counts(processors)
+
+    def lowest_on_each(self, processors: ProcessorSet, most: Ints) -> ProcessorSet:
+        """The lowest of these processors on each host, and no more there than `most` says."""
+        counts = self.per_host(processors)
+        if (counts <= most).all():
+            return processors
+        flags = as_flags(processors, self.size) & np.repeat(most > 0, self.widths)
+        numbers = np.flatnonzero(flags)
+        hosts = self.host_of[numbers]
+        counts[most == 0] = 0
+        places = np.arange(len(numbers)) - (np.cumsum(counts) - counts)[hosts]
+        flags[numbers[places >= most[hosts]]] = False
+        return from_flags(flags)

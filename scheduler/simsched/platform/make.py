@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
+from statistics import multimode
 
 from simsched.common import units
 from simsched.common.bounds import MAX_HOSTS, check_count
@@ -13,6 +14,7 @@ from simsched.options.make import MakeOptions
 from simsched.platform.model import SleepStates, Wattage
 from simsched.platform.normalise import PROLOGUE
 from simsched.platform.power import usual_sleep_states
+from simsched.platform.reference_speed import PROPERTY
 
 _NO_TIME = 1e-12  # seconds; a speed cannot be infinite
 Part = tuple[list[str], str, str]  # a zone's lines, its id, and its gateway
@@ -25,11 +27,20 @@ def make_platform(options: MakeOptions) -> str:
         check_count(options.hosts, MAX_HOSTS, "hosts")
         if options.hosts % switches:
             raise InputError(f"{options.hosts} hosts do not divide among {switches} switches")
-    lines, _, _ = _Writer(options, _speed_of_each_host(options), _sleep_states(options)).zone(
-        "site", range(options.hosts), options.fanout
-    )
+    speeds = _speed_of_each_host(options)
+    writer = _Writer(options, speeds, _sleep_states(options))
+    lines, _, _ = writer.zone("site", range(options.hosts), options.fanout)
+    lines = _with_reference_speed(lines, options.reference_speed or min(multimode(speeds)))
     body = "".join(f"  {line}\n" for line in lines)
     return f'{PROLOGUE}<platform version="4.1">\n{body}</platform>\n'
+
+
+def _with_reference_speed(lines: list[str], speed: float) -> list[str]:
+    """The property goes first in the outermost zone or cluster."""
+    prop = f'  <prop id="{PROPERTY}" value="{_exact(speed, "f")}"/>'
+    if lines[0].endswith("/>"):
+        return [lines[0].removesuffix("/>") + ">", prop, "</cluster>"]
+    return [lines[0], prop, *lines[1:]]
 
 
 def _sleep_states(options: MakeOptions) -> SleepStates | None:

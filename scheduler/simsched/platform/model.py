@@ -62,6 +62,14 @@ class Host(msgspec.Struct, eq=False):
         return self.speeds[self.stated_pstate]
 
     @property
+    def least_speed(self) -> float:
+        """A random profile may draw any share of the speed, so there it is 0."""
+        if self.speed_profile and self.speed_profile.is_random:
+            return 0.0
+        points = self.speed_profile.points if self.speed_profile else ()
+        return self.speed * min([1, *(scale for _, scale in points)])
+
+    @property
     def peak_speed(self) -> float:
         points = self.speed_profile.points if self.speed_profile else ()
         return self.speed * max([1, *(scale for _, scale in points)])
@@ -84,6 +92,7 @@ class Platform:
     source_lines: list[int]  # for each line of the copy, the line in the user's file
     tag_counts: Mapping[str, int]
     slurm: SlurmConfig | None = None  # if it was read from slurm.conf
+    reference_speed: float | None = None  # at which recorded run times hold, if it says
 
     @property
     def has_wattages(self) -> bool:

@@ -36,7 +36,8 @@ class Outages:
         for worker, host in enumerate(platform.workers):
             if host.state_profile:
                 self._schedule(worker, 0, _from_profile(host.state_profile, since))
-            if host is not platform.master and (means := options.failures):
+            is_spared = host is platform.master and not platform.master_is_implicit
+            if (means := options.failures) and not is_spared:
                 rng = random.Random(f"{options.seed} {host.name}")
                 self._schedule(worker, 1, _at_random(rng, since, means.first, means.second))
             if host.joins or host.leaves < math.inf:

@@ -72,7 +72,6 @@ class EnergyMeter:
         """
         self._window, self._states, self._speed_changes = window, states, speed_changes
         self._cores = np.array([host.cores for host in hosts])
-        self._has_wattage = np.array([host.wattage is not None for host in hosts])
         wattages = [host.wattage or NO_WATTAGE for host in hosts]
         _, self._epsilon, self._full, _ = np.array(wattages, float).T
         self._watts_without_load = np.array(list(map(_watts_in_each_state, hosts)), float)
@@ -100,7 +99,6 @@ class EnergyMeter:
         power = _power_table(curves)
         metrics = {"energy": of_states.sum(), "peak_power": power["watts"].max()}
         metrics |= {name: of_states[states].sum() for name, states in ACCOUNTS.items()}
-        of_hosts[~self._has_wattage] = np.nan
         rounded = {name: round(float(value), 6) for name, value in metrics.items()}
         return Energy(rounded, of_owners.round(6), of_hosts.round(6), power)
 

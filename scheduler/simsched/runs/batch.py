@@ -1,5 +1,6 @@
 """`simsched.run_batch`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from simsched.results.batch_metrics import batch_metrics
 from simsched.results.result import Result
 from simsched.results.usage import usage_tables
 from simsched.runs import shared
-from simsched.runs.batch_energy import batch_energy, batch_history
+from simsched.runs.batch_energy import batch_energy, batch_history, measured_span
 from simsched.runs.batch_inputs import BatchInputs, read_inputs
 from simsched.runs.batch_notes import note_on_the_schedule
 from simsched.runs.batch_rules import load_scheduler
@@ -72,7 +73,8 @@ def _result(
     tables, metrics = inputs.reserved.report(schedule)
     tables["lost"] = lost_table([*trace.jobs, *(record for record, _ in plan.stages)], schedule)
     history = batch_history(plan, schedule)
-    if energy := batch_energy(plan, schedule, history):
+    span = measured_span(jobs, history)
+    if energy := batch_energy(plan, schedule, history, span):
         of_jobs, of_stages = np.split(energy.of_owners, [len(trace.jobs)])
         jobs["consumed_energy"] = np.where(jobs["final_state"] == "REJECTED", np.nan, of_jobs)
         if "stages" in tables:
@@ -92,7 +94,7 @@ def _result(
     return shared.run_result(
         "batch",
         {"jobs": jobs, **tables},
-        shared.Workers(history, inputs.resources, schedule.flags, energy),
+        shared.Workers(replace(history, window=span), inputs.resources, schedule.flags, energy),
         options=chosen,
         inputs=inputs.fingerprints,
         metrics=batch_metrics(

@@ -1,12 +1,12 @@
 """Which cores the jobs of a batch run held, and which of them computed."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from simsched.common.columns import Column, Ints
 from simsched.common.instants import is_before
-from simsched.common.notes import note
 from simsched.common.processors import parse_runs
 from simsched.results.energy import Activity, Energy, Spans
 from simsched.results.ranges import Ranges
@@ -29,13 +29,26 @@ def batch_history(plan: BatchPlan, schedule: Schedule) -> HostHistory:
     )
 
 
-def batch_energy(plan: BatchPlan, schedule: Schedule, history: HostHistory) -> Energy | None:
-    """The owners are the jobs, and then the reserved stages."""
+def batch_energy(
+    plan: BatchPlan, schedule: Schedule, history: HostHistory, span: tuple[float, float]
+) -> Energy | None:
+    """The owners are the jobs, and then the reserved stages. Each is billed for its whole run."""
     if not plan.platform.has_wattages:
         return None
-    if plan.options.warmup:
-        note("The energy is that of the whole run, with the warm-up.")
-    return history.measure(_activities(plan, schedule, history.speed_curves()), plan.size)
+    curves = history.speed_curves()
+    whole = history.measure(_activities(plan, schedule, curves), plan.size)
+    if span == history.window:
+        return whole
+    in_span = replace(history, window=span).measure(_activities(plan, schedule, curves), plan.size)
+    return in_span._replace(of_owners=whole.of_owners)
+
+
+def measured_span(jobs: Table, history: HostHistory) -> tuple[float, float]:
+    """That of the makespan, which leaves out the warm-up, rejected jobs and reservations."""
+    ran = select(jobs, (jobs["warmup"] == 0) & (jobs["final_state"] != "REJECTED"))
+    if len(ran["job_id"]) == 0:
+        return history.window[0], history.window[0]
+    return ran["submission_time"].min(), ran["finish_time"].max()
 
 
 def _activities(

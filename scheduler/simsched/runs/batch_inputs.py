@@ -1,8 +1,9 @@
 """Reading and checking the inputs of a batch run. No rule is loaded here."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from simsched.common.columns import Column
@@ -13,14 +14,15 @@ from simsched.options.batch import BatchOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.limits import Limits
 from simsched.platform.machine import Machine
-from simsched.platform.model import SleepStates
+from simsched.platform.model import Platform, SleepStates
+from simsched.platform.reference_speed import mean_speed, speed_of_a_generator, speed_of_a_log
 from simsched.platform.slurm.settings import SlurmSettings, settings_of
 from simsched.platform.topology import Topology, topology_of
-from simsched.policy.batch.penalty import make_penalty
+from simsched.policy.batch.penalty import Penalty
 from simsched.policy.batch.spread import has_a_shape
 from simsched.policy.batch.usage import Usage, memory_can_run_out
 from simsched.runs import shared
-from simsched.runs.batch_notes import note_on_the_trace
+from simsched.runs.batch_notes import note_on_the_offered_load, note_on_the_trace
 from simsched.runs.batch_requests import fit_to_the_platform
 from simsched.runs.batch_reservations import Reserved, admit_reservations
 from simsched.runs.batch_slurm import note_unknown_names, partitions_as_queues, submit_to_partitions
@@ -61,14 +63,12 @@ def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> 
     site = shared.load_site(platform, options)
     settings = settings_of(site.slurm, options.slurm)
     idle_timeout = set_sleep_states(site, options, settings)
-    trace, trace_file = load_trace(workload, options)
+    trace, trace_file = load_trace(workload, options, _size(site, options))
     note_unknown_names(settings, site, trace.jobs)
     if site.slurm:
         submit_to_partitions(trace.jobs, site.slurm, whole_nodes=settings.gives_whole_nodes)
     fingerprints = shared.fingerprints(site, trace_file or str(workload), options)
-    speed = shared.reference_speed(
-        options.reference_speed, site.workers, matters=not trace.has_profiles
-    )
+    speed = options.reference_speed or _reference_speed(site, trace, trace_file, options)
     if trace.has_profiles:
         shared.note_no_effect(options, ("reference_speed",), "on a Batsim workload")
     unit = options.unit or trace.unit
@@ -76,7 +76,7 @@ def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> 
     machine = Machine(site.workers, unit)
     resources = capabilities(site)
     topology = topology_of(machine, options.levels)
-    fit_to_the_platform(trace.jobs, machine, resources, trace.name)
+    fit_to_the_platform(trace.jobs, machine, resources, trace.name, options.ignore)
 
     limits = shared.limits_on(trace.jobs, options.limits, resources)
     limits = replace(limits, queues=partitions_as_queues(site, resources) | limits.queues)
@@ -93,6 +93,8 @@ def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> 
     if not may_sleep:
         shared.note_no_effect(options, SleepStates._fields, "while no host sleeps")
     note_on_the_trace(trace, machine, resources)
+    if not (trace_file or trace.has_profiles):
+        note_on_the_offered_load(site, speed)
     plan = BatchPlan(
         platform=site,
         options=options,
@@ -105,7 +107,7 @@ def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> 
         parents=parents_of(trace),
         machine=machine,
         reference_speed=speed,
-        penalty=make_penalty(options.penalty, topology) if options.penalty else None,
+        penalty=Penalty(options.penalty, topology) if options.penalty else None,
     )
     return BatchInputs(
         plan=plan,
@@ -120,6 +122,20 @@ def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> 
         idle_timeout=idle_timeout,
         may_sleep=may_sleep,
     )
+
+
+def _size(site: Platform, options: BatchOptions) -> Callable[[str], int]:
+    return lambda unit: Machine(site.workers, options.unit or unit).size
+
+
+def _reference_speed(
+    site: Platform, trace: Trace, trace_file: Path | None, options: BatchOptions
+) -> float:
+    if trace.has_profiles and not options.reservations:
+        return mean_speed(site)  # Batsim's jobs give flops or delays, which need no speed
+    if trace_file or options.reservations:
+        return speed_of_a_log(site)
+    return speed_of_a_generator(site)
 
 
 def _with_policy_values(options: BatchOptions) -> BatchOptions:

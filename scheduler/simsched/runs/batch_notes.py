@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from simsched.common.columns import Column
 from simsched.common.errors import listing
 from simsched.common.notes import counted, note
-from simsched.common.units import plain
+from simsched.common.units import plain, with_prefix
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
+from simsched.platform.model import Platform
+from simsched.platform.reference_speed import mean_speed
 from simsched.results.tables import Table
 from simsched.runs.shared import note_unlimited_memory
 from simsched.simulation.batch.plan import Schedule
@@ -29,8 +31,25 @@ def note_on_the_trace(trace: Trace, machine: Machine, resources: Mapping[str, Co
             "booked behind such a job, so backfilling does less than it would with limits.",
             trace.name,
         )
+    if foreseen := sum(
+        job.limit == math.inf and job.estimate == job.run_time for job in trace.jobs
+    ):
+        note(
+            f"no time limit for {counted(foreseen, 'job')} of {len(trace.jobs):,}. Such a job is "
+            "never killed, and policies plan with its true run time, which no real scheduler "
+            "knows.",
+            trace.name,
+        )
     if any(job.memory for job in trace.jobs):
         note_unlimited_memory(resources)
+
+
+def note_on_the_offered_load(site: Platform, reference_speed: float) -> None:
+    if not math.isclose(speed := mean_speed(site), reference_speed):
+        note(
+            f"The generator's load is for processors of {with_prefix(reference_speed, 'f')}, "
+            f"the reference speed. The workers' cores have a mean of {with_prefix(speed, 'f')}."
+        )
 
 
 def note_on_the_schedule(jobs: Table, schedule: Schedule, options: BatchOptions) -> None:

@@ -1,23 +1,33 @@
 """Requests for GPUs and nodes that mean nothing on this platform."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from simsched.common.columns import Column
+from simsched.common.errors import InputError
 from simsched.common.notes import counted, note
 from simsched.platform.machine import Machine
 from simsched.workload.batch.jobs import JobRecord
 
 
 def fit_to_the_platform(
-    jobs: list[JobRecord], machine: Machine, resources: Mapping[str, Column], source: str
+    jobs: list[JobRecord],
+    machine: Machine,
+    resources: Mapping[str, Column],
+    source: str,
+    ignored: Collection[str],
 ) -> None:
     """Drop such requests, with a note unless the request could change no schedule."""
     with_gpus = [job for job in jobs if job.gpus]
     if with_gpus and not resources["gpus"].any():
-        asking = counted(len(with_gpus), "job")
-        note(f"GPUs are asked for by {asking}, but no worker has any, so that is ignored.", source)
+        asking = f"GPUs are asked for by {counted(len(with_gpus), 'job')}"
+        if "gpus" not in ignored:
+            raise InputError(
+                f"{source}: {asking}, such as job {with_gpus[0].id}, but no worker has any; "
+                "give hosts the property gpus, or run the jobs without them, with --ignore gpus"
+            )
+        note(f"{asking}, which run without them, as --ignore gpus asks.", source)
         for job in with_gpus:
             job.gpus = 0
 

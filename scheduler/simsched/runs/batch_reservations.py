@@ -1,5 +1,6 @@
 """`simsched batch --reservations`: admitting them before the run, and reporting on them after."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,17 +9,20 @@ import numpy as np
 
 from simsched.common.columns import Column
 from simsched.common.errors import InputError
+from simsched.common.instants import is_before
 from simsched.common.notes import note
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
 from simsched.policy.batch.availability import Booking
+from simsched.policy.batch.interface import Job
 from simsched.policy.batch.usage import Usage
+from simsched.policy.batch.windows import ReservedWindows, Window
 from simsched.policy.reservations.admission import MEGABYTE, Admission, Verdict
 from simsched.policy.reservations.containers import Containers, StageBooking
 from simsched.results.tables import Table, from_rows
 from simsched.runs.reserve import verdicts_table
 from simsched.runs.shared import note_no_effect
-from simsched.simulation.batch.plan import Schedule
+from simsched.simulation.batch.plan import BatchPlan, Schedule
 from simsched.workload.batch.jobs import JobRecord, Trace
 from simsched.workload.reservations import read_requests
 
@@ -61,7 +65,8 @@ class Reserved:
             ending = schedule.finish[row], schedule.state[row]
             rows.append((request.id, number, containers, memory, *window, *ending))
             area += len(processors) * (booking.end - booking.start)
-            if schedule.state[row] != "COMPLETED_SUCCESSFULLY":
+            is_late = is_before(booking.end, schedule.finish[row])
+            if is_late or schedule.state[row] != "COMPLETED_SUCCESSFULLY":
                 missed.add(request.id)
         met = np.array([v.in_force and v.request.id not in missed for v in self.verdicts], np.int64)
         tables = {
@@ -103,3 +108,30 @@ def admit_reservations(
             note("The reservations lie far from the jobs. Are they on the trace's clock?")
         trace.origin = min(trace.origin, booked[0].booking.start)
     return Reserved(verdicts, booked)
+
+
+def reserved_windows(plan: BatchPlan, resources: Mapping[str, Column]) -> ReservedWindows:
+    machine = plan.machine
+    with_finite_memory = machine.on_hosts(np.flatnonzero(np.isfinite(resources["memory"])))
+    windows = []
+    for _, booking in plan.stages:
+        hosts = machine.whole_hosts(booking.processors)
+        windows.append(Window(booking.start, booking.processors, hosts & with_finite_memory))
+    slowdown = _worst_slowdown(plan)
+
+    def longest_run(job: Job) -> float:
+        record = plan.jobs[job.index]
+        if record.limit == math.inf and record.estimate < math.inf:
+            return record.run_time * slowdown
+        return record.limit + record.grace
+
+    return ReservedWindows(windows, longest_run)
+
+
+def _worst_slowdown(plan: BatchPlan) -> float:
+    """The most that any host and any placement can multiply a run time by."""
+    least_speed = min(host.least_speed / host.slowdown for host in plan.machine.hosts)
+    if not least_speed:
+        return math.inf
+    penalty = plan.penalty.worst() if plan.penalty else 1
+    return plan.reference_speed / least_speed * penalty

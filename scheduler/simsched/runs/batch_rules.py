@@ -28,8 +28,8 @@ from simsched.policy.power import PowerStates
 from simsched.policy.scores.basic import least_energy_for_a_job
 from simsched.policy.scores.rules import built_in_scores
 from simsched.runs.batch_inputs import BatchInputs
+from simsched.runs.batch_reservations import reserved_windows
 from simsched.runs.batch_slurm import with_default_order
-from simsched.runs.shared import note_no_effect
 from simsched.workload.batch.jobs import Trace
 
 _ORDERS: dict[str, Callable[[], object]] = {
@@ -111,6 +111,8 @@ def _allocator(inputs: BatchInputs) -> Allocator:
     )
     if inputs.may_sleep:
         allocator.power = PowerStates(plan.machine, inputs.idle_timeout, plan.first_arrival)
+    if plan.stages:
+        allocator.windows = reserved_windows(plan, inputs.resources)
     return allocator
 
 
@@ -123,9 +125,7 @@ def _estimator(options: BatchOptions, trace: Trace) -> Estimator | None:
     built_in = {"limit": lambda: None, "exact": exact, "last-two": lambda: LastTwo()}
     with located("--predictor"):
         predict = load_rule(options.predictor, "predict", 1, built_in)
-    if predict is None:
-        note_no_effect(options, ("correction",), "without --predictor")
-    return predict and Estimator(predict, options.correction)
+    return predict and Estimator(predict)
 
 
 def _scoring(

@@ -66,7 +66,7 @@ def submit_to_partitions(jobs: list[JobRecord], config: SlurmConfig, *, whole_no
         if not (partition := config.partitions.get(job.queue)):
             continue
         if job.estimate == math.inf:
-            job.estimate = partition.max_time
+            job.limit = partition.max_time
         if (whole_nodes or partition.is_exclusive) and cpus[job.queue]:
             _round_up_to_whole_nodes(job, cpus[job.queue])
 

@@ -20,7 +20,7 @@ def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:
     """Batsim's 17 columns, then ours."""
     jobs, count = trace.jobs, len(trace.jobs)
     submit = np.array([job.submit for job in jobs], float)
-    estimate = np.array([job.estimate for job in jobs], float)
+    limit = np.array([job.limit for job in jobs], float)
     start = np.array(schedule.start[:count], float)
     finish = np.array(schedule.finish[:count], float)
     prediction = np.array(schedule.prediction[:count], float)
@@ -33,7 +33,7 @@ def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:
         "profile": text(job.profile.name if job.profile else "" for job in jobs),
         "submission_time": submit,
         "requested_number_of_resources": np.array([job.size for job in jobs]),
-        "requested_time": np.where(np.isinf(estimate), -1, estimate),
+        "requested_time": np.where(np.isinf(limit), -1, limit),
         "success": (state == "COMPLETED_SUCCESSFULLY").astype(np.int64),
         "final_state": state,
         "starting_time": start,

@@ -109,5 +109,7 @@ def energy_metrics_and_tables(
     metrics["boots"] = 0
     if history.power_changes:
         tables["power_states"] = history.power_states()
-        metrics["boots"] = count_boots(tables["power_states"], np.array(history.machine.firsts))
+        times, (first, last) = tables["power_states"]["time"], history.window
+        in_window = select(tables["power_states"], (first <= times) & (times <= last))
+        metrics["boots"] = count_boots(in_window, np.array(history.machine.firsts))
     return metrics, tables

@@ -15,6 +15,7 @@ from simsched.options.mapreduce import MapReduceOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
 from simsched.platform.racks import racks_of
+from simsched.platform.reference_speed import speed_of_a_log
 from simsched.policy.mapreduce.rules import load_mapreduce_rules
 from simsched.policy.mapreduce.slots import SHARED
 from simsched.results.result import Result
@@ -82,7 +83,7 @@ def plan_mapreduce(
     site = shared.load_site(platform, options)
     workers = site.workers
     workload, file = load_jobs(
-        job, options, len(workers), lambda: shared.reference_speed(options.reference_speed, workers)
+        job, options, len(workers), lambda: options.reference_speed or speed_of_a_log(site)
     )
     _note_no_effect(options, workload)
     options = _resolved(options, workload, len(workers))

@@ -23,10 +23,15 @@ def set_wattages(site: Platform, options: RunOptions) -> None:
         for host in site.workers:
             host.wattage = Wattage(idle, epsilon, full, host.wattage.off if host.wattage else 0)
     if site.has_wattages and (unknown := [host.name for host in site.workers if not host.wattage]):
-        note(
-            f"The energy leaves out {counted(len(unknown), 'worker')} with no wattage: "
-            f"{listing(unknown)}."
-        )
+        if "wattage" not in options.ignore:
+            raise InputError(
+                f"{site.path}: the energy would leave out {counted(len(unknown), 'worker')} with "
+                f"no wattage ({listing(unknown)}); give each a wattage_per_state, give --watts "
+                "for all, or count no energy with --ignore wattage"
+            )
+        note("No energy is counted, as --ignore wattage asks.")
+        for host in site.workers:
+            host.wattage = None
 
 
 def set_sleep_states(

@@ -62,7 +62,9 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
         jobs_waiting = [entry.job for entry in entries if entry.state != "running"]
         whole_nodes = settings_of(site.slurm, ()).gives_whole_nodes
         submit_to_partitions(jobs_waiting, site.slurm, whole_nodes=whole_nodes)
-    fit_to_the_platform([entry.job for entry in entries], machine, resources, str(queue))
+    fit_to_the_platform(
+        [entry.job for entry in entries], machine, resources, str(queue), chosen.ignore
+    )
     limits = shared.limits_on([entry.job for entry in entries], chosen.limits, resources)
     limits = replace(limits, queues=partitions_as_queues(site, resources) | limits.queues)
     if any(entry.job.memory for entry in entries):

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simsched.common import units
 from simsched.common.columns import Column
 from simsched.common.files import PathLike, fingerprint
 from simsched.common.notes import note
@@ -23,7 +22,7 @@ from simsched.options.declare import Options, Rule, file
 from simsched.options.shared import RunOptions
 from simsched.platform.limits import Limits, read_limits
 from simsched.platform.load import load_platform
-from simsched.platform.model import Host, Platform
+from simsched.platform.model import Platform
 from simsched.results.energy import Energy
 from simsched.results.result import Result, new_result
 from simsched.results.tables import Table, from_rows, text
@@ -64,18 +63,6 @@ def load_site(platform: PathLike, options: RunOptions) -> Platform:
         if options.stragglers.first and not slowed:
             note(f"--stragglers: that share of {len(drawn)} workers rounds to none.")
     return site
-
-
-def reference_speed(given: float | None, workers: list[Host], *, matters: bool = True) -> float:
-    if given:
-        return given
-    slowest = min(host.stated_speed for host in workers)
-    if matters and any(host.stated_speed != slowest for host in workers):
-        note(
-            f"Speeds differ: run times are taken to hold at {units.with_prefix(slowest, 'f')}, "
-            "the slowest worker's. --reference-speed sets another."
-        )
-    return slowest
 
 
 def limits_on(jobs: list[JobRecord], path: Path | None, resources: Mapping[str, Column]) -> Limits:

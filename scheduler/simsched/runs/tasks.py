@@ -18,6 +18,7 @@ from simsched.options.tasks import TasksOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
 from simsched.platform.model import Host, Platform, SleepStates
+from simsched.platform.reference_speed import speed_of_a_log
 from simsched.platform.resizes import read_resizes
 from simsched.platform.shared_cores import with_split_cores
 from simsched.policy.tasks.matching import why_unrunnable
@@ -100,7 +101,7 @@ def plan_tasks(
     speeds = []
 
     def reference_speed(usual: float | None) -> float:
-        speeds.append(shared.reference_speed(options.reference_speed or usual, site.workers))
+        speeds.append(options.reference_speed or usual or speed_of_a_log(site))
         return speeds[0]
 
     given, file = load_graph(workload, options, reference_speed)

@@ -30,12 +30,11 @@ def workload_file(workload: PathLike, generators: Collection[str]) -> Path | Non
     return None
 
 
-def generator_options(workload: PathLike, options: type[G], seed: int) -> G:
+def generator_options(workload: PathLike, options: type[G], seed: int, **defaults: object) -> G:
     spec = Spec.parse(os.fspath(workload))
     keys = list(inspect.get_annotations(options))  # its own, without those it inherits
     with located(workload):
         if len(spec.positional) > len(keys):
             raise InputError(f"too many values; expected at most {', '.join(keys)}")
-        return options.of(
-            {"seed": seed, **dict(zip(keys, spec.positional, strict=False)), **spec.named}
-        )
+        positional = dict(zip(keys, spec.positional, strict=False))
+        return options.of({"seed": seed} | defaults | positional | spec.named)

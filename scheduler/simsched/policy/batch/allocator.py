@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import msgspec
 import numpy as np
 
+from simsched.common.columns import Ints
 from simsched.common.errors import PolicyError
 from simsched.common.processors import NO_PROCESSORS, ProcessorSet
 from simsched.common.rules import owner_of
@@ -13,9 +14,11 @@ from simsched.platform.machine import Machine
 from simsched.platform.topology import Topology
 from simsched.policy.batch.interface import Job
 from simsched.policy.batch.loads import Demand, Load
+from simsched.policy.batch.placement import use_up
 from simsched.policy.batch.scoring import HostScoring
 from simsched.policy.batch.spread import has_a_shape
 from simsched.policy.batch.usage import Usage
+from simsched.policy.batch.windows import ReservedWindows
 from simsched.policy.power import PowerStates
 
 Place = Callable[[ProcessorSet, int, Topology], Iterable[int] | None]
@@ -52,6 +55,7 @@ class Allocator:
         self.idle_load = np.zeros(usage.size if usage else 0, np.int64)
         self.down = NO_PROCESSORS  # of hosts that have failed
         self.power: PowerStates | None = None  # if hosts may sleep
+        self.windows: ReservedWindows | None = None  # if there are reservations
         self.counts_suffice = False  # whether any `size` of the free processors will do
         self._place = place
         self._scoring = scoring
@@ -95,6 +99,8 @@ class Allocator:
             if preferred and len(preferred) + len(others) >= job.size:
                 others_needed = self._just_enough(job, queue, preferred, others, load)
                 allocation = self._choose_among(job, queue, preferred | others_needed, load)
+                if allocation and not allocation.processors & preferred:  # none of those suits it
+                    allocation = self._choose_among(job, queue, others, load)
             else:
                 allocation = self._choose_among(job, queue, preferred | others, load)
             if allocation:
@@ -125,12 +131,11 @@ class Allocator:
             if self.usage.obstacle(job, queue, free, load):
                 return None
             free = self.usage.room(job, queue, free, load)
-            if has_a_shape(job):
-                free = self.usage.shaped(job, free, load)
         if len(free) < job.size:
             return None
-        processors = self._placed(job, free, load)
-        return None if processors is None else self._allocation(job, processors, queue)
+        place = self._placed_in_shape if has_a_shape(job) else self._placed
+        processors = place(job, free, load)
+        return self._allocation(job, processors, queue) if processors else None
 
     def admit(
         self, job: Job, processors: ProcessorSet, queue: str | None, load: Load
@@ -179,13 +184,48 @@ class Allocator:
                 return both
         return self.down
 
+    def _placed_in_shape(self, job: Job, room: ProcessorSet, load: Load) -> ProcessorSet | None:
+        """The score or the placement chooses among the hosts that suit the job's GPUs and nodes."""
+        usage, machine = self.usage, self.machine
+        assert usage
+        if self._scoring:
+            return usage.shaped(job, room, load, self._by_score(job, room, load))
+        while on_first_hosts := usage.shaped(job, room, load):
+            count = int(np.count_nonzero(machine.per_host(on_first_hosts)))
+            suitable = usage.suitable(job, room, load, count)
+            wanted = self._placed(job, suitable, load) if len(suitable) >= job.size else None
+            if wanted is None:
+                return None
+            is_wanted = machine.per_host(wanted) > 0
+            if count == 1 == np.count_nonzero(is_wanted):
+                return wanted
+            # A placement knows nothing of shares, so its choice only says which hosts come first.
+            first = int(is_wanted.argmax())
+            onwards = np.roll(np.arange(len(is_wanted)), -first)
+            order = onwards[np.argsort(~is_wanted[onwards], kind="stable")]
+            shaped = usage.shaped(job, room, load, order) or on_first_hosts
+            if self._placed(job, shaped, load):
+                return shaped
+            room -= machine.on_host(first)
+        return None
+
+    def _by_score(self, job: Job, free: ProcessorSet, load: Load) -> Ints:
+        """The hosts of these processors, from the best."""
+        usage = self.usage
+        assert self._scoring and usage
+        return self._scoring.ranked(
+            job,
+            free,
+            asleep=self.power.asleep if self.power else NO_PROCESSORS,
+            jobs_on=load[usage.job_counters],
+            memory_used=load[usage.memory_counters],
+            processors_used=load[usage.processor_counters],
+        )
+
     def _placed(self, job: Job, free: ProcessorSet, load: Load) -> ProcessorSet | None:
-        if self._scoring and self.usage:
-            used = load[self.usage.job_counters], load[self.usage.memory_counters]
-            asleep = self.power.asleep if self.power else NO_PROCESSORS
-            return self._scoring.place(
-                job, free, asleep, *used, load[self.usage.processor_counters]
-            )
+        if self._scoring:
+            hosts = self._by_score(job, free, load).tolist()
+            return use_up((free & self.machine.on_host(host) for host in hosts), job.size)
         answer = self._place(free, job.size, self.topology)
         if answer is None and self._placement_can_refuse:
             return None

@@ -88,6 +88,7 @@ class AvailabilityProfile:
                 short = last_overload(first, stop)
             if short < 0:
                 free = steps.processors.common(first, stop) & usable
+                free = self._clear_of_windows(job, start + duration, free)
                 allocation = allocator.choose_in(job, queue, free, steps.peak(first, stop))
                 if booking := self._with_its_boot(job, start, allocation, usable):
                     return booking
@@ -100,7 +101,7 @@ class AvailabilityProfile:
         """The job's booking if it can start now, on any processors or only among these."""
         allocator = self._allocator
         among = allocator.machine.everything if among is None else among
-        free, load = self.during(self.now, self.now + self.duration(job))
+        free, load = self.room_for(job, self.now, self.now + self.duration(job))
         if len(free := free & among) < job.size:
             return None
         return self._with_its_boot(job, self.now, allocator.choose(job, free, load, queue), among)
@@ -115,7 +116,7 @@ class AvailabilityProfile:
 
     def has_room(self, job: Job, booking: Booking) -> bool:
         """Whether a booking that was made in another profile would fit in this one."""
-        free, load = self.during(booking.start, booking.end)
+        free, load = self.room_for(job, booking.start, booking.end)
         wait = self._allocator.boot_wait(booking.processors, booking.start)
         return (
             at_or_before(self.now, booking.start)
@@ -137,7 +138,7 @@ class AvailabilityProfile:
             return ""
         if not (usage := self._allocator.usage):
             return "cpus"
-        free, load = self.during(self.now, self.now + self.duration(job))
+        free, load = self.room_for(job, self.now, self.now + self.duration(job))
         return usage.reason(job, booking.queue, free, load) or "cpus"
 
     def duration(self, job: Job) -> float:
@@ -149,6 +150,15 @@ class AvailabilityProfile:
         first, stop = self._steps.steps_between(start, end)
         return self._steps.processors.common(first, stop), self._steps.peak(first, stop)
 
+    def room_for(self, job: Job, start: float, end: float) -> tuple[ProcessorSet, Load]:
+        """As `during`, without the processors that are reserved before the job is sure to end."""
+        free, load = self.during(start, end)
+        return self._clear_of_windows(job, end, free), load
+
+    def _clear_of_windows(self, job: Job, end: float, free: ProcessorSet) -> ProcessorSet:
+        windows = self._allocator.windows
+        return free - windows.in_reach(job, end) if windows else free
+
     def _with_its_boot(
         self, job: Job, start: float, allocation: Allocation | None, among: ProcessorSet
     ) -> Booking | None:
@@ -159,7 +169,7 @@ class AvailabilityProfile:
             end = start + wait + self.duration(job)
             if wait <= allowed:
                 return Booking(start, end, allocation)
-            free, load = self.during(start, end)
+            free, load = self.room_for(job, start, end)
             allocation, allowed = allocator.choose(job, free & among, load, allocation.queue), wait
         return None
 

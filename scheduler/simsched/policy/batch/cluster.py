@@ -170,4 +170,4 @@ class Cluster:
             return self.free, self._load
         profile = self.profile()
         start = self.now + self.allocator.boot_wait(processors, self.now)
-        return profile.during(self.now, start + profile.duration(job))
+        return profile.room_for(job, self.now, start + profile.duration(job))

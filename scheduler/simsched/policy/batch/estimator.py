@@ -17,8 +17,8 @@ _SHORTEST_PREDICTION = 1.0  # seconds
 
 
 class Estimator:
-    def __init__(self, predict: Callable[[Job], object], correction: str) -> None:
-        self._predict, self._correction = predict, correction
+    def __init__(self, predict: Callable[[Job], object]) -> None:
+        self._predict = predict
         self._observe = optional_hook(predict, "observe", 2)
         self._asked: set[int] = set()  # a job that is requeued keeps its prediction
 
@@ -36,10 +36,11 @@ class Estimator:
         if self._observe:
             self._observe(job, round(run_time, 6))
 
-    def corrected(self, job: Job, count: int) -> float:
-        """The job's prediction after this many corrections, from 1."""
-        if self._correction == "double":
-            return min(job.limit, math.ldexp(job.estimate, count))
-        if self._correction == "steps" and count <= len(_STEPS):
-            return min(job.limit, job.estimate + _STEPS[count - 1])
-        return job.limit
+
+def corrected(job: Job, count: int, correction: str) -> float:
+    """The job's estimate after this many corrections, from 1."""
+    if correction == "double":
+        return min(job.limit, job.estimate * 2.0**count)
+    if correction == "steps" and count <= len(_STEPS):
+        return min(job.limit, job.estimate + _STEPS[count - 1])
+    return job.limit

@@ -16,7 +16,7 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     index: int  # its place in arrival order
     submit: float
     size: int
-    estimate: float  # the length to plan with: its time limit, unless a predictor gives another
+    estimate: float  # the length to plan with: `requested`, unless a predictor gives another
     user: str = ""
     group: str = ""
     queue: str = ""
@@ -29,6 +29,7 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     gpus: int = 0
     nodes: int = 0  # exactly so many hosts, or 0 for any number
     max_nodes: int = 0
+    requested: float = math.inf  # its limit or, where the log gives none, what stands in for that
 
 
 # The fields that an order gets as columns.
@@ -38,6 +39,7 @@ JOB_NUMBERS = (
     "size",
     "estimate",
     "limit",
+    "requested",
     "memory",
     "eligible",
     "gpus",
@@ -64,13 +66,14 @@ def job_of(record: JobRecord, index: int) -> Job:
         record.queue,
         record.memory,
         record.architecture,
-        record.estimate,
+        record.limit,
         record.submit,
         record.account,
         record.qos,
         record.gpus,
         record.nodes,
         record.max_nodes,
+        record.estimate,
     )
 
 

@@ -8,21 +8,29 @@ from simsched.common.processors import ProcessorSet
 from simsched.common.rules import Spec
 from simsched.platform.topology import Topology
 
-Penalty = Callable[[ProcessorSet], float]  # what the run time is multiplied by
+
+class Penalty:
+    """What a job's run time is multiplied by, given its processors."""
+
+    def __init__(self, rule: str, topology: Topology) -> None:
+        self._topology = topology
+        formulas = {"linear": _linear, "exponential": _exponential}
+        with located("--penalty"):
+            self._at_distance: Callable[[int], float] = Spec.parse(rule).build(formulas)
+
+    def __call__(self, processors: ProcessorSet) -> float:
+        topology = self._topology
+        return self._at_distance(topology.level(processors) - topology.best(len(processors)))
+
+    def worst(self) -> float:
+        return max(map(self._at_distance, range(max(1, self._topology.height))))
 
 
-def make_penalty(rule: str, topology: Topology) -> Penalty:
-    def distance(processors: ProcessorSet) -> int:
-        return topology.level(processors) - topology.best(len(processors))
+def _linear(factor: str) -> Callable[[int], float]:
+    slope = units.number(factor)
+    return lambda distance: 1 + distance * slope
 
-    def linear(factor: str) -> Penalty:
-        slope = units.number(factor)
-        return lambda processors: 1 + distance(processors) * slope
 
-    def exponential(factor: str) -> Penalty:
-        base = units.number.positive(factor)
-        return lambda processors: base ** distance(processors)
-
-    with located("--penalty"):
-        penalty: Penalty = Spec.parse(rule).build({"linear": linear, "exponential": exponential})
-    return penalty
+def _exponential(factor: str) -> Callable[[int], float]:
+    base = units.number.positive(factor)
+    return lambda distance: base**distance

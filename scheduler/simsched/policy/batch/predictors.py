@@ -13,7 +13,7 @@ class LastTwo:
 
     def predict(self, job: Job) -> float:
         last = self.run_times[job.user]
-        return (sum(last) + 1e-6) // 2 if len(last) == 2 else job.limit
+        return (sum(last) + 1e-6) // 2 if len(last) == 2 else job.requested
 
     def observe(self, job: Job, run_time: float) -> None:
         self.run_times[job.user].append(run_time)

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from simsched.common.columns import Column
+from simsched.common.columns import Column, Ints
 from simsched.common.processors import ProcessorSet
 from simsched.platform.machine import Machine
 from simsched.policy.batch.interface import Job
-from simsched.policy.batch.placement import use_up
 from simsched.policy.scores.interface import Score, Task, batch_hosts, keys_of, ranking
 from simsched.policy.scores.power import POWER_COLUMNS, HostPower
 
@@ -30,15 +29,17 @@ class HostScoring:
         self._reference_speed = reference_speed
         self._power = HostPower(machine.hosts)
 
-    def place(
+    def ranked(
         self,
         job: Job,
         free: ProcessorSet,
+        *,
         asleep: ProcessorSet,
         jobs_on: Column,
         memory_used: Column,
         processors_used: Column,
-    ) -> ProcessorSet | None:
+    ) -> Ints:
+        """The hosts of the free processors, from the best."""
         machine = self._machine
         counts = machine.per_host(free)
         free_memory = self._resources["memory"] - memory_used
@@ -59,8 +60,8 @@ class HostScoring:
         task = Task(job.id, flops, job.size, memory=job.memory)
         answer = self._score(batch_hosts(columns, rows), task)
         keys = keys_of(answer, len(rows), "score", job.id, "hosts")
-        parts = (free & machine.on_host(host) for host in rows[ranking(keys)].tolist())
-        return use_up(parts, job.size)
+        hosts: Ints = rows[ranking(keys)]
+        return hosts
 
     def _energy_columns(
         self,

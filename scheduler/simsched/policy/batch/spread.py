@@ -4,6 +4,8 @@ Its GPUs are spread evenly over its hosts. With an exact count of nodes, so are 
 What cannot be divided goes to the first hosts.
 """
 
+from bisect import bisect_left
+
 import numpy as np
 
 from simsched.common.columns import Ints
@@ -27,6 +29,40 @@ def fits(job: Job, counts: Ints, free_gpus: Ints) -> bool:
     if job.max_nodes and len(hosts) > job.max_nodes:
         return False
     return bool((evenly(job.gpus, len(hosts)) <= free_gpus[hosts]).all())
+
+
+def spread_in_order(job: Job, room: Ints, free_gpus: Ints, order: Ints) -> Ints | None:
+    """As `spread`, but on the hosts that come first in this order. It has a count for each host."""
+    counts = _as_counts(spread(job, room[order], free_gpus[order]), order, len(room))
+    if counts is None or fits(job, counts, free_gpus):
+        return counts
+
+    # The odd GPUs must go to the hosts with the lowest numbers, and those chosen lack them.
+    def on_the_best(number: int) -> Ints | None:
+        hosts = np.sort(order[:number])
+        return _as_counts(spread(job, room[hosts], free_gpus[hosts]), hosts, len(room))
+
+    return on_the_best(
+        bisect_left(range(len(order)), True, key=lambda n: on_the_best(n) is not None)
+    )
+
+
+def _as_counts(shares: dict[int, int] | None, hosts: Ints, length: int) -> Ints | None:
+    if shares is None:
+        return None
+    counts = np.zeros(length, np.int64)
+    counts[hosts[list(shares)]] = list(shares.values())
+    return counts
+
+
+def suitable_room(job: Job, room: Ints, free_gpus: Ints, count: int) -> Ints:
+    """What each host can offer a job that lies on this many: no more than its share of several."""
+    shares = evenly(job.size, count)
+    with_gpus: Ints = np.where(free_gpus >= job.gpus // count, room, 0)
+    able: Ints = np.where(with_gpus >= shares[-1], with_gpus, 0)
+    if np.count_nonzero(able) < count:  # it must lie unevenly
+        return with_gpus
+    return able if count == 1 else np.minimum(able, shares[0])
 
 
 def spread(job: Job, room: Ints, free_gpus: Ints) -> dict[int, int] | None:

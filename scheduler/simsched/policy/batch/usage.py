@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 
 from simsched.common.columns import Column, Ints
-from simsched.common.processors import ProcessorSet, as_flags, from_flags, union
+from simsched.common.processors import NO_PROCESSORS, ProcessorSet, from_flags
 from simsched.platform.limits import Cap, Limits, QueueLimits, of_architecture
 from simsched.platform.machine import Machine
 from simsched.policy.batch.interface import Job
 from simsched.policy.batch.loads import Demand, Load, LoadSteps
-from simsched.policy.batch.spread import evenly, fits, has_a_shape, spread
+from simsched.policy.batch.spread import evenly, fits, has_a_shape, spread_in_order, suitable_room
 from simsched.workload.batch.jobs import JobRecord
 
 
@@ -68,7 +68,7 @@ class Usage:
         return [
             name
             for name, queue in self.queues.items()
-            if (name == job.queue or not named) and job.limit <= queue.max_walltime
+            if (name == job.queue or not named) and job.requested <= queue.max_walltime
         ]
 
     def peers(self, job: Job, queue: str) -> tuple[str, str, str]:
@@ -98,7 +98,7 @@ class Usage:
             return "cpus"
         if self._has_memory and job.memory:
             if allowed == free:
-                served = self._memory_allows(job, free, load)[1].sum()
+                served = self._memory_allows(job, free, load).sum()
             else:
                 served = len(self.room(job, queue, free, load))
             if served < job.size:
@@ -115,11 +115,24 @@ class Usage:
         without_gpus = msgspec.structs.replace(job, gpus=0)
         return "gpus" if job.gpus and self.shaped(without_gpus, room, load) else "nodes"
 
-    def shaped(self, job: Job, room: ProcessorSet, load: Load) -> ProcessorSet:
-        """Just enough of the processors, on hosts that suit the job's GPUs and nodes; or none."""
-        counts = spread(job, self._machine.per_host(room), self._free_gpus(job, load)) or {}
-        on_host = self._machine.on_host
-        return union((room & on_host(host)).lowest(count) for host, count in counts.items())
+    def shaped(
+        self, job: Job, room: ProcessorSet, load: Load, order: Ints | None = None
+    ) -> ProcessorSet:
+        """Just enough of the processors, on hosts that suit the job's GPUs and nodes; or none.
+
+        The hosts are tried in this order, or else by their numbers.
+        """
+        if order is None:
+            order = np.arange(len(self._machine.hosts))
+        counts = spread_in_order(
+            job, self._machine.per_host(room), self._free_gpus(job, load), order
+        )
+        return NO_PROCESSORS if counts is None else self._machine.lowest_on_each(room, counts)
+
+    def suitable(self, job: Job, room: ProcessorSet, load: Load, hosts: int) -> ProcessorSet:
+        """The processors to choose among, for a job with a shape that lies on this many hosts."""
+        counts = suitable_room(job, self._machine.per_host(room), self._free_gpus(job, load), hosts)
+        return self._machine.lowest_on_each(room, counts)
 
     def suits(self, job: Job, processors: ProcessorSet, load: Load) -> bool:
         return fits(job, self._machine.per_host(processors), self._free_gpus(job, load))
@@ -185,9 +198,8 @@ class Usage:
         if not (queues := self.queues_for(job)):
             own = [self.queues[job.queue]] if job.queue in self.queues else self.queues.values()
             most = max(queue.max_walltime for queue in own)
-            return (
-                f"its walltime is over max_walltime, or MaxTime: {job.limit:g} s against {most:g}"
-            )
+            lengths = f"{job.requested:g} s against {most:g}"
+            return f"its walltime is over max_walltime, or MaxTime: {lengths}"
         reasons = {name: self.reason(job, name, self._machine.everything, idle) for name in queues}
         if not all(reasons.values()):
             return None
@@ -202,14 +214,7 @@ class Usage:
     def within_memory(self, job: Job, free: ProcessorSet, load: Load) -> ProcessorSet:
         if not (self._has_memory and job.memory):
             return free
-        counts, allowed = self._memory_allows(job, free, load)
-        if (allowed == counts).all():
-            return free
-        flags, host_of = as_flags(free, self._machine.size), self._machine.host_of
-        numbers = np.flatnonzero(flags)
-        places = np.arange(len(numbers)) - (np.cumsum(counts) - counts)[host_of[numbers]]
-        flags[numbers[places >= allowed[host_of[numbers]]]] = False
-        return from_flags(flags)
+        return self._machine.lowest_on_each(free, self._memory_allows(job, free, load))
 
     def demand(self, job: Job, processors: ProcessorSet, queue: str) -> Demand:
         counts = self._machine.per_host(processors)
@@ -234,14 +239,13 @@ class Usage:
             count = len(processors & capped)
             yield counters, np.array([count, count * round(job.memory) // job.size])
 
-    def _memory_allows(self, job: Job, free: ProcessorSet, load: Load) -> tuple[Ints, Ints]:
-        """For each host, its free processors, and how many of them its memory can serve."""
+    def _memory_allows(self, job: Job, free: ProcessorSet, load: Load) -> Ints:
+        """For each host, how many of its free processors its memory can serve."""
         counts = self._machine.per_host(free)
         hosts = np.flatnonzero(counts)
         spare = self._memory[hosts] - load[self.memory_counters[hosts]]
-        allowed = counts.copy()
-        allowed[hosts] = np.clip(spare // max(1, int(job.memory // job.size)), 0, counts[hosts])
-        return counts, allowed
+        counts[hosts] = np.clip(spare // max(1, int(job.memory // job.size)), 0, counts[hosts])
+        return counts
 
     def _within_caps(
         self, job: Job, free: ProcessorSet, load: Load, with_memory: bool = True

@@ -60,6 +60,11 @@ def _work_while_not_awake(
             yield f"{names[each]} runs while {host_name} is {state}, from {off.start[stretch]:.15g}"
 
 
+def _has_work_outside_the_makespan(result: Result) -> bool:
+    """Warm-up jobs and reserved stages are billed in full, though only the makespan is metered."""
+    return result.kind == "batch" and bool(result.jobs["warmup"].any() or "stages" in result.tables)
+
+
 def _account_faults(result: Result) -> Iterator[str]:
     metrics, power = result.metrics, result.power
     billed = (table.get("consumed_energy", ()) for table in result.tables.values())
@@ -67,8 +72,9 @@ def _account_faults(result: Result) -> Iterator[str]:
         ("the four accounts", "energy", sum(metrics[name] for name in ACCOUNTS)),
         ("the hosts in hosts.csv", "energy", np.nansum(result.hosts["energy"])),
         ("the steps of power.csv", "energy", power["watts"][:-1] @ np.diff(power["time"])),
-        ("the rows' consumed_energy", "energy_work", sum(map(np.nansum, billed))),
     ]
+    if not _has_work_outside_the_makespan(result):
+        sums.append(("the rows' consumed_energy", "energy_work", sum(map(np.nansum, billed))))
     # power.csv leaves out steps that are shorter than an instant.
     slack = TOLERANCE * (1 + metrics["peak_power"]) * len(power["time"])
     for parts, whole, joules in sums:

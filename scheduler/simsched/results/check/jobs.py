@@ -105,7 +105,7 @@ def _faults_of(job: CheckedJob, processors: int, may_overrun: bool) -> Iterator[
     if finish < start - TOLERANCE:
         yield f"finishes at {finish:.15g}, before its start at {start:.15g}"
     if finish - start > job.limit + TOLERANCE and not may_overrun:
-        yield f"overruns its estimate of {job.limit:.15g} s: it runs {finish - start:.15g} s"
+        yield f"overruns its time limit of {job.limit:.15g} s: it runs {finish - start:.15g} s"
     if abs(finish - start - job.duration) > TOLERANCE:
         yield f"has an execution time of {job.duration:.15g} s, but runs {finish - start:.15g} s"
     given = parse_runs(ranges)

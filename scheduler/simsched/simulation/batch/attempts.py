@@ -80,6 +80,12 @@ class JobRunner:
             attempt.start = now
         self._close(live, max(now, attempt.start), LOST)
 
+    def refuse_if_stalled(self, live: LiveJob) -> None:
+        """For a job that is late, and that no limit will end."""
+        since_origin = self._state.now - self._plan.origin
+        for order in _lagging_execs(live):
+            refuse_if_stalled([order.host], since_origin, f"job {live.job.id}")
+
     def _send(self, live: LiveJob, then: Handler) -> None:
         """Send the job's order or its report. That takes time only with `--dispatch-bytes`."""
         attempt, size = live.attempts[-1], self._plan.options.dispatch_bytes
@@ -105,7 +111,7 @@ class JobRunner:
             attempt.orders = [self._work.follow(record.profile, processors, start, penalty)]
         else:
             attempt.orders = self._work.execs(processors, start, record.run_time * penalty)
-        limit = start + record.estimate + record.grace
+        limit = start + record.limit + record.grace
         attempt.timer = None
         for order in attempt.orders:
             self._state.give(order, partial(self._on_report, live, order))
@@ -129,15 +135,12 @@ class JobRunner:
         live.attempts[-1].timer = self._state.timers.set(time, action)
 
     def _on_time_limit(self, live: LiveJob, time: float) -> None:
-        execs = [] if live.record.profile else live.attempts[-1].orders
-        lagging = [order for order in execs if may_lag(order.host)]
         if self._plan.options.overrun == "continue":
-            for order in lagging:
-                refuse_if_stalled([order.host], time - self._plan.origin, f"job {live.job.id}")
+            self.refuse_if_stalled(live)
             self._set_time_limit(live, time + live.job.limit)
             self._on_overrun(live)
         else:
-            for order in lagging:
+            for order in _lagging_execs(live):
                 self._note_pace(live, order, self._state.probe.share_done(order))
             self._end(live, time, TIMED_OUT)
 
@@ -167,3 +170,9 @@ class JobRunner:
             pace = share_done * self._work.nominal_seconds(order.host, run_time) / elapsed
             hosts = self._work.hosts_like(order.host, attempt.processors)
             attempt.paces += [(host, pace) for host in hosts]
+
+
+def _lagging_execs(live: LiveJob) -> list[Order]:
+    if live.record.profile:
+        return []
+    return [order for order in live.attempts[-1].orders if may_lag(order.host)]

@@ -9,6 +9,7 @@ from simsched.common.states import State
 from simsched.platform.outages import refuse_endless_retries
 from simsched.policy.batch.availability import Booking
 from simsched.policy.batch.cluster import RunningJob
+from simsched.policy.batch.estimator import corrected
 from simsched.policy.batch.interface import Job, Promise, Reject, ShutDown, WakeAt, amend, job_of
 from simsched.policy.batch.scheduler import Effect, Scheduler
 from simsched.policy.batch.watchlist import Watchlist
@@ -138,8 +139,8 @@ class BatchState(StateMachine[Schedule]):
         self._scheduler.disrupted = True
 
     def _correct(self, live: LiveJob, count: int) -> None:
-        assert self._scheduler.estimator
-        prediction = self._scheduler.estimator.corrected(live.job, count)
+        self._runner.refuse_if_stalled(live)
+        prediction = corrected(live.job, count, self._plan.options.correction)
         self._cluster.extend(live.job, self._cluster.running[live.job].running.start + prediction)
         self._scheduler.disrupted = True
         self._await_correction(live, prediction, count + 1)

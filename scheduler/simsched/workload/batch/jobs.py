@@ -19,7 +19,7 @@ class JobRecord(msgspec.Struct, gc=False):
     submit: float
     size: int
     run_time: float  # at the reference speed
-    estimate: float
+    limit: float  # when it is killed; infinite if never
     user: str = ""
     group: str = ""
     queue: str = ""
@@ -39,11 +39,17 @@ class JobRecord(msgspec.Struct, gc=False):
     throttle: int = 0  # the most members of that array at once
     timed_out: bool = False  # Slurm ended it, so its run time may pass its limit
     recorded_wait: float = math.nan
+    stand_in: float = math.inf  # the length to plan with, if it has no limit
+
+    @property
+    def estimate(self) -> float:
+        """The length to plan with, unless a predictor gives another."""
+        return self.limit if self.limit < math.inf else self.stand_in
 
     @property
     def grace(self) -> float:
         """How long it may hold its processors after its limit."""
-        return max(0.0, self.run_time - self.estimate) if self.timed_out else 0.0
+        return max(0.0, self.run_time - self.limit) if self.timed_out else 0.0
 
 
 @dataclass
@@ -98,14 +104,14 @@ def shape(trace: Trace, options: BatchOptions) -> None:
             submit = first + (job.submit - first) / options.load_factor
             job.submit, job.eligible = submit, job.eligible + (submit - job.submit)
     if options.estimates != "trace":
-        _replace_estimates(trace.jobs, options)
+        _replace_limits(trace.jobs, options)
     for job in trace.jobs:
         if job.submit + job.run_time > MAX_SECONDS:
             raise InputError(
                 f"{trace.name}: job {job.id} ends after {MAX_SECONDS:g} s; use seconds"
             )
-        if job.estimate > MAX_SECONDS:
-            job.estimate = math.inf
+        if job.limit > MAX_SECONDS:
+            job.limit = math.inf
 
 
 def _sample(trace: Trace, size: int, seed: int) -> slice:
@@ -116,9 +122,9 @@ def _sample(trace: Trace, size: int, seed: int) -> slice:
     return slice(first, first + size)
 
 
-def _replace_estimates(jobs: list[JobRecord], options: BatchOptions) -> None:
+def _replace_limits(jobs: list[JobRecord], options: BatchOptions) -> None:
     factor = float(options.estimates.partition(":")[2] or 1)
-    overruns = [job.run_time - job.estimate for job in jobs if job.run_time > job.estimate]
+    overruns = [job.run_time - job.limit for job in jobs if job.run_time > job.limit]
     if overruns and factor >= 1 and options.overrun == "kill":
         note(
             f"--estimates {options.estimates} also replaces the time limits. The trace's would "
@@ -131,7 +137,7 @@ def _replace_estimates(jobs: list[JobRecord], options: BatchOptions) -> None:
                 f"--estimates: job {job.id} has a parallel task, whose run time is not known "
                 "in advance; use trace"
             )
-        job.estimate = job.run_time * factor
+        job.limit = job.run_time * factor
 
 
 def _keep(trace: Trace, chosen: slice, where: str, flag: str) -> None:

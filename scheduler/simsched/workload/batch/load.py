@@ -1,6 +1,7 @@
 """Loading a batch workload, whatever its format."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from simsched.common.bounds import MAX_JOBS, check_count
@@ -26,16 +27,24 @@ GENERATORS = ("batch", "parallel")
 _LIKE_SWF = re.compile(r"(\s*[;#].*)*+\s*(-?[\d.]+\s|\Z)")
 
 
-def load_trace(workload: PathLike, options: BatchOptions) -> tuple[Trace, Path | None]:
-    """The jobs to run, and the file that they came from."""
+def load_trace(
+    workload: PathLike, options: BatchOptions, processors: Callable[[str], int]
+) -> tuple[Trace, Path | None]:
+    """The jobs to run, and the file that they came from.
+
+    A generator is sized for the machine, which has `processors(unit)` cores or hosts.
+    """
     if path := workload_file(workload, GENERATORS):
         trace = _read(WorkloadFile(path), options)
     elif str(workload).startswith("parallel"):
-        document = generate_parallel(generator_options(workload, ParallelOptions, options.seed))
-        trace = read_batsim(document, str(workload))
+        widest = min(ParallelOptions().widest, processors("host"))
+        parallel = generator_options(workload, ParallelOptions, options.seed, widest=widest)
+        trace = read_batsim(generate_parallel(parallel), str(workload))
     else:
-        generator = generator_options(workload, TraceOptions, options.seed)
-        trace = Trace(str(workload), generate_trace(generator))
+        rigid = generator_options(
+            workload, TraceOptions, options.seed, processors=processors("core")
+        )
+        trace = Trace(str(workload), generate_trace(rigid), processors=rigid.processors)
     shape(trace, options)
     return trace, path
 

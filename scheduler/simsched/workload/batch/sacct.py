@@ -254,7 +254,7 @@ def _join_heterogeneous_jobs(trace: Trace) -> None:
         whole.gpus += job.gpus
         whole.nodes = whole.max_nodes = 0
         whole.run_time = max(whole.run_time, job.run_time)
-        whole.estimate = max(whole.estimate, job.estimate)
+        whole.limit = max(whole.limit, job.limit)
         trace.skipped["a further component of a heterogeneous job"] += 1
     trace.jobs = jobs
     if wholes:

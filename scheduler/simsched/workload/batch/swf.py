@@ -10,7 +10,7 @@ from simsched.common.notes import note, note_unused
 from simsched.workload.batch.jobs import JobRecord, Trace
 
 _FIELDS = 18
-_NUMBERS = {2: "submit time", 4: "run time", 5: "processors", 8: "processors", 9: "estimate"}
+_NUMBERS = {2: "submit time", 4: "run time", 5: "processors", 8: "processors", 9: "time limit"}
 _NUMBERS |= {7: "memory", 10: "memory"}
 _A_PART = "a part of a job that runs whole"
 _PARTIAL = frozenset(f"{status}{end}" for status in (2, 3, 4) for end in ("", ".0"))
@@ -27,10 +27,10 @@ def read_swf(path: Path, text: str) -> Trace:
     parts: dict[str, JobRecord] = {}
     for number, fields in _rows(path, text):
         try:
-            submit, run_time, estimate = float(fields[1]), float(fields[3]), float(fields[8])
+            submit, run_time, limit = float(fields[1]), float(fields[3]), float(fields[8])
             size, used_size = float(fields[7]), float(fields[4])
             memory, used_memory = float(fields[9]), float(fields[6])
-            total = submit + run_time + estimate + size + used_size + memory + used_memory
+            total = submit + run_time + limit + size + used_size + memory + used_memory
             if len(fields) < _FIELDS or not math.isfinite(total):
                 raise ValueError
         except (ValueError, IndexError):
@@ -44,7 +44,7 @@ def read_swf(path: Path, text: str) -> Trace:
         if is_part and name in parts:
             parts[name].run_time += max(run_time, 0)
             parts[name].size = max(parts[name].size, int(size))
-            parts[name].estimate += max(run_time, 0) if estimate <= 0 else 0
+            parts[name].stand_in += max(run_time, 0)
             trace.skipped[_A_PART] += 1
         elif run_time <= 0:
             trace.skipped["no run time"] += 1
@@ -61,12 +61,13 @@ def read_swf(path: Path, text: str) -> Trace:
                 submit,
                 int(size),
                 run_time,
-                estimate if estimate > 0 else run_time,
+                limit if limit > 0 else math.inf,
                 names[fields[11]],
                 names[fields[12]],
                 names[fields[14]],
                 kilobytes_each * 1024 * size,
                 recorded_wait=_seconds_or_none(fields[2], math.nan),
+                stand_in=run_time if limit <= 0 else math.inf,
             )
             if fields[16].strip() not in _NONE:
                 record.after = (_whole_id(fields[16].strip()),)
@@ -137,13 +138,13 @@ class _UnusedFields:
             yield f"those after the {_FIELDS}th"
 
 
-def format_swf(jobs: Iterable[JobRecord], comment: str) -> str:
+def format_swf(jobs: Iterable[JobRecord], processors: int, comment: str) -> str:
     rows = (
         f"{job.id} {job.submit:.0f} -1 {job.run_time:.0f} {job.size} -1 -1 {job.size} "
-        f"{job.estimate:.0f} -1 1 {job.user or -1} {job.group or -1} -1 -1 -1 -1 -1\n"
+        f"{job.limit:.0f} -1 1 {job.user or -1} {job.group or -1} -1 -1 -1 -1 -1\n"
         for job in jobs
     )
-    return f"; Version: 2.2\n; Note: {comment}\n{''.join(rows)}"
+    return f"; Version: 2.2\n; Note: {comment}\n; MaxProcs: {processors}\n{''.join(rows)}"
 
 
 class _Names(dict[str, str]):

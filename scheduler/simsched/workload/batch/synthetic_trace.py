@@ -17,7 +17,7 @@ def generate_trace(options: TraceOptions) -> list[JobRecord]:
     check_count(options.jobs, MAX_JOBS, "jobs")
     rng = random.Random(options.seed)
     jobs = [_draw_job(rng, number + 1, options.processors) for number in range(options.jobs)]
-    work = sum(job.size * min(job.run_time, job.estimate) for job in jobs)
+    work = sum(job.size * min(job.run_time, job.limit) for job in jobs)
     duration = work / (options.processors * options.load)
     submits = sorted(_draw_submit(rng, duration) for _ in jobs)
     for job, submit in zip(jobs, submits, strict=True):
@@ -34,10 +34,10 @@ def _draw_job(rng: random.Random, number: int, processors: int) -> JobRecord:
     run_time = min(_DAY, math.ceil(rng.lognormvariate(math.log(typical), 1.2)))
     # Users ask for a round time, well over what they need. A few ask for too little.
     wanted = run_time * (0.7 if rng.random() < 0.05 else 1 / rng.uniform(0.15, 1))
-    estimate = next((60 * m for m in _ROUND_MINUTES if 60 * m >= wanted), _DAY)
+    limit = next((60 * m for m in _ROUND_MINUTES if 60 * m >= wanted), _DAY)
     user = int(_USERS ** rng.random())
     group = user % _GROUPS + 1
-    return JobRecord(str(number), 0, size, float(run_time), float(estimate), str(user), str(group))
+    return JobRecord(str(number), 0, size, float(run_time), float(limit), str(user), str(group))
 
 
 def _draw_submit(rng: random.Random, duration: float) -> float:

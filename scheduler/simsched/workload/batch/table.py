@@ -28,6 +28,8 @@ _ALSO_IN_A_TRACE = {
     "eligible": ("eligible_time",),
     **dict.fromkeys(["after", "think_time", "account", "qos", "recorded_start"], ()),
 }
+# With these, a result's jobs.csv replays as it ran.
+_IN_A_RESULT = dict.fromkeys(["final_state", "predicted_run_time", "max_nodes"], ())
 NEEDED_IN_A_TRACE = ("submit", "run_time", "cpus")
 _OF_A_QUEUE = {
     **_OF_A_JOB,
@@ -35,11 +37,14 @@ _OF_A_QUEUE = {
     "start": ("start_time", "starting_time"),
 }
 _LONGEST_LOG = 1e8
+_LEAST_BARE_BYTES = 2**22  # 4 TiB, if it counts megabytes
 _STATES = ("running", "queued", "held")
 
 
 def read_job_table(path: Path, text: str) -> Trace:
-    sheet = Sheet(path, text, COLUMNS_OF_A_TRACE | _ALSO_IN_A_TRACE, NEEDED_IN_A_TRACE)
+    columns = COLUMNS_OF_A_TRACE | _ALSO_IN_A_TRACE | _IN_A_RESULT
+    sheet = Sheet(path, text, columns, NEEDED_IN_A_TRACE)
+    is_a_result = "predicted_run_time" in sheet.positions
     sheet.note_unknown_columns()
     trace = Trace(str(path), [])
     ids = {row.label("id") for row in sheet} if "after" in sheet.positions else set()
@@ -53,16 +58,19 @@ def read_job_table(path: Path, text: str) -> Trace:
         elif row.moment("submit") < 0:
             trace.skipped["a negative submit time"] += 1
         else:
-            estimate = row.value("walltime", units.signed(duration), 0.0)
-            trace.jobs.append(
-                job := _job(row, number, run_time, estimate if estimate > 0 else run_time)
-            )
+            limit = row.value("walltime", units.signed(duration), 0.0)
+            job = _job(row, number, run_time, limit if limit > 0 else math.inf)
+            if limit <= 0 and is_a_result:
+                job.stand_in = row.value("predicted_run_time", duration, math.inf)
+            elif limit <= 0:
+                job.stand_in = run_time
             _add_its_history(job, row, ids)
+            trace.jobs.append(job)
     submits = [job.submit for job in trace.jobs]
     refuse_mixed_clocks(submits, path)
     refuse_durations_in_days(trace)
-    if 0 < (most := max((job.memory for job in trace.jobs), default=0)) < 2**20:
-        note(f"memory is read as bytes, and is at most {most:g}. Write a unit, as in 4000M.", path)
+    if not is_a_result:
+        refuse_memory_without_a_unit(sheet)
     if could_be_serial_dates(submits):
         if any(re.fullmatch(r"\d+[.,]\d*[1-9]\d*", row.text("submit")) for row in sheet):
             raise InputError(
@@ -71,6 +79,18 @@ def read_job_table(path: Path, text: str) -> Trace:
             )
         note("submit is read as seconds. If it holds dates, save them as ISO 8601.", path)
     return trace
+
+
+def refuse_memory_without_a_unit(sheet: Sheet) -> None:
+    """A bare number is bytes. If every one is that small, they are megabytes or the like."""
+    bare = [row for row in sheet if row.text("memory")[-1:].isdigit()]
+    sizes = [row.value("memory", units.signed(units.memory)) for row in bare]
+    if 0 < max(sizes, default=0) < _LEAST_BARE_BYTES:
+        row = bare[sizes.index(max(sizes))]
+        cell = row.text("memory")
+        raise row.fault(
+            f"a memory of {cell} would be bytes; write a unit, as in {cell}M, {cell}G or {cell}B"
+        )
 
 
 def refuse_durations_in_days(trace: Trace) -> None:
@@ -100,14 +120,14 @@ def _time(row: Row, name: str) -> float:
     return time
 
 
-def _job(row: Row, number: int, run_time: float, estimate: float) -> JobRecord:
+def _job(row: Row, number: int, run_time: float, limit: float) -> JobRecord:
     user, group, queue = map(row.label, ("user", "group", "queue"))
     job = JobRecord(
         row.label("id") or str(number),
         _time(row, "submit"),
         row.value("cpus", units.count),
         run_time,
-        estimate,
+        limit,
         user,
         group,
         queue,
@@ -126,6 +146,8 @@ def _job(row: Row, number: int, run_time: float, estimate: float) -> JobRecord:
 def _add_its_history(job: JobRecord, row: Row, ids: set[str]) -> None:
     job.account, job.qos = row.label("account"), row.label("qos")
     job.after = tuple(row.names("after", ids))
+    job.max_nodes = row.value("max_nodes", units.whole, 0)
+    job.timed_out = row.text("final_state") == "COMPLETED_WALLTIME_REACHED"
     job.think_time = row.value("think_time", duration, 0.0)
     if row.text("eligible") and not job.after:
         job.eligible = _time(row, "eligible")
@@ -148,6 +170,8 @@ def read_queue(path: Path, text: str) -> list[QueueEntry]:
     needed = ("id", "state", "submit", "cpus", "walltime")
     sheet = Sheet(path, text, _OF_A_QUEUE, needed)
     sheet.note_unknown_columns()
+    if "allocated_resources" not in sheet.positions:  # as in a snapshot, which counts bytes
+        refuse_memory_without_a_unit(sheet)
     entries: dict[str, QueueEntry] = {}
     for number, row in enumerate(sheet, 1):
         if (state := row.text("state").lower()) not in _STATES:
