@@ -118,6 +118,7 @@ class RandomRun:
         return rows
 
     def batch(self) -> simsched.Result:
+        self.options["reference_speed"] = "1Gf"
         self.maybe(1, "policy", "fcfs", "easy", "easy", "conservative", "conservative")
         if self.options["policy"] == "conservative":
             self.maybe(0.6, "reassign", "compress", "off")

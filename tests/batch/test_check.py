@@ -25,7 +25,7 @@ def planted(files, **changes):
         ({"allocated_resources": "1"}, "job 1 and job 2 both use processors 1 at 5"),
         ({"submission_time": "5.001"}, "job 2 starts at 5, before its submission"),
         ({"requested_number_of_resources": "2"}, "job 2 has the wrong size"),
-        ({"requested_time": "9"}, "job 2 overruns its estimate of 9 s"),
+        ({"requested_time": "9"}, "job 2 overruns its time limit of 9 s"),
         ({"allocated_resources": "3"}, "job 2 has processor 3"),
         ({"execution_time": "4"}, "job 2 has an execution time of 4"),
         ({"finish_time": ""}, "job 2 has no start or no finish"),

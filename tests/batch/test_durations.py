@@ -12,12 +12,6 @@ def test_a_job_ends_with_its_slowest_host(files, size, duration):
     assert finishes(result) == [duration]
 
 
-def test_the_slowest_worker_is_the_reference_and_a_note_says_so(files, caplog):
-    result = files.batch(files.hosts("4Gf", "2Gf"), [(0, 100, 1, 100)])
-    assert (finishes(result), result.options["reference_speed"]) == ([50], 2e9)
-    assert "2Gf" in caplog.text
-
-
 @pytest.mark.parametrize("speed", ["1Gf", "23.492Gf", "3.333333333333333Gf"])
 def test_a_job_is_killed_at_its_estimate_unless_it_ends_just_then(files, speed):
     result = files.batch(files.cluster(2, speed), [(7, 100, 1, 100), (7, 101, 1, 100)])

@@ -132,6 +132,6 @@ def test_a_policy_can_read_each_processors_host_and_speed(files):
             yield Start(job, sorted(view.free, key=lambda number: -speeds[number])[: job.size])
 
     platform = files.hosts("1Gf", {"speed": "2Gf", "core": 2}, "4Gf")
-    jobs = files.batch(platform, JOBS, policy=fastest_first).jobs
+    jobs = files.batch(platform, JOBS, policy=fastest_first, reference_speed="1Gf").jobs
     assert jobs["allocated_resources"].tolist() == ["3", "1-2", "0"]
     assert jobs["execution_time"].tolist() == [2.5, 5, 20]

@@ -33,7 +33,7 @@ workloads = st.lists(job, min_size=8, max_size=30)
 @given(jobs=workloads)
 def test_every_job_runs_alone_and_after_it_is_submitted(files, options, jobs):
     platform = files.hosts(*({"speed": s, "core": 2} for s in ("1Gf", "3Gf", "1Gf", "1.7Gf")))
-    result = files.batch(platform, jobs, **options)
+    result = files.batch(platform, jobs, reference_speed="1Gf", **options)
     assert faults(result, files.folder) == []
     ran = rows(result.jobs)
     assert len(ran) == len(jobs)

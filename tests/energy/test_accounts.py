@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 import simsched
-from support import assert_refused, cli, faults, notes
+from support import assert_refused, cli, faults
 
 WATTS = {"wattage_per_state": "100:120:200", "wattage_off": "5"}
 
@@ -25,7 +25,7 @@ def test_jobs_share_a_hosts_power_by_the_cores_that_they_hold(files):
 
 def test_a_core_that_has_done_its_share_adds_no_load(files):
     platform = files.hosts(host(), host(speed="4Gf"))
-    result = files.batch(platform, [(0, 40, 2, 40)])
+    result = files.batch(platform, [(0, 40, 2, 40)], reference_speed="1Gf")
     assert result.hosts["energy"].tolist() == [8000, 10 * 200 + 30 * 100]
     assert result.metrics["energy_idle"] == 0
 
@@ -44,7 +44,7 @@ def test_a_penalty_keeps_every_core_busy_for_longer(files):
 def test_a_speed_profile_scales_the_load_and_a_stopped_host_idles(files):
     profile = files.profile("0 1\n10 0.5\n20 0\n30 1\n")
     platform = files.hosts(host(speed_file=profile), host(speed="250Mf"))
-    result = files.batch(platform, [(0, 80, 2, 99)])
+    result = files.batch(platform, [(0, 80, 2, 99)], reference_speed="250Mf")
     assert result.hosts["energy"][0] == approx(10 * 200 + 10 * 160 + 10 * 100 + 5 * 200 + 45 * 100)
 
 
@@ -120,13 +120,11 @@ def test_the_middle_of_an_old_triple_is_the_power_of_one_busy_core(files, cores,
     assert files.tasks(platform, [10]).metrics["energy"] == approx(10 * watts)
 
 
-def test_without_wattages_energy_is_undefined_and_with_some_a_note_says_so(files):
+def test_without_wattages_energy_is_undefined(files):
     plain = files.batch(2, [(0, 10, 1, 10)])
     assert plain.metrics["energy"] is None and "power" not in plain.tables
     assert plain.jobs["consumed_energy"].tolist() == [-1]
     assert files.batch(2, [(0, 10, 1, 10)], watts="50:90W").metrics["energy"] == 1400
-    some = files.batch(files.hosts(host(), "1Gf"), [(0, 10, 2, 10)])
-    assert some.metrics["energy"] == 2000 and "leaves out 1 worker" in notes(some)
 
 
 def test_least_energy_prefers_the_host_where_a_task_adds_least(files):

@@ -40,6 +40,7 @@ def random_run(files, seed):
             for _ in range(25)
         ]
         options |= {"policy": rng.choice(["fcfs", "easy", "conservative", "slurm"])}
+        options |= {"reference_speed": "1Gf"}
         options |= rng.choice(
             [{}, {"placement": "contiguous"}, {"score": "random"}, {"predictor": "last-two"}]
         )

@@ -109,7 +109,9 @@ def test_a_table_past_the_limit_is_refused_before_its_rows_are_read(files):
 
 
 def test_notes_are_kept_with_the_result_and_logged_once(files, caplog):
-    table(files, "submit,run_time,cpus,disk,nice\n0,10,1,1,5\n").save(files.folder / "out")
+    table(files, "submit,run_time,cpus,walltime,disk,nice\n0,10,1,10,1,5\n").save(
+        files.folder / "out"
+    )
     expected = ["t.csv: columns not used: disk, nice."]
     assert simsched.load_result(files.folder / "out").summary["notes"] == expected
     assert caplog.messages == expected
@@ -163,7 +165,8 @@ def test_a_cap_or_a_queue_that_matches_nothing(files):
 
 
 def test_memory_in_bare_numbers_and_limits_on_memory_that_nobody_states(files):
-    assert "read as bytes" in notes(table(files, "submit,run,cpus,memory\n0,0 days 0:10:00,1,6000"))
+    with pytest.raises(simsched.InputError, match="6000 would be bytes"):
+        table(files, "submit,run,cpus,memory\n0,0 days 0:10:00,1,6000")
     limits = files.write("l.toml", '[queues.a]\nmax_memory = "1G"\n')
     assert "no job states its memory" in notes(
         table(files, "submit,run,cpus\n0,1,1", limits=limits)

@@ -102,7 +102,7 @@ PARTLY_RUNNABLE = {
 def test_real_platforms_run_or_say_why_not(files, platform):
     job = "input_chunks 4 reduces 2 map_flops 10 reduce_flops 10 map_output_bytes 1000"
     runs = [
-        lambda: files.batch(platform, [(0, 0.1, 1, 9)] * 3),
+        lambda: files.batch(platform, [(0, 0.1, 1, 9)] * 3, reference_speed="50Mf"),
         lambda: simsched.run_tasks(platform, "layered:2,4,edge_bytes=1000,flops=1"),
         lambda: files.mapreduce(platform, job),
     ]

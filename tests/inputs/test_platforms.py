@@ -30,7 +30,9 @@ def test_a_deployment_decides_roles_and_order(files):
     deployment = files.xml("".join(f'<actor host="{h}" function="{f}"/>' for h, f in actors))
     platform = files.hosts("1Gf", "1Gf", "2Gf", "8Gf")
     assert roles(platform, deployment) == ("h1", ["h2", "h0"])
-    assert finishes(files.batch(platform, ONE_JOB, deployment=deployment)) == [5]
+    assert finishes(
+        files.batch(platform, ONE_JOB, deployment=deployment, reference_speed="1Gf")
+    ) == [5]
 
 
 def test_the_pstate_picks_the_speed(files):

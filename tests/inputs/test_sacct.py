@@ -34,7 +34,7 @@ def test_a_real_log_with_no_header(files):
         files.cluster(200, cores=40, memory="1TiB"),
         shared("data/slurm/no-header.txt.gz"),
     )
-    result = simsched.run_batch(platform, log, columns=COLUMNS)
+    result = simsched.run_batch(platform, log, columns=COLUMNS, ignore="gpus")
     assert (result.metrics["jobs"], result.skipped) == (4024, {"no run time": 261})
     assert faults(result, files.folder) == []
     with pytest.raises(simsched.InputError, match="--columns"):
@@ -67,7 +67,7 @@ def test_steps_are_not_jobs_under_other_headings(files, header):
 
 def test_a_table_of_seconds_is_ours_even_with_saccts_headings(files):
     jobs = replay(files, "JobID;Submit;Elapsed;NCPUS", "1.0;0;600,5;4", "2.pbs;1;9;1").jobs
-    assert (jobs["job_id"].tolist(), jobs["requested_time"].tolist()) == (
+    assert (jobs["job_id"].tolist(), jobs["execution_time"].tolist()) == (
         ["1", "2.pbs"],
         [600.5, 9],
     )

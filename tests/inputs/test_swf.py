@@ -23,7 +23,8 @@ def test_fields_fall_back_and_unusable_rows_are_counted(files):
     result = simsched.run_batch(files.cluster(8), trace)
     assert result.jobs["job_id"].tolist() == ["2", "1"]
     assert result.jobs["requested_number_of_resources"].tolist() == [3, 2]
-    assert result.jobs["requested_time"].tolist() == [20, 10]
+    assert result.jobs["requested_time"].tolist() == [20, -1]
+    assert result.jobs["predicted_run_time"].tolist() == [20, 10]
     assert result.skipped == {"no run time": 1, "no size": 1, "a negative submit time": 1}
 
 

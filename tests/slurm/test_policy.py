@@ -124,7 +124,7 @@ class EveryPassInFull(Slurm):
     """The plain statement of the backfill pass, with no pass or job left out."""
 
     def next_useful_pass(self, view):
-        return self.next_time(view, self.interval, view.now)
+        return self.next_time(view, view.slurm.bf_interval, view.now)
 
     def backfill_pass(self, view):
         profile = view.new_profile()

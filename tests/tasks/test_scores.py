@@ -162,7 +162,7 @@ def test_a_faulty_score_is_named(files, score, message):
 def test_scores_choose_hosts_under_backfilling(files, policy, score, expected):
     platform = files.hosts({"core": 4}, {"speed": "2Gf", "core": 4})
     jobs = [(0, 10, 1, 10), (0, 10, 2, 10), (0, 10, 2, 10)]
-    result = files.batch(platform, jobs, policy=policy, score=score)
+    result = files.batch(platform, jobs, policy=policy, score=score, reference_speed="1Gf")
     assert result.jobs["allocated_resources"].tolist() == expected
 
 

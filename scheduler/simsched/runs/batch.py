@@ -18,7 +18,7 @@ from simsched.results.usage import usage_tables
 from simsched.runs import shared
 from simsched.runs.batch_energy import batch_energy, batch_history, measured_span
 from simsched.runs.batch_inputs import BatchInputs, read_inputs
-from simsched.runs.batch_notes import note_on_the_schedule
+from simsched.runs.batch_notes import note_on_the_energy, note_on_the_schedule
 from simsched.runs.batch_rules import load_scheduler
 from simsched.runs.batch_slurm import (
     note_on_the_settings,
@@ -69,12 +69,13 @@ def _result(
         not_taken = {"depth", "reassign"} - schedule.policy_traits.settings
         shared.note_no_effect(chosen, tuple(sorted(not_taken)), "on your own policy")
     jobs = jobs_table(trace, schedule, chosen.warmup)
-    note_on_the_schedule(jobs, schedule, chosen)
+    note_on_the_schedule(trace, jobs, schedule, chosen)
     tables, metrics = inputs.reserved.report(schedule)
     tables["lost"] = lost_table([*trace.jobs, *(record for record, _ in plan.stages)], schedule)
     history = batch_history(plan, schedule)
     span = measured_span(jobs, history)
     if energy := batch_energy(plan, schedule, history, span):
+        note_on_the_energy(trace)
         of_jobs, of_stages = np.split(energy.of_owners, [len(trace.jobs)])
         jobs["consumed_energy"] = np.where(jobs["final_state"] == "REJECTED", np.nan, of_jobs)
         if "stages" in tables:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from simsched.common.columns import Column
 from simsched.common.errors import listing
 from simsched.common.notes import counted, note
@@ -52,12 +54,15 @@ def note_on_the_offered_load(site: Platform, reference_speed: float) -> None:
         )
 
 
-def note_on_the_schedule(jobs: Table, schedule: Schedule, options: BatchOptions) -> None:
+def note_on_the_schedule(
+    trace: Trace, jobs: Table, schedule: Schedule, options: BatchOptions
+) -> None:
     rejected = jobs["final_state"] == "REJECTED"
     if rejected.any():
         first = rejected.argmax()
         example = f"job {jobs['job_id'][first]}: {jobs['reject_reason'][first]}"
         note(f"Jobs rejected: {rejected.sum()}. The first is {example}.")
+    _note_jobs_killed_for_slowness(jobs, trace)
     measured = range(jobs["warmup"].sum(), len(rejected))
     lost = [(row, end - start) for row, start, end, *_ in schedule.lost if row in measured]
     if lost and options.on_failure == "requeue":
@@ -68,3 +73,20 @@ def note_on_the_schedule(jobs: Table, schedule: Schedule, options: BatchOptions)
             f"Failures requeued {requeued}. A job's wait lasts until its last start, so it "
             f"includes the runs that were lost: they add {added} s to mean_wait."
         )
+
+
+def _note_jobs_killed_for_slowness(jobs: Table, trace: Trace) -> None:
+    killed = np.flatnonzero(jobs["final_state"] == "COMPLETED_WALLTIME_REACHED")
+    records = [trace.jobs[row] for row in killed]
+    if slowed := sum(job.run_time <= job.limit and not job.timed_out for job in records):
+        note(
+            f"Their time limits killed {counted(slowed, 'job')} that ran slower here than in the "
+            "log. The figures count the shortened runs. --overrun continue lets them finish."
+        )
+
+
+def note_on_the_energy(trace: Trace) -> None:
+    if trace.has_profiles and any(job.profile and job.profile.has_delay for job in trace.jobs):
+        note("A Batsim delay computes nothing, so its hosts draw their idle wattage meanwhile.")
+    if any(job.gpus for job in trace.jobs):
+        note("Only cores are metered, so the energy leaves out what the jobs' GPUs draw.")

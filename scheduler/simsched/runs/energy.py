@@ -109,7 +109,5 @@ def energy_metrics_and_tables(
     metrics["boots"] = 0
     if history.power_changes:
         tables["power_states"] = history.power_states()
-        times, (first, last) = tables["power_states"]["time"], history.window
-        in_window = select(tables["power_states"], (first <= times) & (times <= last))
-        metrics["boots"] = count_boots(in_window, np.array(history.machine.firsts))
+        metrics["boots"] = count_boots(tables["power_states"], np.array(history.machine.firsts))
     return metrics, tables

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import msgspec
 import numpy as np
 
-from simsched.common.columns import Ints
+from simsched.common.columns import Column, Ints
 from simsched.common.errors import PolicyError
 from simsched.common.processors import NO_PROCESSORS, ProcessorSet
 from simsched.common.rules import owner_of
@@ -190,23 +190,20 @@ class Allocator:
         assert usage
         if self._scoring:
             return usage.shaped(job, room, load, self._by_score(job, room, load))
-        while on_first_hosts := usage.shaped(job, room, load):
-            count = int(np.count_nonzero(machine.per_host(on_first_hosts)))
+        while shaped := usage.shaped(job, room, load):
+            count = int(np.count_nonzero(machine.per_host(shaped)))
             suitable = usage.suitable(job, room, load, count)
-            wanted = self._placed(job, suitable, load) if len(suitable) >= job.size else None
-            if wanted is None:
+            if not (wanted := self._placed(job, suitable, load)):
                 return None
             is_wanted = machine.per_host(wanted) > 0
             if count == 1 == np.count_nonzero(is_wanted):
                 return wanted
             # A placement knows nothing of shares, so its choice only says which hosts come first.
-            first = int(is_wanted.argmax())
-            onwards = np.roll(np.arange(len(is_wanted)), -first)
-            order = onwards[np.argsort(~is_wanted[onwards], kind="stable")]
-            shaped = usage.shaped(job, room, load, order) or on_first_hosts
+            if wanted != suitable.lowest(job.size):
+                shaped = usage.shaped(job, room, load, _wanted_first(is_wanted))
             if self._placed(job, shaped, load):
                 return shaped
-            room -= machine.on_host(first)
+            room -= machine.on_host(int(is_wanted.argmax()))
         return None
 
     def _by_score(self, job: Job, free: ProcessorSet, load: Load) -> Ints:
@@ -237,6 +234,12 @@ class Allocator:
                 f"processors ({free}){or_none}"
             )
         return processors
+
+
+def _wanted_first(is_wanted: Column) -> Ints:
+    """The wanted hosts, and then the others, from the nearest after them."""
+    onwards = np.roll(np.arange(len(is_wanted)), -is_wanted.argmax())
+    return onwards[np.argsort(~is_wanted[onwards], kind="stable")]
 
 
 def as_processors(answer: Iterable[int] | None, machine_size: int) -> ProcessorSet:

@@ -31,28 +31,18 @@ def fits(job: Job, counts: Ints, free_gpus: Ints) -> bool:
     return bool((evenly(job.gpus, len(hosts)) <= free_gpus[hosts]).all())
 
 
-def spread_in_order(job: Job, room: Ints, free_gpus: Ints, order: Ints) -> Ints | None:
-    """As `spread`, but on the hosts that come first in this order. It has a count for each host."""
-    counts = _as_counts(spread(job, room[order], free_gpus[order]), order, len(room))
-    if counts is None or fits(job, counts, free_gpus):
-        return counts
-
-    # The odd GPUs must go to the hosts with the lowest numbers, and those chosen lack them.
-    def on_the_best(number: int) -> Ints | None:
-        hosts = np.sort(order[:number])
-        return _as_counts(spread(job, room[hosts], free_gpus[hosts]), hosts, len(room))
-
-    return on_the_best(
-        bisect_left(range(len(order)), True, key=lambda n: on_the_best(n) is not None)
-    )
-
-
-def _as_counts(shares: dict[int, int] | None, hosts: Ints, length: int) -> Ints | None:
-    if shares is None:
+def spread_on_the_best(job: Job, room: Ints, free_gpus: Ints, order: Ints) -> dict[int, int] | None:
+    """As `spread`, and on no more hosts, but going no further down this order than it must."""
+    if not (on_any := spread(job, room, free_gpus)):
         return None
-    counts = np.zeros(length, np.int64)
-    counts[hosts[list(shares)]] = list(shares.values())
-    return counts
+
+    def on_the_best(number: int) -> dict[int, int] | None:
+        theirs = np.zeros_like(room)
+        theirs[order[:number]] = room[order[:number]]
+        found = spread(job, theirs, free_gpus)
+        return found if found and len(found) <= len(on_any) else None
+
+    return on_the_best(bisect_left(range(len(order)), True, key=lambda n: bool(on_the_best(n))))
 
 
 def suitable_room(job: Job, room: Ints, free_gpus: Ints, count: int) -> Ints:
@@ -60,9 +50,9 @@ def suitable_room(job: Job, room: Ints, free_gpus: Ints, count: int) -> Ints:
     shares = evenly(job.size, count)
     with_gpus: Ints = np.where(free_gpus >= job.gpus // count, room, 0)
     able: Ints = np.where(with_gpus >= shares[-1], with_gpus, 0)
-    if np.count_nonzero(able) < count:  # it must lie unevenly
-        return with_gpus
-    return able if count == 1 else np.minimum(able, shares[0])
+    offered: Ints = able if count == 1 else np.minimum(able, shares[0])
+    must_lie_unevenly = np.count_nonzero(able) < count or offered.sum() < job.size
+    return with_gpus if must_lie_unevenly else offered
 
 
 def spread(job: Job, room: Ints, free_gpus: Ints) -> dict[int, int] | None:

@@ -8,12 +8,19 @@ import msgspec
 import numpy as np
 
 from simsched.common.columns import Column, Ints
-from simsched.common.processors import NO_PROCESSORS, ProcessorSet, from_flags
+from simsched.common.processors import ProcessorSet, from_flags, union
 from simsched.platform.limits import Cap, Limits, QueueLimits, of_architecture
 from simsched.platform.machine import Machine
 from simsched.policy.batch.interface import Job
 from simsched.policy.batch.loads import Demand, Load, LoadSteps
-from simsched.policy.batch.spread import evenly, fits, has_a_shape, spread_in_order, suitable_room
+from simsched.policy.batch.spread import (
+    evenly,
+    fits,
+    has_a_shape,
+    spread,
+    spread_on_the_best,
+    suitable_room,
+)
 from simsched.workload.batch.jobs import JobRecord
 
 
@@ -122,12 +129,12 @@ class Usage:
 
         The hosts are tried in this order, or else by their numbers.
         """
+        machine, free_gpus = self._machine, self._free_gpus(job, load)
         if order is None:
-            order = np.arange(len(self._machine.hosts))
-        counts = spread_in_order(
-            job, self._machine.per_host(room), self._free_gpus(job, load), order
-        )
-        return NO_PROCESSORS if counts is None else self._machine.lowest_on_each(room, counts)
+            counts = spread(job, machine.per_host(room), free_gpus)
+        else:
+            counts = spread_on_the_best(job, machine.per_host(room), free_gpus, order)
+        return union((room & machine.on_host(h)).lowest(n) for h, n in (counts or {}).items())
 
     def suitable(self, job: Job, room: ProcessorSet, load: Load, hosts: int) -> ProcessorSet:
         """The processors to choose among, for a job with a shape that lies on this many hosts."""

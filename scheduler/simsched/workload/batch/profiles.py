@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,13 @@ class JobProfile:
     @property
     def is_parallel(self) -> bool:
         return math.isnan(self.seconds)
+
+    @cached_property
+    def has_delay(self) -> bool:
+        return any(
+            part.has_delay if isinstance(part, JobProfile) else isinstance(part, Delay)
+            for part in self.parts
+        )
 
     def steps(self) -> Iterator[Step]:
         for _ in range(self.repeat):
