@@ -11,7 +11,10 @@ from simsched.common.progress import log
 _MOST_NAMES = 200
 _MOST_SHOWN = 20
 
-_collected: ContextVar[dict[str, None] | None] = ContextVar("notes", default=None)
+# Each note, and the option that it is about if it says that the option could not act.
+Notes = dict[str, str | None]
+
+_collected: ContextVar[Notes | None] = ContextVar("notes", default=None)
 
 
 def note(text: str, file: Path | str | None = None) -> None:
@@ -24,12 +27,19 @@ def note(text: str, file: Path | str | None = None) -> None:
         notes[text] = None
 
 
+def note_inert(option: str, text: str) -> None:
+    """The note that an option, named as in Python, could not act."""
+    note(text)
+    if (notes := _collected.get()) is not None:
+        notes[text] = option
+
+
 def note_unused(file: Path | str, what: str, names: Iterable[str]) -> None:
     if unused := list(dict.fromkeys(names)):
         note(f"{what} not used: {listing(unused, _MOST_NAMES)}.", file)
 
 
-def collect_notes_in(notes: dict[str, None]) -> None:
+def collect_notes_in(notes: Notes) -> None:
     """For a child process, which hands them to its parent."""
     _collected.set(notes)
 
@@ -38,10 +48,15 @@ def notes_so_far() -> list[str]:
     return list(_collected.get() or ())
 
 
+def inert_options_so_far() -> dict[str, str]:
+    """The notes on options that could not act, each with its option."""
+    return {text: option for text, option in (_collected.get() or {}).items() if option}
+
+
 @contextmanager
 def collecting_notes() -> Iterator[None]:
     """Keep each note once, and log them at the end. Bad input gets its one line, and no notes."""
-    notes: dict[str, None] = {}
+    notes: Notes = {}
     outer = _collected.set(notes)
     try:
         yield

@@ -18,6 +18,7 @@ from simsched.options.declare import (
     several,
     switch,
 )
+from simsched.options.needs import Need
 from simsched.options.planning import AdmissionOptions, LimitsOptions
 from simsched.options.shared import DispatchOptions, PlatformOptions
 
@@ -80,18 +81,27 @@ class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
         "RULE",
         f"The order of the queue: {', '.join(QUEUE_ORDERS)}, or file.py:Name. "
         "Default: fcfs, or under --policy slurm, as slurm.conf says.",
+        needs=[Need.ORDERED_POLICY],
     )
     backfill_order: object = option(
-        None, Rule(QUEUE_ORDERS), "RULE", "The order in which easy backfills. Default: as --order."
+        None,
+        Rule(QUEUE_ORDERS),
+        "RULE",
+        "The order in which easy backfills. Default: as --order.",
+        needs=[Need.BACKFILL_CANDIDATES],
     )
     predictor: object = option(
         "limit",
         Rule(("limit", "exact", "last-two")),
         "RULE",
         "The run time that is planned with: limit, exact, last-two, or file.py:Name.",
+        needs=[Need.PLANNING, Need.NEW_ESTIMATES],
     )
     correction: str = choice(
-        "steps", ("steps", "double", "limit"), "The new prediction of a job that outlives its own."
+        "steps",
+        ("steps", "double", "limit"),
+        "The new prediction of a job that outlives its own.",
+        needs=[Need.PLANNING, Need.CORRECTIONS],
     )
     slurm: tuple[str, ...] = option(
         (),
@@ -100,16 +110,30 @@ class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
         "Override a setting of slurm.conf, as in bf_interval=10. It can be repeated.",
     )
     shares: Path | None = option(
-        None, file, "FILE", "The file with sacctmgr's list of accounts, users and shares."
+        None,
+        file,
+        "FILE",
+        "The file with sacctmgr's list of accounts, users and shares.",
+        needs=[Need.FAIR_SHARE],
     )
     depth: int | None = option(
-        None, units.whole, "N", "The most jobs that easy considers for backfilling in a pass."
+        None,
+        units.whole,
+        "N",
+        "The most jobs that easy considers for backfilling in a pass.",
+        needs=[Need.DEPTH_PARAMETER],
     )
     ties: str = choice(
-        "together", ("together", "sequential"), "How events at one instant reach the policy."
+        "together",
+        ("together", "sequential"),
+        "How events at one instant reach the policy.",
+        needs=[Need.TIES],
     )
     reassign: str = choice(
-        "now", ("now", "compress", "off"), "What conservative does with bookings when a job ends."
+        "now",
+        ("now", "compress", "off"),
+        "What conservative does with bookings when a job ends.",
+        needs=[Need.REASSIGN_PARAMETER],
     )
     placement: object = option(
         "first-fit",
@@ -117,6 +141,7 @@ class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
         "RULE",
         "Which processors a job gets: first-fit; contiguous, local, level, level-smallest or "
         "level-biggest, each also with prefer- in front; or file.py:Name.",
+        needs=[Need.CHOICE_OF_BLOCKS],
     )
     score: object = option(
         None,
@@ -124,24 +149,50 @@ class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
         "RULE",
         "In place of a placement, use up hosts from the best by load-speed, load-capacity, "
         "least-loaded, fastest, best-fit, least-energy, random, or file.py:Name.",
+        needs=[Need.SEVERAL_HOSTS],
     )
     levels: tuple[int, ...] | None = option(None, several(units.count), "N,...", LEVELS_HELP)
     penalty: str | None = option(
-        None, str, "linear:F|exponential:F", "Slow a job by how far apart its processors are."
+        None,
+        str,
+        "linear:F|exponential:F",
+        "Slow a job by how far apart its processors are.",
+        needs=[Need.BLOCKS],
     )
     unit: str | None = choice(
-        None, ("core", "host"), "What one processor is. Default: a core, or a host for Batsim."
+        None,
+        ("core", "host"),
+        "What one processor is. Default: a core, or a host for Batsim.",
+        needs=[Need.SEVERAL_CORES],
     )
-    overrun: str = choice("kill", ("kill", "continue"), "What happens to a job at its time limit.")
+    overrun: str = choice(
+        "kill",
+        ("kill", "continue"),
+        "What happens to a job at its time limit.",
+        needs=[Need.OVERRUNS],
+    )
     on_failure: str = choice(
-        "requeue", ("requeue", "kill"), "What happens to a job when one of its hosts fails."
+        "requeue",
+        ("requeue", "kill"),
+        "What happens to a job when one of its hosts fails.",
+        needs=[Need.LOST_JOBS],
     )
     straggler_threshold: float = option(
-        0.5, units.fraction, "FRACTION", "Flag a host that runs under this share of its speed."
+        0.5,
+        units.fraction,
+        "FRACTION",
+        "Flag a host that runs under this share of its speed.",
+        needs=[Need.LAGGING_HOSTS],
     )
-    avoid_stragglers: bool = option(False, switch, "", "Keep jobs off flagged hosts.")
+    avoid_stragglers: bool = option(
+        False, switch, "", "Keep jobs off flagged hosts.", needs=[Need.FLAGGED_HOSTS]
+    )
     straggler_cooldown: float = option(
-        86400.0, units.seconds.positive, "TIME", "How long a flagged host is avoided."
+        86400.0,
+        units.seconds.positive,
+        "TIME",
+        "How long a flagged host is avoided.",
+        needs=[Need.AVOIDING, Need.FLAGGED_HOSTS],
     )
     reservations: Path | None = option(
         None, file, "FILE", "Admit these YARN requests first, and backfill jobs around them."
@@ -150,17 +201,35 @@ class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
         None, moment, "TIME", "Also write queue.csv: the queue at this time, as predict reads it."
     )
     columns: tuple[str, ...] | None = option(
-        None, _columns, "NAME,...", "The columns of sacct output that has no header."
+        None,
+        _columns,
+        "NAME,...",
+        "The columns of sacct output that has no header.",
+        needs=[Need.TEXT_FILE],
     )
-    max_jobs: int | None = option(None, units.count, "N", "Run only the first N jobs.")
+    max_jobs: int | None = option(
+        None, units.count, "N", "Run only the first N jobs.", needs=[Need.JOBS_BEYOND]
+    )
     window: Joined | None = option(
-        None, _window, "I/N", "Run only the Ith of N equal slices of the jobs."
+        None,
+        _window,
+        "I/N",
+        "Run only the Ith of N equal slices of the jobs.",
+        needs=[Need.JOBS_OUTSIDE_THE_WINDOW],
     )
     sample: int | None = option(
-        None, units.count, "N", "Run only N consecutive jobs, from a place that --seed chooses."
+        None,
+        units.count,
+        "N",
+        "Run only N consecutive jobs, from a place that --seed chooses.",
+        needs=[Need.JOBS_OUTSIDE_THE_SAMPLE],
     )
     load_factor: float = option(
-        1.0, units.number.positive, "F", "Divide the gaps between submissions by F."
+        1.0,
+        units.number.positive,
+        "F",
+        "Divide the gaps between submissions by F.",
+        needs=[Need.GAPS],
     )
     estimates: str = option(
         "trace",
@@ -173,6 +242,7 @@ class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
         _warmup,
         "FRACTION",
         "This share of the jobs, the first, runs but stays out of the metrics.",
+        needs=[Need.WARMUP_JOBS],
     )
     slowdown_bound: float = option(
         10.0, units.seconds, "TIME", "The least run time that bounded slowdown divides by."

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.rules import describe, is_users
+from simsched.options.needs import Need
 
 Convert = Callable[[Any], Any]
 
@@ -30,6 +31,7 @@ class Option(NamedTuple):
     convert: Convert
     metavar: str
     help: str
+    needs: tuple[Need, ...] = ()  # without any one of these it cannot act
     name: str = ""
 
     @property
@@ -55,13 +57,15 @@ class Option(NamedTuple):
         return str(value).removesuffix(".0") + ("B" if measure == "SIZE" else "")
 
 
-def option(default: Any, convert: Convert, metavar: str, help: str) -> Any:
-    return Option(default, convert, metavar, help)
+def option(
+    default: Any, convert: Convert, metavar: str, help: str, needs: Iterable[Need] = ()
+) -> Any:
+    return Option(default, convert, metavar, help, tuple(needs))
 
 
-def choice(default: str | None, names: Iterable[str], help: str) -> Any:
+def choice(default: str | None, names: Iterable[str], help: str, needs: Iterable[Need] = ()) -> Any:
     known = OneOf(tuple(names))
-    return option(default, known, "|".join(known.names), help)
+    return option(default, known, "|".join(known.names), help, needs)
 
 
 class Options:

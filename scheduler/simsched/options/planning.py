@@ -6,6 +6,7 @@ from simsched.common import units
 from simsched.common.errors import InputError
 from simsched.common.times import moment
 from simsched.options.declare import Options, choice, file, option
+from simsched.options.needs import Need
 from simsched.options.shared import IgnoreOptions, PlatformOptions
 
 
@@ -32,29 +33,43 @@ class PredictOptions(IgnoreOptions, LimitsOptions, PlatformOptions):
     now: float | None = option(
         None, moment, "TIME", "The time at which the queue was listed. It must be given."
     )
-    unit: str = choice("core", ("core", "host"), "What one CPU is.")
+    unit: str = choice("core", ("core", "host"), "What one CPU is.", needs=[Need.SEVERAL_CORES])
 
 
 class AdmissionOptions(Options):
     step: float = option(
-        1.0, _whole_milliseconds, "TIME", "The length of a slot in the plan of reservations."
+        1.0,
+        _whole_milliseconds,
+        "TIME",
+        "The length of a slot in the plan of reservations.",
+        needs=[Need.RESERVATIONS],
     )
     agent: str = choice(
         "default",
         ("default", "aligned", "greedy"),
         "How a reservation is planned. 'default' tries aligned, and then greedy.",
+        needs=[Need.RESERVATIONS],
     )
     max_share: float = option(
-        100.0, _percent, "PERCENT", "The most that a user may reserve at once."
+        100.0,
+        _percent,
+        "PERCENT",
+        "The most that a user may reserve at once.",
+        needs=[Need.RESERVATIONS],
     )
     average_share: float = option(
         100.0,
         _percent,
         "PERCENT",
         "The most that a user may reserve on average over --quota-window.",
+        needs=[Need.RESERVATIONS],
     )
     quota_window: float = option(
-        86400.0, _whole_milliseconds, "TIME", "The time over which --average-share is taken."
+        86400.0,
+        _whole_milliseconds,
+        "TIME",
+        "The time over which --average-share is taken.",
+        needs=[Need.RESERVATIONS, Need.AVERAGE_SHARE],
     )
 
 

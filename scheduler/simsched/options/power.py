@@ -2,6 +2,7 @@
 
 from simsched.common import units
 from simsched.options.declare import Options, option
+from simsched.options.needs import Need
 
 NEVER = "never"
 
@@ -22,15 +23,33 @@ class WattsOptions(Options):
 
 
 class SleepStateOptions(WattsOptions):
-    boot_time: float | None = option(None, units.seconds, "TIME", "How long a host takes to boot.")
-    boot_watts: float | None = option(None, units.watts, "W", "What a host draws while it boots.")
+    boot_time: float | None = option(
+        None, units.seconds, "TIME", "How long a host takes to boot.", needs=[Need.SLEEP]
+    )
+    boot_watts: float | None = option(
+        None,
+        units.watts,
+        "W",
+        "What a host draws while it boots.",
+        needs=[Need.SLEEP, Need.WATTAGES, Need.BOOT_TIME],
+    )
     shutdown_time: float | None = option(
-        None, units.seconds, "TIME", "How long a host takes to shut down."
+        None, units.seconds, "TIME", "How long a host takes to shut down.", needs=[Need.SLEEP]
     )
     shutdown_watts: float | None = option(
-        None, units.watts, "W", "What a host draws while it shuts down."
+        None,
+        units.watts,
+        "W",
+        "What a host draws while it shuts down.",
+        needs=[Need.SLEEP, Need.WATTAGES, Need.SHUTDOWN_TIME],
     )
-    sleep_watts: float | None = option(None, units.watts, "W", "What a host draws while it sleeps.")
+    sleep_watts: float | None = option(
+        None,
+        units.watts,
+        "W",
+        "What a host draws while it sleeps.",
+        needs=[Need.SLEEP, Need.WATTAGES],
+    )
 
     def sleep_figures(self) -> dict[str, float]:
         """Those that were given, by the names of their fields in `SleepStates`."""

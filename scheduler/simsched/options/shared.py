@@ -5,6 +5,7 @@ from pathlib import Path
 from simsched.common import units
 from simsched.common.errors import InputError
 from simsched.options.declare import Joined, OneOf, Options, SomeOf, file, joined, option, settings
+from simsched.options.needs import Need
 from simsched.options.power import SleepOptions, WattsOptions
 
 SPECULATION_HELP = (
@@ -40,16 +41,20 @@ class IgnoreOptions(Options):
         "NAME",
         "Leave out on purpose what would be refused: gpus, if no worker has one, or wattage, if "
         "only some have one. It can be repeated.",
+        needs=[Need.SOMETHING_REFUSED],
     )
 
 
 class RunOptions(IgnoreOptions, WattsOptions, PlatformOptions):
-    seed: int = option(0, units.whole, "N", "The seed of everything that is random.")
+    seed: int = option(
+        0, units.whole, "N", "The seed of everything that is random.", needs=[Need.RANDOMNESS]
+    )
     stragglers: Joined | None = option(
         None,
         joined(units.fraction, ":", _factor, "0.1:10"),
         "FRACTION:FACTOR",
         "Slow a seeded share of the workers, without changing their nominal speed.",
+        needs=[Need.HOST_SPEEDS],
     )
     failures: Joined | None = option(
         None,
@@ -58,10 +63,18 @@ class RunOptions(IgnoreOptions, WattsOptions, PlatformOptions):
         "Fail workers at random, with this mean time up and this mean time down.",
     )
     pstate: int | None = option(
-        None, units.whole, "N", "Run every worker at this pstate, with its speed and its wattage."
+        None,
+        units.whole,
+        "N",
+        "Run every worker at this pstate, with its speed and its wattage.",
+        needs=[Need.ANOTHER_PSTATE, Need.SPEEDS_OR_WATTAGES],
     )
     cfg: tuple[str, ...] = option(
-        (), settings, "NAME:VALUE", "Pass a setting to SimGrid. It can be repeated."
+        (),
+        settings,
+        "NAME:VALUE",
+        "Pass a setting to SimGrid. It can be repeated.",
+        needs=[Need.NETWORK],
     )
 
 
@@ -72,9 +85,14 @@ class DispatchOptions(RunOptions, SleepOptions):
         "SPEED",
         "The speed at which recorded run times hold. Default: the platform's reference_speed, or "
         "the workers' if they are equal; 4.2Gf for DAX.",
+        needs=[Need.RECORDED_TIMES],
     )
     dispatch_bytes: float | None = option(
-        None, units.size, "SIZE", "Send each order and report over the network, at this size."
+        None,
+        units.size,
+        "SIZE",
+        "Send each order and report over the network, at this size.",
+        needs=[Need.OTHER_HOSTS],
     )
 
 

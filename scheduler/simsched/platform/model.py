@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -93,6 +93,7 @@ class Platform:
     tag_counts: Mapping[str, int]
     slurm: SlurmConfig | None = None  # if it was read from slurm.conf
     reference_speed: float | None = None  # at which recorded run times hold, if it says
+    ignored: set[str] = field(default_factory=set)  # what --ignore has left out of this run
 
     @property
     def has_wattages(self) -> bool:

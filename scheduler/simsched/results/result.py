@@ -10,7 +10,7 @@ import numpy as np
 
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.files import PathLike
-from simsched.common.notes import notes_so_far
+from simsched.common.notes import inert_options_so_far, notes_so_far
 from simsched.common.processes import taking_turns
 from simsched.options.declare import OneOf, file
 from simsched.results.folder import SUMMARY, read_summary, replacing
@@ -126,6 +126,7 @@ def new_result(
         "metrics": {name: json_number(value) for name, value in metrics.items()},
         "skipped": dict(skipped or {}),
         "notes": notes_so_far(),
+        "inert_options": inert_options_so_far(),
         **more,
         "tables": {name: column_types(table) for name, table in tables.items()},
     }

@@ -10,7 +10,6 @@ from simsched.common.files import PathLike
 from simsched.common.notes import collecting_notes
 from simsched.common.processes import taking_turns
 from simsched.common.rule_log import Row
-from simsched.common.rules import is_users
 from simsched.options.batch import BatchOptions
 from simsched.results.batch_metrics import batch_metrics
 from simsched.results.result import Result
@@ -18,6 +17,7 @@ from simsched.results.usage import usage_tables
 from simsched.runs import shared
 from simsched.runs.batch_energy import batch_energy, batch_history, measured_span
 from simsched.runs.batch_inputs import BatchInputs, read_inputs
+from simsched.runs.batch_needs import batch_needs, note_inert_slurm_settings
 from simsched.runs.batch_notes import note_on_the_energy, note_on_the_schedule
 from simsched.runs.batch_rules import load_scheduler
 from simsched.runs.batch_slurm import (
@@ -31,6 +31,7 @@ from simsched.runs.batch_tables import (
     priorities_table,
     snapshot,
 )
+from simsched.runs.inert_options import note_inert_options
 from simsched.simulation.batch.plan import Schedule
 from simsched.simulation.batch.state import BatchState
 from simsched.simulation.launch import simulate, try_loading
@@ -64,12 +65,11 @@ def _result(
     trace = inputs.trace
     machine = plan.machine
     chosen = with_default_order(plan.options, inputs.settings, schedule.policy_traits)
-    note_on_the_settings(plan.platform, chosen, inputs.settings, schedule.policy_traits)
-    if is_users(chosen.policy):
-        not_taken = {"depth", "reassign"} - schedule.policy_traits.settings
-        shared.note_no_effect(chosen, tuple(sorted(not_taken)), "on your own policy")
+    note_on_the_settings(plan.platform, chosen, inputs.settings)
     jobs = jobs_table(trace, schedule, chosen.warmup)
     note_on_the_schedule(trace, jobs, schedule, chosen)
+    note_inert_options(inputs.given, batch_needs(inputs, chosen, schedule, jobs))
+    note_inert_slurm_settings(inputs, chosen, schedule)
     tables, metrics = inputs.reserved.report(schedule)
     tables["lost"] = lost_table([*trace.jobs, *(record for record, _ in plan.stages)], schedule)
     history = batch_history(plan, schedule)

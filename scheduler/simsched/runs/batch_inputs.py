@@ -3,18 +3,18 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from simsched.common.columns import Column
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.files import PathLike
+from simsched.common.notes import note_inert
 from simsched.common.rules import Spec, is_users
 from simsched.options.batch import BatchOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.limits import Limits
 from simsched.platform.machine import Machine
-from simsched.platform.model import Platform, SleepStates
+from simsched.platform.model import Platform
 from simsched.platform.reference_speed import mean_speed, speed_of_a_generator, speed_of_a_log
 from simsched.platform.slurm.settings import SlurmSettings, settings_of
 from simsched.platform.topology import Topology, topology_of
@@ -23,11 +23,10 @@ from simsched.policy.batch.spread import has_a_shape
 from simsched.policy.batch.usage import Usage, memory_can_run_out
 from simsched.runs import shared
 from simsched.runs.batch_notes import note_on_the_offered_load, note_on_the_trace
-from simsched.runs.batch_requests import fit_to_the_platform
+from simsched.runs.batch_requests import drop_ignored_gpus, fit_to_the_platform
 from simsched.runs.batch_reservations import Reserved, admit_reservations
 from simsched.runs.batch_slurm import note_unknown_names, partitions_as_queues, submit_to_partitions
 from simsched.runs.power import set_sleep_states
-from simsched.runs.shared import note_no_effect
 from simsched.simulation.batch.plan import BatchPlan
 from simsched.workload.batch.dependencies import parents_of
 from simsched.workload.batch.jobs import JobRecord, Trace
@@ -46,6 +45,7 @@ class BatchInputs:
     """The plan, and what else is needed to make its scheduler and its result."""
 
     plan: BatchPlan
+    given: BatchOptions  # as the user gave them
     trace: Trace
     fingerprints: dict[str, Any]
     resources: Mapping[str, Column]
@@ -68,15 +68,14 @@ def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> 
     if site.slurm:
         submit_to_partitions(trace.jobs, site.slurm, whole_nodes=settings.gives_whole_nodes)
     fingerprints = shared.fingerprints(site, trace_file or str(workload), options)
-    speed = options.reference_speed or _reference_speed(site, trace, trace_file, options)
-    if trace.has_profiles:
-        shared.note_no_effect(options, ("reference_speed",), "on a Batsim workload")
+    speed = options.reference_speed or _reference_speed(site, trace, options)
     unit = options.unit or trace.unit
     options = options.but(unit=unit, reference_speed=speed)
     machine = Machine(site.workers, unit)
     resources = capabilities(site)
     topology = topology_of(machine, options.levels)
-    fit_to_the_platform(trace.jobs, machine, resources, trace.name, options.ignore)
+    drop_ignored_gpus(trace.jobs, site, resources, trace.name, options.ignore)
+    fit_to_the_platform(trace.jobs, machine, trace.name)
 
     limits = shared.limits_on(trace.jobs, options.limits, resources)
     limits = replace(limits, queues=partitions_as_queues(site, resources) | limits.queues)
@@ -90,10 +89,8 @@ def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> 
 
     has_sleep_states = any(host.sleep_states for host in site.workers)
     may_sleep = has_sleep_states and (idle_timeout < math.inf or is_users(options.policy))
-    if not may_sleep:
-        shared.note_no_effect(options, SleepStates._fields, "while no host sleeps")
     note_on_the_trace(trace, machine, resources)
-    if not (trace_file or trace.has_profiles):
+    if trace.is_generated and not trace.has_profiles:
         note_on_the_offered_load(site, speed)
     plan = BatchPlan(
         platform=site,
@@ -111,6 +108,7 @@ def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> 
     )
     return BatchInputs(
         plan=plan,
+        given=given,
         trace=trace,
         fingerprints=fingerprints,
         resources=resources,
@@ -128,14 +126,12 @@ def _size(site: Platform, options: BatchOptions) -> Callable[[str], int]:
     return lambda unit: Machine(site.workers, options.unit or unit).size
 
 
-def _reference_speed(
-    site: Platform, trace: Trace, trace_file: Path | None, options: BatchOptions
-) -> float:
+def _reference_speed(site: Platform, trace: Trace, options: BatchOptions) -> float:
     if trace.has_profiles and not options.reservations:
         return mean_speed(site)  # Batsim's jobs give flops or delays, which need no speed
-    if trace_file or options.reservations:
-        return speed_of_a_log(site)
-    return speed_of_a_generator(site)
+    if trace.is_generated and not options.reservations:
+        return speed_of_a_generator(site)
+    return speed_of_a_log(site)
 
 
 def _with_policy_values(options: BatchOptions) -> BatchOptions:
@@ -151,12 +147,9 @@ def _with_policy_values(options: BatchOptions) -> BatchOptions:
         if len(spec.positional) > len(own) or set(spec.named) - set(own):
             raise InputError(f"cannot use {options.policy!r}; {spec.name} takes {', '.join(own)}")
         values = BatchOptions.convert(dict(zip(own, spec.positional, strict=False)) | spec.named)
-    others = tuple(name for name in ("depth", "reassign", "backfill_order") if name not in own)
-    note_no_effect(options, others, f"under --policy {spec.name}")
-    overridden = tuple(
-        name for name, value in values.items() if getattr(options, name) not in (None, value)
-    )
-    note_no_effect(options, overridden, "where --policy gives its own value")
+    for name, value in values.items():
+        if getattr(options, name) != value and (flags := options.changed(name)):
+            note_inert(name, f"{flags[0]} has no effect where --policy gives its own value.")
     return options.but(policy=spec.name, **values)
 
 

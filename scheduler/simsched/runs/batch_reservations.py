@@ -21,7 +21,6 @@ from simsched.policy.reservations.admission import MEGABYTE, Admission, Verdict
 from simsched.policy.reservations.containers import Containers, StageBooking
 from simsched.results.tables import Table, from_rows
 from simsched.runs.reserve import verdicts_table
-from simsched.runs.shared import note_no_effect
 from simsched.simulation.batch.plan import BatchPlan, Schedule
 from simsched.workload.batch.jobs import JobRecord, Trace
 from simsched.workload.reservations import read_requests
@@ -85,8 +84,6 @@ def admit_reservations(
     trace: Trace,
 ) -> Reserved:
     if not (options.reservations and usage):
-        unused = ("step", "agent", "max_share", "average_share", "quota_window")
-        note_no_effect(options, unused, "without --reservations")
         return Reserved()
     if clash := options.changed("overrun", "dispatch_bytes"):
         raise InputError(

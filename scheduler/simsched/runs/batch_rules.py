@@ -5,6 +5,7 @@ from functools import cache
 
 from simsched.common.columns import Column
 from simsched.common.errors import InputError, located
+from simsched.common.notes import note
 from simsched.common.rules import load_rule, optional_hook, owner_of
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
@@ -140,4 +141,6 @@ def _scoring(
     scores["least-energy"] = lambda: least_energy_for_a_job
     with located("--score"):
         score = load_rule(options.score, "score", 2, scores)
+    if hasattr(owner_of(score), "before_run"):
+        note("The score's before_run is never called: only a run of tasks has tasks to show it.")
     return HostScoring(machine, resources, score, options.reference_speed or 0)

@@ -14,7 +14,6 @@ from simsched.platform.model import Platform
 from simsched.platform.slurm.config import SlurmConfig
 from simsched.platform.slurm.settings import SlurmSettings
 from simsched.policy.batch.scheduler import PolicyTraits
-from simsched.runs.shared import note_no_effect
 from simsched.workload.batch.jobs import JobRecord
 
 
@@ -27,21 +26,12 @@ def with_default_order(
     return options.but(order="multifactor" if by_priority else "fcfs")
 
 
-def note_on_the_settings(
-    site: Platform, options: BatchOptions, settings: SlurmSettings, policy: PolicyTraits
-) -> None:
-    if "multifactor" not in (options.order, options.backfill_order):
-        note_no_effect(options, ("shares",), "without a multifactor priority")
-        if not policy.follows_slurm:
-            note_no_effect(options, ("slurm",), "without --policy slurm or --order multifactor")
-    elif not settings.has_weights:
+def note_on_the_settings(site: Platform, options: BatchOptions, settings: SlurmSettings) -> None:
+    is_multifactor = "multifactor" in (options.order, options.backfill_order)
+    if is_multifactor and not settings.has_weights:
         note("Every priority weight is 0. Set them, as in --slurm PriorityWeightFairshare=10000.")
-    elif settings.qos_weight and not settings.qos_priorities:
+    elif is_multifactor and settings.qos_weight and not settings.qos_priorities:
         note("No QOS has a priority, since slurm.conf holds none. Give --slurm QOSPriority.NAME=N.")
-    for factor, weight in (("PriorityJobFactor", "Partition"), ("QOSPriority", "QOS")):
-        is_given = any(each.lower().startswith(factor.lower()) for each in options.slurm)
-        if is_given and not getattr(settings, f"{weight.lower()}_weight"):
-            note(f"{factor} changes nothing while PriorityWeight{weight} is 0.")
     if settings.not_modelled:
         note(f"settings that are not modelled: {listing(settings.not_modelled, 200)}.", site.path)
 

@@ -30,6 +30,7 @@ def set_wattages(site: Platform, options: RunOptions) -> None:
                 "for all, or count no energy with --ignore wattage"
             )
         note("No energy is counted, as --ignore wattage asks.")
+        site.ignored.add("wattage")
         for host in site.workers:
             host.wattage = None
 

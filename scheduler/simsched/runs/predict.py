@@ -15,9 +15,9 @@ from simsched.common.files import PathLike
 from simsched.common.notes import collecting_notes, note
 from simsched.common.processes import taking_turns
 from simsched.options.declare import file
+from simsched.options.needs import Need
 from simsched.options.planning import PredictOptions
 from simsched.platform.capabilities import capabilities
-from simsched.platform.load import load_platform
 from simsched.platform.machine import Machine
 from simsched.platform.slurm.settings import settings_of
 from simsched.platform.topology import topology_of
@@ -30,8 +30,9 @@ from simsched.policy.batch.usage import Usage
 from simsched.results.result import Result, new_result
 from simsched.results.tables import from_rows
 from simsched.runs import shared
-from simsched.runs.batch_requests import fit_to_the_platform
+from simsched.runs.batch_requests import drop_ignored_gpus, fit_to_the_platform
 from simsched.runs.batch_slurm import partitions_as_queues, submit_to_partitions
+from simsched.runs.inert_options import note_inert_options
 from simsched.runs.running_jobs import RunningJobs
 from simsched.workload.batch.load import load_queue
 from simsched.workload.batch.table import refuse_mixed_clocks
@@ -55,17 +56,22 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
         raise InputError("--now is missing; give the time of the queue, in seconds or ISO 8601")
     if chosen.now > MAX_SECONDS:
         raise InputError(f"--now is after {MAX_SECONDS:g} s, the limit; give it in seconds")
-    site = load_platform(file(platform), chosen.deployment)
+    site = shared.load_steady_site(platform, chosen.deployment)
     resources, machine = capabilities(site), Machine(site.workers, chosen.unit)
     entries = load_queue(file(queue))
     if site.slurm:
         jobs_waiting = [entry.job for entry in entries if entry.state != "running"]
         whole_nodes = settings_of(site.slurm, ()).gives_whole_nodes
         submit_to_partitions(jobs_waiting, site.slurm, whole_nodes=whole_nodes)
-    fit_to_the_platform(
-        [entry.job for entry in entries], machine, resources, str(queue), chosen.ignore
-    )
-    limits = shared.limits_on([entry.job for entry in entries], chosen.limits, resources)
+    records = [entry.job for entry in entries]
+    drop_ignored_gpus(records, site, resources, str(queue), chosen.ignore)
+    fit_to_the_platform(records, machine, str(queue))
+    has = {
+        Need.SOMETHING_REFUSED: bool(site.ignored),
+        Need.SEVERAL_CORES: any(host.cores > 1 for host in site.workers),
+    }
+    note_inert_options(chosen, has)
+    limits = shared.limits_on(records, chosen.limits, resources)
     limits = replace(limits, queues=partitions_as_queues(site, resources) | limits.queues)
     if any(entry.job.memory for entry in entries):
         shared.note_unlimited_memory(resources)
@@ -73,7 +79,7 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     refuse_mixed_clocks([chosen.now, *times], f"{queue} and --now")
     if overdue := [e.job.id for e in entries if e.start + e.job.estimate < chosen.now]:
         note(f"Running past their walltime, so taken to end at once: {listing(overdue)}.")
-    usage = Usage(machine, resources, limits, [entry.job for entry in entries])
+    usage = Usage(machine, resources, limits, records)
     allocator = Allocator(
         machine, topology_of(machine), FirstFit().place, usage=usage, limited=True
     )

@@ -8,13 +8,14 @@ from simsched.common.files import PathLike
 from simsched.common.notes import collecting_notes
 from simsched.common.processes import taking_turns
 from simsched.options.declare import file
+from simsched.options.needs import Need
 from simsched.options.planning import ReserveOptions
 from simsched.platform.capabilities import capabilities
-from simsched.platform.load import load_platform
 from simsched.policy.reservations.admission import Admission, Verdict
 from simsched.results.result import Result, new_result
 from simsched.results.tables import Table, from_rows
 from simsched.runs import shared
+from simsched.runs.inert_options import note_inert_options
 from simsched.workload.reservations import read_requests
 
 
@@ -24,7 +25,9 @@ from simsched.workload.reservations import read_requests
 def reserve(platform: PathLike, requests: PathLike, **options: Any) -> Result:
     """Admit deadline reservations in order. The keywords are `simsched reserve`'s options."""
     chosen = ReserveOptions.of(options)
-    site = load_platform(file(platform), chosen.deployment)
+    site = shared.load_steady_site(platform, chosen.deployment)
+    has = {Need.RESERVATIONS: True, Need.AVERAGE_SHARE: chosen.average_share < 100}
+    note_inert_options(chosen, has)
     admission = Admission(capabilities(site), chosen)
     verdicts = [admission.submit(request) for request in read_requests(file(requests))]
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from simsched.common.columns import Column
+from simsched.common.errors import InputError
 from simsched.common.files import PathLike, fingerprint
 from simsched.common.notes import note
 from simsched.common.processors import format_runs
@@ -62,6 +63,18 @@ def load_site(platform: PathLike, options: RunOptions) -> Platform:
             site.workers[worker].slowdown = options.stragglers.second
         if options.stragglers.first and not slowed:
             note(f"--stragglers: that share of {len(drawn)} workers rounds to none.")
+    return site
+
+
+def load_steady_site(platform: PathLike, deployment: Path | None) -> Platform:
+    """For a plan that is made without a simulation, in which every worker is always there."""
+    site = load_platform(file(platform), deployment)
+    for host in site.workers:
+        if host.joins or host.leaves < np.inf:
+            raise InputError(
+                f"{deployment or site.path}: worker {host.name!r} has a start_time or a kill_time, "
+                "which only a simulation can follow; remove the time, or the worker"
+            )
     return site
 
 

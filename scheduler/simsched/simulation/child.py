@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import IO, Any, NoReturn
 
 from simsched.common.errors import InputError, PolicyError, SimschedError, SimulationError
-from simsched.common.notes import collect_notes_in, note
+from simsched.common.notes import Notes, collect_notes_in, note
 from simsched.common.processes import die_with_parent, forking, letting_others_in
 from simsched.common.progress import Advance
 from simsched.simulation.deadlock import DeadlockWatch
@@ -34,7 +34,7 @@ class Parent:
 
     def __init__(self, sender: Connection) -> None:
         self._sender = sender
-        self._notes: dict[str, None] = {}
+        self._notes: Notes = {}
         self._memory = mmap.mmap(-1, _SHARED_BYTES)
         self.done = memoryview(self._memory)[:8].cast("q")  # progress is `done[0]`
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from simsched.common.files import write_text
-from simsched.common.notes import note
+from simsched.common.notes import note_inert
 from simsched.common.progress import progress_bar
 from simsched.common.rule_log import Row
 from simsched.common.rules import Spec, is_users
@@ -64,7 +64,7 @@ def launch(plan: Plan, load_rules: Callable[[], R], master: Callable[["World", R
     # Actors share the master's Python, so SimGrid must run them one at a time.
     parallel = [setting for setting in plan.options.cfg if setting.startswith("contexts/nthreads")]
     for setting in parallel:
-        note(f"--cfg {setting} has no effect: actors run one at a time.")
+        note_inert("cfg", f"--cfg {setting} has no effect: actors run one at a time.")
     settings = [
         setting for setting in (*plan.settings, *plan.options.cfg) if setting not in parallel
     ]

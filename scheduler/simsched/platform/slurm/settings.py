@@ -115,6 +115,14 @@ def settings_of(config: SlurmConfig | None, overrides: Sequence[str]) -> SlurmSe
     return settings
 
 
+def overridden_fields(overrides: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each key of `--slurm` as it was typed, and the field that it sets."""
+    for override in overrides:
+        for key, _ in _taken_apart(*override.split("=", 1)):
+            prefix = key.partition(".")[0].lower()
+            yield key, _BY_NAME.get(prefix) or _KEYS[_BY_LOWER_CASE[prefix]][0]
+
+
 def _set_from_the_file(settings: SlurmSettings, written: str, text: str) -> None:
     is_a_parameter = written.lower() == "schedulerparameters"
     for key, value in _taken_apart(written, text):

@@ -61,6 +61,8 @@ class Trace:
     unit: str = "core"
     origin: float = 0.0
     processors: int | None = None  # of the machine that it is from, if it says
+    is_generated: bool = False
+    cut_by: set[str] = field(default_factory=set)  # the flags that left jobs out
 
     @property
     def has_profiles(self) -> bool:
@@ -144,6 +146,7 @@ def _keep(trace: Trace, chosen: slice, where: str, flag: str) -> None:
     kept, total = trace.jobs[chosen], len(trace.jobs)
     if len(kept) < total:
         trace.left_out[f"a place {where} {flag}"] = total - len(kept)
+        trace.cut_by.add(flag)
         note(f"{flag} selects {len(kept):,} of {total:,} jobs.", trace.name)
     trace.jobs = kept
 

@@ -45,6 +45,7 @@ def load_trace(
             workload, TraceOptions, options.seed, processors=processors("core")
         )
         trace = Trace(str(workload), generate_trace(rigid), processors=rigid.processors)
+    trace.is_generated = path is None
     shape(trace, options)
     return trace, path
 
