@@ -139,7 +139,7 @@ class RandomRun:
         self.maybe(0.15, "limits", self.limits())
         self.maybe(0.1, "penalty", "linear:0.5")
         self.maybe(0.05, "cfg", "cpu/optim:Full")
-        workload = f"parallel:jobs=20,widest={self.hosts}"
+        workload = f"parallel:jobs=20,widest={max(2, self.hosts)}"
         if "reservations" in self.options or self.chance(0.93):
             header = "submit,run_time,cpus,walltime,memory,group"
             workload = self.write("jobs.csv", "\n".join([header, *self.jobs()]))

@@ -102,8 +102,9 @@ def test_a_missing_route_is_named_only_when_needed(files, routing, options):
 @pytest.mark.parametrize("law", ["uniform", "exponential", "lognormal", "pareto"])
 def test_a_generated_bag_has_its_mean_and_rate_and_equals_its_file(files, law):
     platform, path = files.cluster(8), files.folder / ("b.csv" if law == "pareto" else "b.json")
-    cli("generate", "bag", "--law", law, "--shape=3", "--rate=4", "--out", path)
-    drawn = simsched.run_tasks(platform, f"bag:law={law},shape=3,rate=4")
+    values = [f"law={law}", "rate=4", *(["shape=3"] if law == "pareto" else [])]
+    cli("generate", "bag", *(f"--{value}" for value in values), "--out", path)
+    drawn = simsched.run_tasks(platform, f"bag:{','.join(values)}")
     assert drawn.tasks["flops"].mean() == pytest.approx(1e10, rel=0.1)
     assert np.diff(drawn.tasks["release"]).mean() == pytest.approx(0.25, rel=0.1)
     assert simsched.run_tasks(platform, path).metrics == drawn.metrics

@@ -28,9 +28,15 @@ class TraceOptions(GeneratorOptions):
     )
 
 
+def _widest(value: object) -> int:
+    if (hosts := units.count(value)) < 2:
+        raise InputError("a job that communicates takes at least 2 hosts; give 2 or more")
+    return hosts
+
+
 class ParallelOptions(GeneratorOptions):
     jobs: int = option(200, units.count, "N", "The number of jobs.")
-    widest: int = option(8, units.count, "N", "Jobs take from 2 to this many hosts.")
+    widest: int = option(8, _widest, "N", "Jobs take from 2 to this many hosts.")
     gap: float = option(40.0, units.seconds, "TIME", "The mean time between submissions.")
     traffic: float = option(
         4e8, units.bandwidth, "RATE", "What each host sends, to keep up with computing at 1Gf."
@@ -50,8 +56,11 @@ class SizeOptions(GeneratorOptions):
         ("constant", "uniform", "exponential", "lognormal", "pareto"),
         "How work is distributed.",
     )
-    shape: float = option(
-        1.5, _pareto_shape, "A", "The shape of the Pareto law. Nearer 1 is a heavier tail."
+    shape: float | None = option(
+        None,
+        _pareto_shape,
+        "A",
+        "The shape of the law pareto, and of no other. Nearer 1 is a heavier tail. Default: 1.5.",
     )
 
 

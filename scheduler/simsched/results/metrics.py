@@ -59,6 +59,13 @@ _BATCH = {
     "reservations_accepted": Metric("", MORE, "Those admitted, and not replaced by an update"),
     "deadlines_met": Metric("", MORE, "Those whose stages all finished in their windows"),
     "reserved_cpu_seconds": Metric("s", NEITHER, "Processors times the length of their windows"),
+    "skipped_jobs": Metric("", LESS, "Rows of the workload that were not run, as in `skipped`"),
+    "undone_share": Metric(
+        "", LESS, "Share of jobs killed or rejected. A reservation not met counts as such a job."
+    ),
+    "undone_work_share": Metric(
+        "", LESS, "The same, with each weighed by the processor-seconds that it needs in full"
+    ),
 }
 
 _WASTED = Metric("s", LESS, "Cancelled attempts' time from assignment to cancellation")
@@ -101,6 +108,8 @@ _TASKS = {
         "for the work that the finished attempts drew",
     ),
     "planned_makespan": Metric("s", LESS, "What `--planner` expected"),
+    "undone_share": Metric("", LESS, "Share of the tasks that failed or were dropped"),
+    "undone_work_share": Metric("", LESS, "The same, with each weighed by its flops"),
 }
 
 _MAPREDUCE = {
@@ -159,6 +168,14 @@ METRICS = {
         "peak_memory_share": Metric("", NEITHER, "Most of the memory that is reserved at once"),
         "peak_vcores_share": Metric("", NEITHER, "The same of the cores"),
     },
+}
+
+# Leaving work undone cannot flatter a variant in these, since they count that work.
+COUNTS_OF_UNDONE_WORK = {
+    *("completed_jobs", "killed_jobs", "failed_jobs", "rejected_jobs", "skipped_jobs"),
+    *("success_rate", "reservations_accepted", "deadlines_met"),
+    *("failed_tasks", "dropped_tasks", "gpu_share_at_full_demand"),
+    *("undone_share", "undone_work_share"),
 }
 
 _HEADLINES = {

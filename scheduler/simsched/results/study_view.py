@@ -94,7 +94,7 @@ def means_of(result: Result, metric: str) -> Column:
 
 
 def verdict_in_words(row: Record) -> str:
-    """For a row of ranking.csv, whose own words are fixed for the programs that read it."""
+    """For a row of ranking.csv. Stored studies may have "not shown" there."""
     if row.get("negligible"):
         return "negligible"
     return "no clear difference" if row["verdict"] == "not shown" else str(row["verdict"])

@@ -32,6 +32,7 @@ from simsched.runs.batch_tables import (
     snapshot,
 )
 from simsched.runs.inert_options import note_inert_options
+from simsched.runs.undone_work import undone_in_batch
 from simsched.simulation.batch.plan import Schedule
 from simsched.simulation.batch.state import BatchState
 from simsched.simulation.launch import simulate, try_loading
@@ -88,6 +89,10 @@ def _result(
     warmup_jobs = jobs["warmup"].sum()  # they come first
     lost = (
         (end - start) * size for row, start, end, _, size in schedule.lost if row >= warmup_jobs
+    )
+    metrics["skipped_jobs"] = (trace.skipped + trace.left_out).total()
+    metrics |= undone_in_batch(
+        trace.jobs, inputs.reserved.verdicts, {"jobs": jobs, **tables}, plan.reference_speed
     )
     metrics["work_lost"] = sum(lost)
     if chosen.snapshot_at is not None:

@@ -12,6 +12,7 @@ from simsched.policy.tasks.matching import largest_capacity
 from simsched.results.allocation import allocation_curve, gpu_share_at_full_demand
 from simsched.results.tables import Table, from_rows, select, text
 from simsched.results.task_metrics import task_metrics
+from simsched.runs.undone_work import undone_in_tasks
 from simsched.simulation.tasks.plan import (
     ATTEMPT_COLUMNS,
     DECISION_COLUMNS,
@@ -47,6 +48,7 @@ def metrics_and_tables(
         "lower_bound": _lower_bound(plan.graph, attempts, plan.platform.workers),
         "planned_makespan": planned and planned - first_release,
     }
+    metrics |= undone_in_tasks(plan.graph, attempts)
     if plan.options.fill:
         metrics = {name: value if name in _TIMELESS else None for name, value in metrics.items()}
     return metrics, tables

@@ -12,7 +12,6 @@ from simsched.study.model import Study
 from simsched.study.parameters import owner
 from simsched.study.statistics import Contest, is_skewed
 
-_WORK_NOT_DONE = ("killed_jobs", "rejected_jobs", "failed_jobs", "failed_tasks", "dropped_tasks")
 _ENOUGH_REPLICATES = 10
 _MOST_ALIKE = 3
 
@@ -31,13 +30,10 @@ def of_a_contest(
     if 0 < contest.pairs < len(study.replicates):
         only = f"Only the {contest.pairs} runs with a value for every variant are compared."
         yield "runs that are left out", only
-    for metric in _WORK_NOT_DONE:
-        if metric in runs and metric != study.metric and contest.samples:
-            means = {n: float(np.nanmean(runs[metric][members[n]])) for n in contest.samples}
-            if min(means.values()) != max(means.values()):
-                yield metric.replace("_", " "), _work_not_done(metric, means)
-            elif metric == "rejected_jobs" and (rejected := max(means.values())):
-                yield "rejected jobs", _rejected_by_all(rejected, study.metric)
+    if "rejected_jobs" in runs and study.metric != "rejected_jobs" and contest.samples:
+        means = [float(np.nanmean(runs["rejected_jobs"][members[n]])) for n in contest.samples]
+        if min(means):
+            yield "rejected jobs", _rejected_by_all(min(means), study.metric)
     if skewed := [name for name, values in contest.samples.items() if is_skewed(values)]:
         values = contest.samples[skewed[0]]
         yield "skewed runs", _skew(skewed[0], values, unit, study.replicate_name)
@@ -79,18 +75,9 @@ def a_few_of_each(warnings: list[tuple[str, str]]) -> Iterator[str]:
             yield f"There are {len(texts) - _MOST_ALIKE} more cases of {topic}; see runs.csv."
 
 
-def _work_not_done(metric: str, means: dict[str, float]) -> str:
-    least, most = min(means, key=means.__getitem__), max(means, key=means.__getitem__)
-    return (
-        f"Variants differ in {metric.replace('_', ' ')}, from {plain(means[least])} "
-        f"a run with {least} to {plain(means[most])} with {most}. "
-        "Work that is not done can flatter a variant."
-    )
-
-
 def _rejected_by_all(jobs: float, metric: str) -> str:
     return (
-        f"Every variant rejects jobs, {plain(jobs)} a run on average, and {metric} leaves them "
+        f"Every variant rejects jobs, {plain(jobs)} a run or more, and {metric} leaves them "
         "out. Check that the platform is large enough for the workload."
     )
 

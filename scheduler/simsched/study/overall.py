@@ -1,13 +1,16 @@
 """How variants compare over many instances, each of which is a platform with a workload."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
 from simsched.common.columns import Column
+from simsched.study.signed_ranks import chance_of_so_few_above_zero
 from simsched.study.statistics import RISK, Interval
+from simsched.study.undone import Undone
 
 _RESAMPLES = 9999
 
@@ -18,10 +21,11 @@ class Overall:
 
     instances: list[str]
     variants: list[str]
-    means: Column  # by instance and variant
+    measured: Column  # the means, by instance and variant
     more_is_better: bool
     risk: float  # for one comparison
     negligible: float
+    undone_on: dict[str, Undone]  # by instance, also those that do not count
 
     @classmethod
     def of(
@@ -31,6 +35,7 @@ class Overall:
         more_is_better: bool,
         risk: float,
         negligible: float,
+        undone_on: dict[str, Undone] | None = None,
     ) -> "Overall":
         """`means` is by instance, and then by variant. A variant with no value is left out."""
         variants = list({variant: None for own in means.values() for variant in own})
@@ -40,7 +45,31 @@ class Overall:
             [float(f"{own[variant]:.12g}") for variant in variants] for own in whole.values()
         ]
         table = np.array(rounded).reshape(len(whole), len(variants))
-        return cls(list(whole), variants, table, more_is_better, risk, negligible)
+        return cls(list(whole), variants, table, more_is_better, risk, negligible, undone_on or {})
+
+    @cached_property
+    def undone(self) -> Undone:
+        return Undone.mean_of(self.undone_on.values())
+
+    @cached_property
+    def means(self) -> Column:
+        """On each instance, a variant is held behind any that leaves less of the work undone."""
+        sign = -1 if self.more_is_better else 1
+        losses = sign * self.measured
+        for row, instance in zip(losses, self.instances, strict=True):
+            undone, as_measured = self.undone_on.get(instance, Undone()), row.copy()
+            for (own, name), (rival, other) in permutations(enumerate(self.variants), 2):
+                if undone.leaves_more(name, other) and as_measured[own] < as_measured[rival]:
+                    place = as_measured[rival]
+                    if not undone.leaves_more(other, name):
+                        place = np.nextafter(place, math.inf)
+                    row[own] = max(row[own], place)
+        means: Column = sign * losses
+        return means
+
+    @property
+    def instances_with_flattery(self) -> int:
+        return int((self.means != self.measured).any(axis=1).sum())
 
     @cached_property
     def ranks(self) -> Column:
@@ -72,8 +101,24 @@ class Overall:
 
     @cached_property
     def ranked(self) -> list[str]:
+        return self.undone.in_order(self._by_metric)
+
+    @cached_property
+    def _by_metric(self) -> list[str]:
         order = np.lexsort((self.ranks.mean(axis=0), self._losses.mean(axis=0)))
         return [self.variants[column] for column in order]
+
+    @cached_property
+    def _as_measured(self) -> "Overall":
+        return replace(self, undone_on={})
+
+    def looks_better(self, name: str, other: str) -> bool:
+        """By the metric alone, whether or not variants are held back."""
+        is_ahead = self._is_ahead(name, other) or self._as_measured._is_ahead(name, other)
+        return is_ahead and not self.identical(name, other)
+
+    def _is_ahead(self, name: str, other: str) -> bool:
+        return self._by_metric.index(name) < self._by_metric.index(other)
 
     def ratio_to_best(self, name: str) -> Interval:
         return _geometric_mean(self._of(self.log_ratios, name))
@@ -93,23 +138,21 @@ class Overall:
         return int(np.sum(self._of(self.ranks, name) < self._of(self.ranks, other)))
 
     def identical(self, name: str, other: str) -> bool:
-        return bool(np.all(self._of(self.means, name) == self._of(self.means, other)))
+        return bool(np.all(self._of(self.measured, name) == self._of(self.measured, other)))
 
     def is_lower(self, name: str, other: str) -> bool:
         """Whether its metric is, by the order of the variants."""
-        return (self.ranked.index(name) < self.ranked.index(other)) != self.more_is_better
+        return self._is_ahead(name, other) != self.more_is_better
 
     def p_value(self, name: str, other: str) -> float:
         """Of Wilcoxon's signed-rank test, two-sided. It is 1 if the ranks go against the order."""
-        from scipy.stats import wilcoxon
-
         own, others = self._of(self.means, name), self._of(self.means, other)
         if not (differ := own != others).any():
             return 1.0
         # These rank as the logarithms of the ratios do, and a value of 0 has one too.
         relative = (own - others)[differ] / (np.abs(own) + np.abs(others))[differ]
-        side = "less" if self.is_lower(name, other) else "greater"
-        return min(1.0, 2 * float(wilcoxon(relative, alternative=side).pvalue))
+        expected_below_zero = relative if self.is_lower(name, other) else -relative
+        return min(1.0, 2 * chance_of_so_few_above_zero(expected_below_zero))
 
     def is_clear(self, name: str, other: str) -> bool:
         return self.p_value(name, other) <= self.risk
@@ -128,6 +171,7 @@ class Overall:
         behind = self._losses - self._of(self._losses, self.ranked[0])[:, None]
         behind_without = behind.sum(axis=0) - behind
         behind_without[:, behind.sum(axis=0) <= 1e-12] = math.inf
+        behind_without[:, ~np.isin(self.variants, self.undone.can_win(self.variants))] = math.inf
         return {
             instance: self.variants[row.argmin()]
             for instance, row in zip(self.instances, behind_without, strict=True)

@@ -7,7 +7,15 @@ from simsched.common.errors import listing
 from simsched.common.units import percent
 from simsched.study.overall import Overall
 from simsched.study.statistics import RISK
-from simsched.study.verdict import who_leads, why_no_winner
+from simsched.study.undone import TOLERANCE
+from simsched.study.verdict import (
+    everyone,
+    who_leads,
+    whom_it_leads,
+    why_no_winner,
+    without_the_flattered,
+    word_on_undone_work,
+)
 
 
 def overall_against_baseline(overall: Overall, name: str, baseline: str) -> str:
@@ -18,6 +26,8 @@ def overall_against_baseline(overall: Overall, name: str, baseline: str) -> str:
         return "baseline"
     if overall.identical(name, baseline):
         return "identical"
+    if word := word_on_undone_work(overall, name, baseline):
+        return word
     if not overall.is_clear(name, baseline):
         return "no clear difference"
     if overall.is_negligible(name, baseline):
@@ -26,18 +36,29 @@ def overall_against_baseline(overall: Overall, name: str, baseline: str) -> str:
 
 
 def overall_verdict(overall: Overall, metric: str, baseline: str) -> list[str]:
+    if len(overall.ranked) == 1:
+        return [f"Only {overall.ranked[0]} has a {metric}, so nothing is compared."]
+    contenders, why = without_the_flattered(overall, metric)
+    if len(contenders) < 2:
+        return why
+    return why + _verdict_among(contenders, overall, metric, baseline)
+
+
+def _verdict_among(
+    contenders: list[str], overall: Overall, metric: str, baseline: str
+) -> list[str]:
     over = f"over {len(overall.instances)} instances"
-    best, *rest = overall.ranked
-    if not rest:
-        return [f"Only {best} has a {metric}, so nothing is compared."]
+    best, *rest = contenders
     if all(overall.identical(best, other) for other in rest):
-        return [f"No difference {over}: all variants gave the same {metric} on each."]
+        who = everyone(contenders, overall)
+        return [f"No difference {over}: {who} gave the same {metric} on each."]
     extreme = "highest" if overall.more_is_better else "lowest"
     unclear = [other for other in rest if not overall.is_clear(best, other)]
     slight = [o for o in rest if o not in unclear and overall.is_negligible(best, o)]
     doubts = why_no_winner(unclear, slight, overall.negligible)
-    lines = [who_leads(f"{best} has the {extreme} {metric}", "overall", over, doubts)]
-    if baseline in overall.variants:
+    claim, field = f"{best} has the {extreme} {metric}", whom_it_leads(contenders, overall)
+    lines = [who_leads(claim, "overall", field, over, doubts)]
+    if baseline in contenders:
         lines.append(overall_margin(overall, best, rest[0] if best == baseline else baseline))
     return [*lines, *_decided_by_one(overall)]
 
@@ -85,6 +106,12 @@ def overall_warnings(overall: Overall, all_instances: int, metric: str) -> Itera
             f"overall intervals too narrow. Use at least {overall.fewest_instances}"
             f"{', or compare fewer variants' if pairs > 1 else ''}. If you want no overall "
             "verdict, name the axes of the instances in within."
+        )
+    if flattering := overall.instances_with_flattery:
+        yield (
+            f"On {flattering} of the instances, a variant has a better {metric} than another but "
+            f"leaves over {percent(TOLERANCE)} more of the work undone. There it counts as just "
+            "behind that one."
         )
     if without := int((~overall.has_ratios).sum()):
         yield (

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from simsched.common.columns import Column
+from simsched.study.undone import Undone
 
 RISK = 0.05  # of any false claim in a whole study
 
@@ -46,6 +48,7 @@ class Contest:
     more_is_better: bool
     risk: float  # for one comparison
     negligible: float  # as a share of the metric
+    undone: Undone
 
     @classmethod
     def of(
@@ -56,20 +59,24 @@ class Contest:
         more_is_better: bool,
         risk: float,
         negligible: float,
+        undone: Undone | None = None,
     ) -> "Contest":
         usable = {name: column for name, column in values.items() if not np.isnan(column).all()}
         paired = ~np.isnan(list(usable.values())).any(axis=0)
         samples = {name: column[paired] for name, column in usable.items() if paired.any()}
-        return cls(samples, baseline, more_is_better, risk, negligible)
+        return cls(samples, baseline, more_is_better, risk, negligible, undone or Undone())
 
     @property
     def pairs(self) -> int:
         return min(map(len, self.samples.values()), default=0)
 
-    @property
+    @cached_property
     def ranked(self) -> list[str]:
-        sign = -1 if self.more_is_better else 1
-        return sorted(self.samples, key=lambda name: sign * self.samples[name].mean())
+        return self.undone.in_order(sorted(self.samples, key=self._loss))
+
+    def looks_better(self, name: str, other: str) -> bool:
+        """By the metric alone."""
+        return self._loss(name) < self._loss(other) and not self.identical(name, other)
 
     @property
     def nothing_varies(self) -> bool:
@@ -86,6 +93,9 @@ class Contest:
 
     def identical(self, name: str, other: str) -> bool:
         return not self._differences(name, other).any()
+
+    def _loss(self, name: str) -> float:
+        return float(self.samples[name].mean()) * (-1 if self.more_is_better else 1)
 
     def _differences(self, name: str, other: str) -> Column:
         return _without_rounding(self.samples[name] - self.samples[other], self.samples[name])

@@ -36,7 +36,8 @@ _FINDS = {
 
 def title_of(result: Result) -> str:
     if "tuned" in result.summary:
-        return f"Tuning of {listing(result.summary['tuned'])}, by {result.options['metric']}"
+        tuned = listing(result.summary["tuning"]["ranges"])
+        return f"Tuning of {tuned}, by {result.options['metric']}"
     if result.kind == "study":
         return f"Study of {listing(result.options['vary'])}, by {result.options['metric']}"
     inputs, flags = result.summary["inputs"], result.summary.get("command", ())[4:]

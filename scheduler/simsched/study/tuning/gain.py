@@ -9,8 +9,9 @@ from simsched.common.readable import Unit, unit_for
 from simsched.results.metrics import METRICS
 from simsched.study.model import VARIANT, Study
 from simsched.study.overall_verdict import overall_against_baseline, overall_margin
-from simsched.study.ranking import Group, overall_of
+from simsched.study.ranking import Group, distinct, overall_of
 from simsched.study.statistics import Contest, risk_per_comparison, scales_of
+from simsched.study.undone import Undone
 from simsched.study.verdict import against_baseline, margin
 
 TUNED = "tuned"
@@ -25,6 +26,11 @@ def gain(test: Study, groups: list[Group], *, by_instance: bool) -> tuple[bool, 
     risk = risk_per_comparison(len(test.axes[VARIANT]), 1)
     if not all({TUNED, baseline} <= group.contest.samples.keys() for group in groups):
         return False, f"No gain can be shown: some held-out runs gave no {test.metric}."
+    groups = distinct(groups)
+    undone = Undone.mean_of(group.contest.undone for group in groups)
+    if undone.leaves_more(TUNED, baseline):
+        contrast = undone.contrast(TUNED, baseline)
+        return False, f"No gain: on the runs held out, the tuned setting {contrast}."
     if by_instance and len(groups) > 1:
         overall = overall_of(test, groups, risk)
         word = overall_against_baseline(overall, TUNED, baseline)
@@ -39,11 +45,14 @@ def gain(test: Study, groups: list[Group], *, by_instance: bool) -> tuple[bool, 
                 False,
                 "No gain can be shown from one held-out case; give more instances or seeds.",
             )
-        if word != "identical" and contest.is_negligible(TUNED, baseline):
+        if word not in ("identical", "less work undone") and contest.is_negligible(TUNED, baseline):
             word = "negligible"
         held_out = counted(contest.pairs, test.replicate_name)
         size = margin(contest, TUNED, baseline, unit)
 
+    if word == "less work undone":
+        contrast = undone.contrast(baseline, TUNED)
+        return False, f"No gain in {test.metric}, but {baseline} {contrast}."
     better, worse = ("higher", "lower") if metric.more_is_better else ("lower", "higher")
     findings = {
         better: f"Tuning gains over {baseline}",
@@ -65,4 +74,4 @@ def _pooled(groups: list[Group], risk: float) -> Contest:
         name: 100 * (np.array([c.samples[name] for c in contests]) / scales[:, None]).mean(axis=0)
         for name in (first.baseline, TUNED)
     }
-    return replace(first, samples=samples)
+    return replace(first, samples=samples, undone=Undone.mean_of(c.undone for c in contests))

@@ -16,9 +16,11 @@ from simsched.results.metrics import METRICS
 from simsched.results.tables import Table, text
 from simsched.study.axes import label
 from simsched.study.model import VARIANT, Study
+from simsched.study.ranking import groups_of
 from simsched.study.runner import DoneRuns, Runner
 from simsched.study.statistics import scales_of
 from simsched.study.tuning.ranges import Choices, Range
+from simsched.study.undone import Undone
 
 _RANDOM_TRIALS = 8  # the first ones, which need no results and so all run at once
 
@@ -29,7 +31,8 @@ Bundle = dict[str, Any]
 class Search:
     tried: list[Bundle]
     ratios: Column  # of each trial's metric to the baseline's, or NaN if a run of it gave none
-    best: int
+    can_win: Column  # for each trial, whether it did as much of the work as any, and the baseline
+    best: int | None  # None if none of them did
     rounds: list[DoneRuns]
 
     def trials_table(self, ranges: dict[str, Range | Choices]) -> Table:
@@ -38,11 +41,10 @@ class Search:
             column = [bundle[name] for bundle in self.tried]
             is_number = isinstance(values, Range)
             table[name] = np.array(column, float) if is_number else text(map(label, column))
-        return table | {"ratio_to_baseline": self.ratios}
+        return table | {"ratio_to_baseline": self.ratios, "can_win": self.can_win.astype(np.int64)}
 
     def runs_table(self) -> Table:
-        tables = [done.table for done in self.rounds]
-        return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        return _runs_of(self.rounds)
 
 
 def with_variants(study: Study, variants: dict[str, Bundle], baseline: str = "") -> Study:
@@ -63,6 +65,7 @@ def search(
     scales = scales_of(_baseline_means(rounds[0]))
     tried: list[Bundle] = []
     ratios: list[float] = []
+    sign = -1 if METRICS[study.kind][study.metric].more_is_better else 1
     with _optimizer(study) as optimizer:
         while (left := options.trials - len(tried)) > 0:
             count = min(left, options.trials_at_once if tried else _RANDOM_TRIALS)
@@ -79,14 +82,35 @@ def search(
                 _refuse_if_all_failed(rounds[-1])
             tried += bundles.values()
             ratios += (_means(rounds[-1]) / scales[:, None]).mean(axis=0).tolist()
-            for trial, ratio in zip(trials, ratios[-count:], strict=True):
-                if math.isnan(ratio):
+            can_win = _can_win(rounds, ratios)
+            for trial in trials:
+                if math.isnan(ratios[trial.number]):
                     optimizer.tell(trial, state=optuna.trial.TrialState.FAIL)
-                else:
-                    optimizer.tell(trial, ratio)
-        if np.isnan(ratios).all():
-            raise InputError(f"no trial gave a {study.metric} in every run; narrow the ranges")
-        return Search(tried, np.array(ratios), optimizer.best_trial.number, rounds)
+                elif can_win[trial.number]:
+                    optimizer.tell(trial, ratios[trial.number])
+                else:  # the worst of figures, so that the search looks elsewhere
+                    optimizer.tell(trial, sign * math.inf)
+    if np.isnan(ratios).all():
+        raise InputError(f"no trial gave a {study.metric} in every run; narrow the ranges")
+    best = min(np.flatnonzero(can_win).tolist(), key=lambda n: sign * ratios[n], default=None)
+    return Search(tried, np.array(ratios), can_win, best, rounds)
+
+
+def _can_win(rounds: list[DoneRuns], ratios: list[float]) -> Column:
+    """For each trial so far. They are rivals of each other, and of the baseline."""
+    variants = {name: own for done in rounds for name, own in done.study.axes[VARIANT].items()}
+    together = with_variants(rounds[0].study, variants)
+    groups = groups_of(together, _runs_of(rounds))
+    undone = Undone.mean_of(group.contest.undone for group in groups)
+    baseline, *trials = variants
+    whole = [name for name, ratio in zip(trials, ratios, strict=True) if not math.isnan(ratio)]
+    can_win = set(undone.can_win([baseline, *whole]))
+    return np.array([name in can_win for name in trials])
+
+
+def _runs_of(rounds: list[DoneRuns]) -> Table:
+    tables = [done.table for done in rounds]
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
 def _refuse_if_all_failed(done: DoneRuns) -> None:

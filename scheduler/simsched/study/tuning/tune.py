@@ -5,10 +5,13 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 from simsched.common.errors import InputError, listing, located
 from simsched.common.files import PathLike
-from simsched.common.notes import collecting_notes
+from simsched.common.notes import collecting_notes, counted
 from simsched.common.processes import taking_turns
+from simsched.common.units import percent
 from simsched.options.declare import as_json
 from simsched.options.study import TuneOptions
 from simsched.results.metrics import METRICS
@@ -24,6 +27,7 @@ from simsched.study.tuning.gain import TUNED, gain
 from simsched.study.tuning.ranges import read_ranges
 from simsched.study.tuning.search import Bundle, Search, search, with_variants
 from simsched.study.tuning.split import Split, split
+from simsched.study.undone import TOLERANCE
 
 _UNTUNED = "untuned"
 _REPLICATES_PROBED = 3
@@ -68,12 +72,13 @@ def tune(
             lambda: _replicates_matter(with_variants(defined, only_baseline), runner),
         )
         found = search(parts.tuning, only_baseline, ranges, options, runner)
-        test = with_variants(parts.test, rivals | {TUNED: found.tried[found.best]}, baseline)
+        chosen = rivals[baseline] if found.best is None else found.tried[found.best]
+        test = with_variants(parts.test, rivals | {TUNED: chosen}, baseline)
         done = runner.run(test, label="The test")
 
     findings = analyse(test, done.table)
     gained, said = gain(test, findings.groups, by_instance=parts.axis is not None)
-    best = as_recorded(test.kind, found.tried[found.best])
+    best = {} if found.best is None else as_recorded(test.kind, chosen)
     among_rivals = findings.verdict if len(rivals) > 1 else []
     findings.verdict = [_what_was_found(best, found, parts), said, *among_rivals]
     findings.warnings += _warnings(found, parts)
@@ -85,7 +90,7 @@ def tune(
         tuned=best,
         gained=gained,
         tuning={
-            "best_trial": found.best + 1,
+            "best_trial": None if found.best is None else found.best + 1,
             "ranges": {n: {k: as_json(v) for k, v in vars(r).items()} for n, r in ranges.items()},
             **{name: getattr(options, name) for name in ("trials", "trials_at_once", "holdout")},
         },
@@ -126,7 +131,15 @@ def _what_was_found(best: dict[str, Any], found: Search, parts: Split) -> str:
         part = f"{parts.axis} {listing(tuning.axes[parts.axis], 3)}"
     else:
         part = f"the first {len(tuning.replicates)} {tuning.replicate_name}s"
+    more_undone = f"over {percent(TOLERANCE)} more of the work undone"
+    if found.best is None:
+        return (
+            f"None of {len(found.tried)} trials on {part} is chosen: each leaves {more_undone} "
+            "than the baseline or another trial. The tuned variant is the baseline."
+        )
     said = f"The best of {len(found.tried)} trials on {part} is {values}."
+    if barred := int(np.sum(~found.can_win & ~np.isnan(found.ratios))):
+        said += f" That passes over {counted(barred, 'trial')} that left {more_undone}."
     sign = -1 if METRICS[tuning.kind][tuning.metric].more_is_better else 1
     is_worse = sign * (found.ratios[found.best] - 1) > 1e-9
     return said + (" Even there it did worse than the baseline." if is_worse else "")

@@ -12,7 +12,7 @@ def generate_parallel(options: ParallelOptions) -> dict[str, Any]:
     rng = random.Random(options.seed)
     jobs, profiles, time = [], {}, 0.0
     for number in range(1, options.jobs + 1):
-        size, seconds = rng.randint(2, max(2, options.widest)), 60 * rng.choice((1, 2, 5, 10))
+        size, seconds = rng.randint(2, options.widest), 60 * rng.choice((1, 2, 5, 10))
         name = f"{size}x{seconds}s"
         profiles[name] = {
             "type": "ParallelTaskHomogeneousProfile",
@@ -23,4 +23,4 @@ def generate_parallel(options: ParallelOptions) -> dict[str, Any]:
         job = {"id": number, "subtime": round(time), "res": size, "walltime": 20 * seconds}
         jobs.append(job | {"profile": name})
         time += rng.expovariate(1 / options.gap) if options.gap else 0
-    return {"nb_res": max(2, options.widest), "jobs": jobs, "profiles": profiles}
+    return {"nb_res": options.widest, "jobs": jobs, "profiles": profiles}

@@ -3,13 +3,16 @@
 import random
 
 from simsched.common.bounds import MAX_TASKS, check_count
+from simsched.common.errors import InputError
 from simsched.options.generate import BagOptions, LayeredOptions, SizeOptions
 from simsched.workload.tasks.model import Implementation, Requirements, TaskRecord
 
 _LOGNORMAL_SIGMA = 1.0
+_USUAL_SHAPE = 1.5
 
 
 def generate_bag(options: BagOptions) -> list[TaskRecord]:
+    _refuse_an_unused_shape(options)
     check_count(options.tasks, MAX_TASKS, "tasks")
     rng = random.Random(options.seed)
     tasks = [
@@ -42,6 +45,7 @@ def _draw_requirements(tasks: list[TaskRecord], options: BagOptions) -> None:
 
 
 def generate_layered(options: LayeredOptions) -> list[TaskRecord]:
+    _refuse_an_unused_shape(options)
     check_count(options.layers * options.width, MAX_TASKS, "tasks")
     check_count(
         options.layers * options.width * min(options.parents, options.width), 4 * MAX_TASKS, "edges"
@@ -57,6 +61,13 @@ def generate_layered(options: LayeredOptions) -> list[TaskRecord]:
     return tasks
 
 
+def _refuse_an_unused_shape(options: SizeOptions) -> None:
+    if options.shape is not None and options.law != "pareto":
+        raise InputError(
+            f"shape: the law {options.law} has no shape; set law=pareto, or leave shape out"
+        )
+
+
 def _work(rng: random.Random, options: SizeOptions) -> list[Implementation]:
     """Every law has the mean `options.flops`."""
     match options.law:
@@ -69,5 +80,6 @@ def _work(rng: random.Random, options: SizeOptions) -> list[Implementation]:
         case "lognormal":
             factor = rng.lognormvariate(-(_LOGNORMAL_SIGMA**2) / 2, _LOGNORMAL_SIGMA)
         case _:
-            factor = rng.paretovariate(options.shape) * (options.shape - 1) / options.shape
+            shape = options.shape or _USUAL_SHAPE
+            factor = rng.paretovariate(shape) * (shape - 1) / shape
     return [Implementation(float(round(options.flops * factor)))]

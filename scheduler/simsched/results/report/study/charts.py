@@ -1,5 +1,7 @@
 """Which charts a study gets. The one that best answers its question comes first."""
 
+import numpy as np
+
 from simsched.results.report.chart import Chart
 from simsched.results.report.study import instances, panels, parameters, tradeoff
 from simsched.results.report.study.names import Names
@@ -20,6 +22,7 @@ def study_charts(result: Result) -> list[Chart]:
         charts += instances.overall_charts(names, ranking)
     # Studies of the first release have no ratios.
     has_map = "ratio_to_best" in ranking and names.compared and len(set(ranking["group"])) > 1
+    has_map = has_map and not np.isnan(ranking["ratio_to_best"]).all()
     if has_map and (has_overall(result) or not fits):
         charts.append(instances.heat_map(names, ranking))
     if fits or not has_overall(result):

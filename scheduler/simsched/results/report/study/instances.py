@@ -55,7 +55,7 @@ def _profile(names: Names, ranking: Table, overall: Table, groups: dict[str, str
     condition = names.of(names.result.ranking, conditions_of(names))[has_mean]
     instances, sizes = np.unique(ranking["group"], return_counts=True)
     is_whole = np.isin(ranking["group"], instances[sizes == sizes.max()])
-    drawn = is_whole & np.isin(ranking["variant"], shown["variant"])
+    drawn = is_whole & ~ranking["duplicate"] & np.isin(ranking["variant"], shown["variant"])
     widest = max(1.01, 1.02 * float(np.nanmax(ranking["ratio_to_best"][drawn], initial=1)))
     rows = []
     for group, variant in zip(shown["group"], shown["variant"], strict=True):
@@ -128,7 +128,7 @@ def heat_map(names: Names, ranking: Table) -> Chart:
     if columns < len(variants):
         note += f" Only the best {columns} of {len(variants)} variants are drawn."
     if np.isnan(ratios).any():
-        note += " A blank is a ratio to 0."
+        note += " A blank is a ratio to 0, or a variant that leaves more of the work undone."
     body = {"data": data(cells), **size, "encoding": encoding, "layer": layers}
     return Chart("instances", "Each instance", body, note)
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.results.report.chart import PALETTE, WIDTH, VegaLite, colours, data, quantity, tooltip
-from simsched.results.tables import Table, select
+from simsched.results.tables import Table, row_count, select
 
 PLOT_WIDTH = WIDTH - 180
 MOST_VARIANTS = 25  # in a chart that gives each a row or a column
@@ -73,6 +74,19 @@ def with_both_ends(table: Table, middle: str, ends: str) -> Table:
     """One run gives no interval, and a chart would leave out its row."""
     names = (f"{ends}_low", f"{ends}_high")
     return table | {end: np.where(np.isnan(table[end]), table[middle], table[end]) for end in names}
+
+
+def flattered(ranking: Table) -> Column:
+    """For each row, whether its figure comes with more work undone. Stored studies may not say."""
+    is_flattered: Column = ranking.get("flattered", np.zeros(row_count(ranking))) == 1
+    return is_flattered
+
+
+def without_the_flattered(table: Table) -> tuple[Table, str]:
+    """For a chart in which the lowest point would pass for the best, and a sentence if any go."""
+    if not (left_out := flattered(table)).any():
+        return table, ""
+    return select(table, ~left_out), " Variants are left out where they leave more work undone."
 
 
 def first_few(table: Table, field: str, most: int, noun: str) -> tuple[Table, str]:

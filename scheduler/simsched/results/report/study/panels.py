@@ -3,7 +3,17 @@
 import numpy as np
 
 from simsched.common.units import confidence_level
-from simsched.results.report.chart import BLUE, GREY, INK, Chart, colours, data, quantity, tooltip
+from simsched.results.report.chart import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    Chart,
+    colours,
+    data,
+    quantity,
+    tooltip,
+)
 from simsched.results.report.study import marks
 from simsched.results.report.study.names import Names
 from simsched.results.study_view import verdict_in_words
@@ -20,6 +30,8 @@ def named_ranking(names: Names) -> Table:
     figures = ("mean", "ci_low", "ci_high", "diff", "diff_low", "diff_high", "ratio_to_best")
     table = _named(names, ranking) | {name: ranking[name] for name in figures if name in ranking}
     table["verdict"] = text(map(verdict_in_words, as_rows(ranking)))
+    table["flattered"] = marks.flattered(ranking)
+    table["duplicate"] = ranking.get("duplicate", np.zeros(len(ranking["mean"]))) == 1
     table = select(table, ~np.isnan(table["mean"]))
     return marks.with_both_ends(marks.with_both_ends(table, "mean", "ci"), "diff", "diff")
 
@@ -37,10 +49,11 @@ def panel_charts(names: Names, ranking: Table) -> list[Chart]:
         ranking, also = marks.first_few(ranking, "group", most_groups, "panels")
         left_out += f"{also} Each panel has its own scale."
 
-    layers = marks.dots_and_bars(
-        "mean", "ci_low", "ci_high", names.metric_and_direction, {"value": BLUE}
-    )
+    colour = {"condition": {"test": "datum.flattered", "value": GREY}, "value": BLUE}
+    layers = marks.dots_and_bars("mean", "ci_low", "ci_high", names.metric_and_direction, colour)
     note = f"A dot is a mean, and its line the 95% interval.{left_out}"
+    if ranking["flattered"].any():
+        note += " A grey one leaves more of the work undone, and cannot win."
     charts = [
         Chart("ranking", "Ranking", marks.row_for_each_variant(ranking, layers, groups), note)
     ]
@@ -54,7 +67,9 @@ def trend_charts(names: Names, ranking: Table) -> list[Chart]:
     steps, lines = len(set(ranking["group"])), len(set(ranking["variant"]))
     if not names.compared or not 1 < steps <= _MOST_STEPS or lines > marks.MOST_LINES:
         return []
-    x = {"field": "group", "sort": None, "title": ", ".join(names.within)}
+    groups = list(dict.fromkeys(ranking["group"]))
+    ranking, without = marks.without_the_flattered(ranking)
+    x = {"field": "group", "sort": groups, "title": ", ".join(names.within)}
     # In the study's own order, so that a variant keeps its colour when the metric changes.
     in_order = dict.fromkeys(_named(names, names.result.runs)["variant"])
     variants = [variant for variant in in_order if variant in ranking["variant"]]
@@ -77,7 +92,7 @@ def trend_charts(names: Names, ranking: Table) -> list[Chart]:
     name = f"{names.result.options['metric']} against {x['title']}"
     has_intervals = (ranking["ci_low"] < ranking["ci_high"]).any()
     note = "Means, with their 95% intervals." if has_intervals else ""
-    return [Chart("trend", name, body, note)]
+    return [Chart("trend", name, body, (note + without).strip())]
 
 
 def _named(names: Names, table: Table) -> Table:
@@ -89,7 +104,12 @@ def _differences(names: Names, ranking: Table, groups: dict[str, str], left_out:
     summary = names.result.summary
     is_clear = np.isin(ranking["verdict"], ["lower", "higher"])
     clarity = np.where(is_clear, "clear", "not clear, or negligible")
-    colour = colours("difference", {"clear": BLUE, "not clear, or negligible": GREY})
+    by_clarity = {"clear": BLUE, "not clear, or negligible": GREY}
+    is_unlike = np.isin(ranking["verdict"], ["more work undone", "less work undone"])
+    if is_unlike.any():
+        clarity = np.where(is_unlike, "not the same work", clarity)
+        by_clarity["not the same work"] = ORANGE
+    colour = colours("difference", by_clarity)
     title = f"{names.metric}, minus that of {', '.join(summary['options']['baseline'].values())}"
     layers = marks.dots_and_bars("diff", "diff_low", "diff_high", title, colour)
     layers.append({"mark": {"type": "rule", "color": INK}, "encoding": {"x": {"datum": 0}}})

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from simsched.results.report.chart import BLUE, RED, Chart, VegaLite, data, quantity, tooltip
+from simsched.results.report.chart import BLUE, GREY, RED, Chart, VegaLite, data, quantity, tooltip
 from simsched.results.report.study import marks
 from simsched.results.report.study.instances import RATIO_TITLE, conditions_of, figures_on_cells
 from simsched.results.report.study.names import Names
@@ -34,8 +34,10 @@ def parameter_charts(names: Names) -> list[Chart]:
     table = {xy: source[axis].astype(float) for xy, axis in zip("xy", numeric, strict=False)}
     table |= {"value": source[value], "ci_low": source["ci_low"], "ci_high": source["ci_high"]}
     table["variant"] = names.of(source, others)
+    table["flattered"] = marks.flattered(source)
     in_panels = conditions if len(numeric) == 1 else [*conditions, *others]
     table["group"] = names.of(source, in_panels)
+    table, without = marks.without_the_flattered(table)
     table = marks.with_both_ends(select(table, ~np.isnan(table["value"])), "value", "ci")
     if not len(table["value"]):
         return []
@@ -43,7 +45,7 @@ def parameter_charts(names: Names) -> list[Chart]:
     groups = marks.panel_titles(filter(None, table["group"]), in_panels)
     draw = _curve if len(numeric) == 1 else _grid
     chart = draw(table, numeric, title, groups)
-    return [replace(chart, note=chart.note + left_out)]
+    return [replace(chart, note=chart.note + without + left_out)]
 
 
 def trial_charts(names: Names) -> list[Chart]:
@@ -51,12 +53,15 @@ def trial_charts(names: Names) -> list[Chart]:
     trials, summary = names.result.trials, names.result.summary
     title = f"{summary['options']['metric']} over the baseline's"
     panels, is_best = [], trials["trial"] == summary["tuning"]["best_trial"]
+    can_win = trials.get("can_win", np.ones(len(is_best), np.int64))
+    colours = [{"test": "datum.best", "value": RED}, {"test": "!datum.can_win", "value": GREY}]
     for name, values in summary["tuning"]["ranges"].items():
         table = {
             "trial": trials["trial"],
             "x": trials[name],
             "value": trials["ratio_to_baseline"],
             "best": is_best,
+            "can_win": can_win,
         }
         x: VegaLite = {"field": "x", "title": name, "axis": {"labelAngle": 0}}
         if "low" in values:
@@ -65,7 +70,7 @@ def trial_charts(names: Names) -> list[Chart]:
         encoding = {
             "x": x,
             "y": quantity("value", title, scale={"zero": False, "padding": 10}),
-            "color": {"condition": {"test": "datum.best", "value": RED}, "value": BLUE},
+            "color": {"condition": colours, "value": BLUE},
             "tooltip": tooltip("trial", "x", "value"),
         }
         dots = {"type": "point", "filled": True, "size": 60}
@@ -73,6 +78,8 @@ def trial_charts(names: Names) -> list[Chart]:
         size = {"width": marks.PLOT_WIDTH, "height": 200}
         panels.append({"data": rows, **size, "mark": dots, "encoding": encoding})
     note = "A dot is a trial, and the red one is the best. These runs tuned, so they flatter it."
+    if not can_win[~np.isnan(trials["ratio_to_baseline"])].all():
+        note += " Grey ones left more of the work undone."
     return [Chart("trials", "Trials", {"vconcat": panels}, note)]
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simsched.results.metrics import COUNTS_OF_UNDONE_WORK
 from simsched.results.report.chart import BLUE, Chart, quantity, tooltip
 from simsched.results.report.study import marks
 from simsched.results.report.study.names import Names
@@ -27,7 +28,11 @@ def tradeoff_charts(names: Names) -> list[Chart]:
         "place": np.array([places.get(label, 0) for label in ranking[last]]),
         "x": means_of(names.result, against),
         "y": ranking["mean"],
+        "flattered": marks.flattered(ranking),
     }
+    without = ""
+    if against not in COUNTS_OF_UNDONE_WORK:  # or else the chart itself shows the price
+        table, without = marks.without_the_flattered(table)
     table = select(table, ~np.isnan(table["x"] + table["y"]))
     if not len(table["x"]):
         return []
@@ -49,6 +54,6 @@ def tradeoff_charts(names: Names) -> list[Chart]:
     ]
     panel = {"width": marks.PLOT_WIDTH, "height": 340, "encoding": encoding, "layer": layers}
     groups = marks.panel_titles(filter(None, table["group"]), in_panels)
-    note = f"A point is the mean of the runs with one value of {last}.{left_out}"
+    note = f"A point is the mean of the runs with one value of {last}.{without}{left_out}"
     title = f"{options['metric']} against {against}"
     return [Chart("against", title, marks.in_panels(table, panel, groups), note)]
