@@ -125,9 +125,9 @@ def test_tune_finds_a_planted_optimum_and_reports_only_on_the_rest(study, files)
     assert len(chart(result, "trials").body["vconcat"][0]["data"]["values"]) == 20
 
     done = own_runs(study)
-    again = simsched.tune(study, out=files.folder / "out")
+    again = simsched.tune(study, out=files.folder / "out", resume=True)
     assert own_runs(study) == done and again.summary["verdict"] == result.summary["verdict"]
-    simsched.tune(study, out=files.folder / "out", trials=22)
+    simsched.tune(study, out=files.folder / "out", trials=22, resume=True)
     assert done < own_runs(study) <= done + 3 * 4
 
 

@@ -2,9 +2,14 @@ import os
 import resource
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import distribution
+
+from packaging.requirements import Requirement
 
 import simsched
+from simsched.common.extras import EXTRAS
 from simsched.simulation.launch import ensure_simgrid
 from support import COMMAND, ROOT, assert_refused, cli
 
@@ -42,10 +47,57 @@ def test_a_wheel_with_simgrid_inside_needs_no_compiler_and_no_cache(tmp_path):
     assert (inside / "patches/2-raw-contexts.patch").is_file()
 
 
+def link_with_its_needs(requirement, site):
+    """Put a library of this environment in `site`, as pip would with no extras."""
+    wanted = Requirement(requirement)
+    if wanted.marker and not wanted.marker.evaluate({"extra": ""}):
+        return
+    library = distribution(wanted.name)
+    for top in {path.parts[0] for path in library.files} - {"..", "__pycache__"}:
+        if not (site / top).exists():
+            (site / top).symlink_to(library.locate_file(top))
+    for need in library.requires or ():
+        link_with_its_needs(need, site)
+
+
+def test_an_install_with_no_extras_works_and_says_what_to_install(tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    unpacked_wheel(tmp_path)
+    for requirement in project["dependencies"]:
+        link_with_its_needs(requirement, tmp_path / "site")
+
+    def python(*arguments):  # -S hides this environment's own libraries
+        return subprocess.run(
+            [sys.executable, "-S", *arguments],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
+            capture_output=True,
+            text=True,
+        )
+
+    every_name = python("-c", "from simsched import *; tune()")
+    assert every_name.stderr.splitlines()[-1].startswith("simsched.common.errors.InputError: tune")
+    assert "ModuleNotFoundError" not in every_name.stderr
+    python("-m", "simsched", "examples", ".")
+    study = ("-m", "simsched", "compare", "studies/scores.toml", "--seeds=1")
+    assert python(*study, "--out=out").returncode == 0
+    assert python("-m", "simsched", "report", "out").returncode == 0
+    refusals = {
+        "tune": python("-m", "simsched", "tune", "studies/scores.toml"),
+        "dask": python(*study, "--out=out", "--dask=tcp://127.0.0.1:1"),
+    }
+    assert refusals.keys() == EXTRAS.keys()
+    for extra, done in refusals.items():
+        (requirement,) = project["optional-dependencies"][extra]
+        assert_refused(done, f"[{extra}]", f"{sys.executable} -m pip install '{requirement}'")
+
+
 def test_examples_never_overwrite_an_edited_file(files):
     edited = files.write("platforms/cluster.xml", "mine")
     assert_refused(cli("examples", files.folder), "differs from the sample")
     assert edited.read_text() == "mine"
+    cli("examples", files.folder, "--force")
+    assert edited.read_bytes() == (ROOT / "platforms/cluster.xml").read_bytes()
 
 
 def test_version_completion_and_suggestions():

@@ -19,11 +19,27 @@ from simsched.options.declare import (
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path, readable=False)
-out_folder = click.option("--out", type=PATH, metavar="DIR", help="Save the result in this folder.")
-out_file = click.option(
-    "--out", type=PATH, metavar="FILE", help="Write to this file, and not to the terminal."
+force_file = click.option(
+    "--force", is_flag=True, help="Replace a file even if simsched did not write it."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
+
+
+def out_folder(command: F) -> F:
+    force = click.option(
+        "--force",
+        is_flag=True,
+        help="Replace another study in that folder, or a file of yours with a table's name.",
+    )
+    out = click.option("--out", type=PATH, metavar="DIR", help="Save the result in this folder.")
+    return out(force(command))
+
+
+def out_file(command: F) -> F:
+    out = click.option(
+        "--out", type=PATH, metavar="FILE", help="Write to this file, and not to the terminal."
+    )
+    return out(force_file(command))
 
 
 def flags(options: type[Options]) -> Callable[[F], F]:

@@ -18,10 +18,10 @@ COMMAND_GROUPS = {
 OPTION_GROUPS = {
     "Common options": (
         "vary metric seeds now policy score planner scheduler order dispatch speculation "
-        "seed out json help"
+        "seed out force json help"
     ),
     "The study": "windows against baseline within contestants negligible trials trials-at-once "
-    "holdout processes dask",
+    "holdout processes dask resume",
     "The workload": (
         "max-jobs window sample warmup load-factor estimates noise reference-speed columns "
         "fill assign-architectures tree tile-bytes scale map-rate reduce-rate map-flops "

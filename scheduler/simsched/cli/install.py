@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from simsched.cli.flags import PATH
+from simsched.cli.flags import PATH, force_file
 from simsched.common.errors import InputError
 from simsched.common.files import write_bytes
 
@@ -21,7 +21,8 @@ def setup() -> None:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=PATH)
-def examples(folder: Path) -> None:
+@force_file
+def examples(folder: Path, force: bool) -> None:
     """Copy the sample platforms, workloads and studies into a folder."""
     package = Path(__file__).parents[1]
     source = package / "samples" if (package / "samples").is_dir() else package.parents[1]
@@ -32,8 +33,11 @@ def examples(folder: Path) -> None:
         if path.is_file()
     }
     for path, content in copies.items():
-        if path.is_file() and path.read_bytes() != content:
-            raise InputError(f"{path} exists and differs from the sample; choose another folder")
+        if not force and path.is_file() and path.read_bytes() != content:
+            raise InputError(
+                f"{path} exists and differs from the sample; "
+                "choose another folder, or replace it with --force"
+            )
     for path, content in copies.items():
         write_bytes(path, content)
     click.echo(f"Copied {len(copies)} files to {folder.absolute()}. From there, try:")

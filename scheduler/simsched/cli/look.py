@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import simsched
-from simsched.cli.flags import PATH
+from simsched.cli.flags import PATH, force_file
 from simsched.common import units
 from simsched.common.errors import InputError, located
 
@@ -45,15 +45,22 @@ def check(path: Path) -> None:
     metavar="FILE",
     help="Write the page to this file. Default: DIR/report.html.",
 )
+@force_file
 def report(
-    folder: Path, figures: str | None, since: str | None, until: str | None, out: Path | None
+    folder: Path,
+    figures: str | None,
+    since: str | None,
+    until: str | None,
+    out: Path | None,
+    force: bool,
 ) -> None:
     """Write one offline HTML page about a run or a study, and print its path."""
     from simsched.results.report.page import write_report
 
     with located("--since or --until"):
         stretch = [None if time is None else units.seconds(time) for time in (since, until)]
-    for path in write_report(simsched.load_result(folder), out or folder, figures, *stretch):
+    result = simsched.load_result(folder)
+    for path in write_report(result, out or folder, figures, *stretch, force=force):
         click.echo(path)
 
 

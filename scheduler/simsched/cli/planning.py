@@ -20,14 +20,16 @@ from simsched.options.planning import PredictOptions, ReserveOptions
 @flags(PredictOptions)
 @out_folder
 @as_json
-def predict(platform: Path, queue: Path, out: Path | None, as_json: bool, **options: Any) -> None:
+def predict(
+    platform: Path, queue: Path, out: Path | None, force: bool, as_json: bool, **options: Any
+) -> None:
     """Say when each waiting job will start.
 
     QUEUE is a CSV file, or squeue's output with bars between its columns.
     """
     from simsched.results.tables import as_rows
 
-    result = run_and_save(lambda: simsched.predict(platform, queue, **options), out)
+    result = run_and_save(lambda: simsched.predict(platform, queue, **options), out, force)
     jobs = [
         {k: None if v == "" or v != v else v for k, v in row.items()}
         for row in as_rows(result.jobs)
@@ -58,10 +60,10 @@ def _when(time: float | None) -> str:
 @out_folder
 @as_json
 def reserve(
-    platform: Path, requests: Path, out: Path | None, as_json: bool, **options: Any
+    platform: Path, requests: Path, out: Path | None, force: bool, as_json: bool, **options: Any
 ) -> None:
     """Admit deadline reservations, as Hadoop YARN would."""
-    result = run_and_save(lambda: simsched.reserve(platform, requests, **options), out)
+    result = run_and_save(lambda: simsched.reserve(platform, requests, **options), out, force)
     reservations = result.summary["reservations"]
     if as_json:
         click.echo(json.dumps({"reservations": reservations}, indent=2))

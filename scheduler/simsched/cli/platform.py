@@ -78,7 +78,7 @@ def _power_rows(workers: "list[Host]") -> Iterator[tuple[str, str]]:
 @click.argument("shape", type=click.Choice(["cluster", "tree"]), default="cluster")
 @flags(MakeOptions)
 @out_file
-def make(shape: str, out: Path | None, **options: Any) -> None:
+def make(shape: str, out: Path | None, force: bool, **options: Any) -> None:
     """Write a cluster on one switch, or a tree of switches."""
     from simsched.platform.make import make_platform
 
@@ -87,23 +87,23 @@ def make(shape: str, out: Path | None, **options: Any) -> None:
         raise InputError(f"{unused[0]} is for trees; use `simsched platform make tree`")
     if shape == "tree":
         chosen = chosen.but(fanout=chosen.fanout or (2, 2))
-    write_or_print(make_platform(chosen), out)
+    write_or_print(make_platform(chosen), out, force)
 
 
 @platform.command()
 @click.argument("path", metavar="FILE", type=PATH)
 @out_file
-def upgrade(path: Path, out: Path | None) -> None:
+def upgrade(path: Path, out: Path | None, force: bool) -> None:
     """Write a platform or deployment of version 3 or 4 as version 4.1."""
     from simsched.platform.upgrade import upgraded_text
 
-    write_or_print(upgraded_text(path, (out or path).parent), out)
+    write_or_print(upgraded_text(path, (out or path).parent), out, force, [path])
 
 
 @platform.command("import")
 @click.argument("path", metavar="SLURM.conf", type=PATH)
 @out_file
-def import_slurm_conf(path: Path, out: Path | None) -> None:
+def import_slurm_conf(path: Path, out: Path | None, force: bool) -> None:
     """Write the nodes of a slurm.conf as a SimGrid platform.
 
     The XML holds the nodes alone. For the partitions and the scheduler's settings, give slurm.conf
@@ -112,4 +112,5 @@ def import_slurm_conf(path: Path, out: Path | None) -> None:
     from simsched.platform.slurm.config import read_config
     from simsched.platform.slurm.xml import as_text, platform_of_config
 
-    write_or_print(as_text(platform_of_config(read_config(path), path)), out)
+    config = read_config(path)
+    write_or_print(as_text(platform_of_config(config, path)), out, force, config.files)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from simsched.common.files import write_text
+from simsched.common.files import encoded
+from simsched.common.outputs import check_output, write_output
 
 
 def print_rows(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
@@ -19,9 +20,11 @@ def print_rows(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None
         click.echo("  ".join(cells).rstrip())
 
 
-def write_or_print(text: str, out: Path | None) -> None:
+def write_or_print(text: str, out: Path | None, force: bool, inputs: Sequence[Path] = ()) -> None:
     if out:
-        write_text(out, text)
+        data = encoded(text, out)
+        check_output(out, data, inputs, force=force)
+        write_output(out, data)
         click.echo(f"Wrote {out}", err=True)
     else:
         click.echo(text, nl=False)

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 @flags(BatchOptions)
 @out_folder
 @as_json
-def batch(platform: Path, workload: str, out: Path | None, as_json: bool, **options: Any) -> None:
+def batch(
+    platform: Path, workload: str, out: Path | None, force: bool, as_json: bool, **options: Any
+) -> None:
     """Replay rigid parallel jobs under backfilling.
 
     WORKLOAD is a trace, or a generator such as batch:jobs=500.
@@ -35,7 +37,9 @@ def batch(platform: Path, workload: str, out: Path | None, as_json: bool, **opti
         raise click.UsageError(
             "--snapshot-at writes queue.csv in the result folder; add --out DIR."
         )
-    _show(run_and_save(lambda: simsched.run_batch(platform, workload, **options), out), as_json)
+    _show(
+        run_and_save(lambda: simsched.run_batch(platform, workload, **options), out, force), as_json
+    )
 
 
 @click.command(cls=GroupedOptions)
@@ -44,14 +48,18 @@ def batch(platform: Path, workload: str, out: Path | None, as_json: bool, **opti
 @flags(TasksOptions)
 @out_folder
 @as_json
-def tasks(platform: Path, workload: str, out: Path | None, as_json: bool, **options: Any) -> None:
+def tasks(
+    platform: Path, workload: str, out: Path | None, force: bool, as_json: bool, **options: Any
+) -> None:
     """Run bags and graphs of tasks under host scoring.
 
     WORKLOAD is a JSON, CSV, WfFormat, DAX or DOT file, or a generator: bag:tasks=500,
     layered:layers=10,width=20 or qr:8x4:greedy. The lists of nodes and pods of Alibaba's GPU trace
     can be PLATFORM and WORKLOAD.
     """
-    _show(run_and_save(lambda: simsched.run_tasks(platform, workload, **options), out), as_json)
+    _show(
+        run_and_save(lambda: simsched.run_tasks(platform, workload, **options), out, force), as_json
+    )
 
 
 @click.command(cls=GroupedOptions)
@@ -60,24 +68,28 @@ def tasks(platform: Path, workload: str, out: Path | None, as_json: bool, **opti
 @flags(MapReduceOptions)
 @out_folder
 @as_json
-def mapreduce(platform: Path, job: str, out: Path | None, as_json: bool, **options: Any) -> None:
+def mapreduce(
+    platform: Path, job: str, out: Path | None, force: bool, as_json: bool, **options: Any
+) -> None:
     """Run MapReduce jobs, with locality, fair sharing and speculation.
 
     JOB is a job file in MRSG's format, a list of jobs in CSV, a SWIM trace, or a generator such as
     mapreduce:jobs=100.
     """
-    _show(run_and_save(lambda: simsched.run_mapreduce(platform, job, **options), out), as_json)
+    _show(
+        run_and_save(lambda: simsched.run_mapreduce(platform, job, **options), out, force), as_json
+    )
 
 
-def run_and_save(run: Callable[[], "Result"], out: Path | None) -> "Result":
+def run_and_save(run: Callable[[], "Result"], out: Path | None, force: bool) -> "Result":
     from simsched.results.folder import check_destination
 
     if out:
-        check_destination(out)
+        check_destination(out, {"kind": "run"}, force=force)
     with redirect_stdout(sys.stderr):  # what a user's rule prints must not spoil --json
         result = run()
     if out:
-        result.save(out)
+        result.save(out, force=force)
         click.echo(f"Saved in {out}", err=True)
     return result
 

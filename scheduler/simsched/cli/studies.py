@@ -12,7 +12,8 @@ import simsched
 from simsched.cli.flags import PATH, F, as_json, flags, help_of, hidden_flags, out_folder
 from simsched.cli.help import OPTION_GROUPS, GroupedOptions, in_groups
 from simsched.cli.printing import print_rows
-from simsched.common.errors import InputError
+from simsched.common.errors import InputError, SimulationError
+from simsched.common.notes import counted
 from simsched.options.batch import BatchOptions
 from simsched.options.declare import Options
 from simsched.options.mapreduce import MapReduceOptions
@@ -48,6 +49,12 @@ def _how_to_run(command: F) -> F:
         hidden_flags(*_OPTIONS_OF_KIND.values()),
         as_json,
         out_folder,
+        click.option(
+            "--resume",
+            is_flag=True,
+            help="Also reuse the runs of your own rules that --out has kept. "
+            "Whatever those rules read must be as it was.",
+        ),
         click.option("--dask", metavar="ADDRESS", help="Run on this dask.distributed scheduler."),
         click.option(
             "--processes",
@@ -113,8 +120,7 @@ def _run_and_show(
     as_json: bool,
     **keys: Any,
 ) -> None:
-    from simsched.results.result import summary_json
-    from simsched.results.study_view import tables_to_show
+    from simsched.results.result import rows_in, summary_json
 
     with redirect_stdout(sys.stderr):
         result = run(
@@ -124,7 +130,17 @@ def _run_and_show(
         click.echo(f"Saved in {out}", err=True)
     if as_json:
         click.echo(summary_json(result), nl=False)
-        return
+    else:
+        _show(result)
+    runs = [*rows_in(result, "runs"), *rows_in(result, "tuning_runs")]
+    if errors := [row["error"] for row in runs if row["status"] == "failed"]:
+        cause = errors[0].splitlines()[-1]
+        raise SimulationError(f"{counted(len(errors), 'run')} failed; the first: {cause}")
+
+
+def _show(result: "simsched.Result") -> None:
+    from simsched.results.study_view import tables_to_show
+
     for table in tables_to_show(result):
         print_rows(table.rows, right=range(table.axes, len(table.rows[0]) - 1))
         click.echo()

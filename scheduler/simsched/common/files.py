@@ -72,13 +72,17 @@ def decoded(data: bytes, path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def encoded(text: str, path: Path) -> bytes:
+    """For a name that ends in .gz, it is compressed."""
+    return gzip.compress(text.encode(), mtime=0) if path.suffix == ".gz" else text.encode()
+
+
 def write_text(path: Path, text: str) -> None:
-    """Replace the file whole or not at all. A name that ends in .gz is compressed."""
-    data = gzip.compress(text.encode(), mtime=0) if path.suffix == ".gz" else text.encode()
-    write_bytes(path, data)
+    write_bytes(path, encoded(text, path))
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    """Replace the file whole or not at all."""
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
             path.write_bytes(data)
@@ -112,8 +116,17 @@ def extension(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def fingerprint(path: Path) -> dict[str, str | None]:
+class Fingerprint(dict[str, str | None]):
+    """A file's entry in a summary. Its `path` stays out of that."""
+
+    def __init__(self, path: Path, name: str, sha256: str | None) -> None:
+        super().__init__(name=name, sha256=sha256)
+        self.path = path
+
+
+def fingerprint(path: Path) -> Fingerprint:
     if not path.is_file():  # a pipe cannot be read twice
-        return {"name": path.name, "sha256": None}
+        return Fingerprint(path.absolute(), path.name, None)
     with path.open("rb") as file:
-        return {"name": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return Fingerprint(path.absolute(), path.name, digest)

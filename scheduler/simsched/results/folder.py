@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from simsched.common.errors import InputError
-from simsched.common.files import fingerprint, real_path, unwritable
+from simsched.common.files import real_path, unwritable
+from simsched.common.outputs import is_ours
 
 SUMMARY = "summary.json"
 _REPORT, _FIGURES = "report.html", "figures"
@@ -29,30 +30,66 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
     return summary if ours else None
 
 
-def check_destination(folder: Path) -> None:
-    """Find out before a long run whether its result can be saved."""
+def files_of_result(folder: Path) -> set[Path]:
+    """Its summary and its tables, or none unless the folder is a result."""
+    if not (summary := read_summary(folder)):
+        return set()
+    return {folder / SUMMARY, *(folder / f"{name}.csv" for name in summary.get("tables", ()))}
+
+
+def check_destination(folder: Path, outline: Mapping[str, Any], *, force: bool) -> None:
+    """Find out before a long run whether its result can be saved.
+
+    `outline` has what is known of the summary by then: the kind, and what a study varies.
+    """
     with _draft_beside(folder):
-        pass
+        if not force:
+            _refuse_to_lose_a_study(folder, outline)
 
 
 @contextmanager
-def replacing(folder: Path, inputs: Collection[Mapping[str, Any]]) -> Iterator[Path]:
+def replacing(
+    folder: Path, summary: Mapping[str, Any], inputs: Collection[Path], *, force: bool
+) -> Iterator[Path]:
     """Yield an empty folder, which takes the place of `folder` if all goes well.
 
-    A file whose fingerprint is among `inputs` is the user's, even if an earlier result wrote it.
+    A file among `inputs` is the user's, even if an earlier result wrote it.
     """
     with _draft_beside(folder) as draft:
         yield draft
         target = real_path(folder)
         target.parent.mkdir(parents=True, exist_ok=True)
         with _locked(target.parent):
-            if summary := read_summary(target):
-                ours = _written_by_us(target, summary)
-                read = {path for path in ours if _is_among(path, inputs)}
-                _keep_users_files(target, draft, ours - read)
+            if read_summary(target):
+                if not force:
+                    _refuse_to_lose_a_study(folder, summary)
+                _keep_users_files(target, draft, {path.resolve() for path in inputs}, force=force)
                 _exchange(draft, target)
             else:
                 draft.rename(target)
+
+
+def _refuse_to_lose_a_study(folder: Path, summary: Mapping[str, Any]) -> None:
+    earlier = read_summary(folder)
+    if earlier and earlier["kind"] == "study" and not _continues(summary, earlier):
+        which = "another study" if summary["kind"] == "study" else "a study"
+        raise InputError(
+            f"{folder} holds {which}; choose another folder, or replace it with --force"
+        )
+
+
+def _continues(summary: Mapping[str, Any], study: Mapping[str, Any]) -> bool:
+    """Whether the new result is the same study again, with nothing taken out of what it varies."""
+    if summary["kind"] != "study" or ("tuning" in summary) != ("tuning" in study):
+        return False
+    new, old = summary["options"], study["options"]
+    if any(new.get(key) != old.get(key) for key in ("kind", "platform", "workload")):
+        return False
+    if "tuning" in study:
+        return set(study["tuning"]["ranges"]) <= set(summary["tuning"]["ranges"])
+    return all(
+        set(labels) <= set(new["vary"].get(axis, ())) for axis, labels in old["vary"].items()
+    )
 
 
 @contextmanager
@@ -95,27 +132,33 @@ def our_page(path: Path) -> bytes:
     return page if b'<script type="application/json" id="specs">' in page else b""
 
 
-def _is_among(path: Path, inputs: Collection[Mapping[str, Any]]) -> bool:
-    return any(each["name"] == path.name and each == fingerprint(path) for each in inputs)
-
-
-def _written_by_us(folder: Path, summary: dict[str, Any]) -> set[Path]:
+def _written_by_us(folder: Path) -> set[Path]:
     """The result's files, and its report with the figures of that report's charts."""
-    names = {SUMMARY, *(f"{name}.csv" for name in summary.get("tables", ()))}
+    ours = files_of_result(folder)
     if page := our_page(folder / _REPORT):
-        names.add(_REPORT)
+        ours.add(folder / _REPORT)
         for chart in re.findall(rb'<div class="chart" id="([\w-]+)">', page):
-            names |= {f"{_FIGURES}/{chart.decode()}.{suffix}" for suffix in ("png", "pdf", "svg")}
-    return {folder / name for name in names}
+            names = (f"{chart.decode()}.{suffix}" for suffix in ("png", "pdf", "svg"))
+            ours.update(filter(is_ours, (folder / _FIGURES / name for name in names)))
+    return ours
 
 
-def _keep_users_files(old: Path, draft: Path, ours: set[Path]) -> None:
-    for entry in set(old.iterdir()) - ours:
-        if (draft / entry.name).exists():
+def _keep_users_files(old: Path, draft: Path, inputs: set[Path], *, force: bool) -> None:
+    ours = {path for path in _written_by_us(old) if path.resolve() not in inputs}
+    for entry in sorted(set(old.iterdir()) - ours):
+        if not (draft / entry.name).exists():
+            continue
+        if entry.resolve() in inputs:
+            raise InputError(
+                f"{entry} is an input of this result, which has a file of that name; "
+                "save the result elsewhere"
+            )
+        if not force or entry.is_dir():
             raise InputError(
                 f"{entry} is your own file, and this result has one of that name; "
-                "move yours, or save the result elsewhere"
+                "move yours, save the result elsewhere, or replace it with --force"
             )
+        ours.add(entry)
 
     def left_out(folder: str, names: list[str]) -> list[str]:
         return [name for name in names if Path(folder, name) in ours]

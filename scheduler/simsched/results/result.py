@@ -9,8 +9,13 @@ from typing import Any
 import numpy as np
 
 from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.files import PathLike
+from simsched.common.files import Fingerprint, PathLike
 from simsched.common.notes import inert_options_so_far, notes_so_far
+from simsched.common.private_paths import (
+    flag_without_folders,
+    prose_without_folders,
+    without_folders,
+)
 from simsched.common.processes import taking_turns
 from simsched.options.declare import OneOf, file
 from simsched.results.folder import SUMMARY, read_summary, replacing
@@ -35,6 +40,7 @@ class Result:
     summary: dict[str, Any]
     tables: dict[str, Table] = field(default_factory=dict)
     is_whole: bool = True  # and not loaded with only some of its tables
+    _sources: tuple[Path, ...] = ()  # the files that its run read, which nothing may replace
 
     @property
     def kind(self) -> str:
@@ -72,10 +78,13 @@ class Result:
         return notebook_view(self) if self.is_whole else None
 
     @taking_turns()
-    def report(self, out: PathLike = ".", *, figures: str | None = None) -> Path:
+    def report(
+        self, out: PathLike = ".", *, figures: str | None = None, force: bool = False
+    ) -> Path:
         """Write the HTML page to this file, or to report.html in this folder, and return its path.
 
         With `figures` as "png", "pdf" or "svg", each chart also goes to figures/ beside it.
+        A file that simsched did not write is replaced only with `force`.
         """
         from simsched.results.report.page import write_report
 
@@ -85,13 +94,16 @@ class Result:
             raise InputError(f'{out}: the report is a page; name it .html, and add figures="pdf"')
         with located("figures"):
             suffix = None if figures is None else OneOf(("png", "pdf", "svg"))(figures)
-        page, *_ = write_report(self, file(out), suffix)
+        page, *_ = write_report(self, file(out), suffix, inputs=self._sources, force=force)
         return page
 
     @taking_turns()
-    def save(self, dir: PathLike) -> None:
-        """Write the folder whole, or not at all. It may replace an earlier result, nothing else."""
-        with replacing(Path(dir).expanduser(), self.summary["inputs"].values()) as draft:
+    def save(self, dir: PathLike, *, force: bool = False) -> None:
+        """Write the folder whole, or not at all. It may replace an earlier result, nothing else.
+
+        Another study, or a file that the user added there, is replaced only with `force`.
+        """
+        with replacing(Path(dir).expanduser(), self.summary, self._sources, force=force) as draft:
             for name, table in self.tables.items():
                 write_table(draft / f"{name}.csv", table)
             (draft / SUMMARY).write_text(summary_json(self), "utf-8")
@@ -117,11 +129,12 @@ def new_result(
     versions: dict[str, str] | None = None,
     **more: Any,
 ) -> Result:
+    sources = tuple(each.path for each in inputs.values() if isinstance(each, Fingerprint))
     summary = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
         "options": options,
-        "inputs": inputs,
+        "inputs": {part: dict(entry) for part, entry in inputs.items()},
         "versions": {"simsched": __version__, "numpy": np.__version__, **(versions or {})},
         "metrics": {name: json_number(value) for name, value in metrics.items()},
         "skipped": dict(skipped or {}),
@@ -130,7 +143,20 @@ def new_result(
         **more,
         "tables": {name: column_types(table) for name, table in tables.items()},
     }
-    return Result(summary, tables)
+    return Result(without_full_paths(summary, sources), tables, _sources=sources)
+
+
+def without_full_paths(summary: dict[str, Any], files: Collection[Path] = ()) -> dict[str, Any]:
+    """`files` are those that the run read. A study's labels have no full paths to begin with."""
+    private = summary | {"options": without_folders(summary["options"])}
+    if "command" in summary:
+        private["command"] = list(map(flag_without_folders, summary["command"]))
+    if "notes" in summary:
+        private["notes"] = [prose_without_folders(text, files) for text in summary["notes"]]
+    if "inert_options" in summary:
+        by_note = summary["inert_options"].items()
+        private["inert_options"] = {prose_without_folders(t, files): name for t, name in by_note}
+    return private
 
 
 def json_number(value: Any) -> int | float | None:

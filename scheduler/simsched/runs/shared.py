@@ -114,7 +114,7 @@ def input_files(platform: Platform, workload: Path | None, options: Options) -> 
 def fingerprints(platform: Platform, workload: Path | str, options: Options) -> dict[str, Any]:
     """`workload` is a file, or else a generator's name."""
     files = input_files(platform, workload if isinstance(workload, Path) else None, options)
-    inputs = {part: fingerprint(path) for part, path in files.items()}
+    inputs: dict[str, Any] = {part: fingerprint(path) for part, path in files.items()}
     inputs.setdefault("workload", {"name": str(workload), "sha256": None})
     return inputs
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from simsched.common.errors import InputError
 from simsched.common.notes import note
+from simsched.common.private_paths import distinct_names
 from simsched.options.declare import as_json, file
 from simsched.platform.roles import natural_key
 from simsched.study.keys import key_name
@@ -49,7 +50,7 @@ def with_dotted_keys(kind: str, table: dict[str, Any]) -> dict[str, Any]:
 def labelled(axis: str, values: Any, folder: Path) -> dict[str, Any]:
     """A table gives the labels itself."""
     if isinstance(values, Mapping) and values:
-        return {str(name): value for name, value in values.items()}
+        return with_private_labels({str(name): value for name, value in values.items()})
     if axis in INPUTS and _is_pattern(values, folder):
         values = [values]
     if not _is_list(values) or not (listed := list(values)):
@@ -66,7 +67,17 @@ def labelled(axis: str, values: Any, folder: Path) -> dict[str, Any]:
         raise InputError(
             f"two values of {axis} are named {name}; drop one, or name them in a table"
         )
-    return by_label
+    return with_private_labels(by_label)
+
+
+def with_private_labels(by_label: dict[str, Any]) -> dict[str, Any]:
+    """A full path keeps its name, and only as many folders as tell it from the others."""
+    names = distinct_names(by_label)
+    private = {names[text]: value for text, value in by_label.items()}
+    if len(private) < len(by_label):
+        ((name, _),) = Counter(names.values()).most_common(1)
+        raise InputError(f"two values would both be named {name}; name them in a table")
+    return private
 
 
 def _each_file_once(values: list[Any], folder: Path) -> list[Any]:

@@ -13,7 +13,13 @@ from simsched.options.declare import OneOf, file
 from simsched.options.study import StudyOptions, TuneOptions
 from simsched.results.metrics import METRICS
 from simsched.runs.kinds import KINDS
-from simsched.study.axes import label, labelled, names_several, with_dotted_keys
+from simsched.study.axes import (
+    label,
+    labelled,
+    names_several,
+    with_dotted_keys,
+    with_private_labels,
+)
 from simsched.study.keys import Keys, key_name, spelled_alike, with_paths
 from simsched.study.model import INPUTS, VARIANT, Labels, Study
 from simsched.study.parameters import check_parameter, is_parameter, options_with_parameters, owner
@@ -94,7 +100,7 @@ class _Settings:
             with located(f"variants.{name}"):
                 options = spelled_alike(bundle)
                 variants[str(name)] = {k: self._resolved(k, v, folder) for k, v in options.items()}
-        return variants
+        return with_private_labels(variants)
 
     def _resolved(self, name: str, value: Any, folder: Path) -> Any:
         self._check_name(name)
@@ -178,6 +184,9 @@ def _baseline(given: Any, axes: dict[str, dict[str, Any]], compared: list[str]) 
         wanted = [] if given is None else label(given).split(";")
     for text in map(str.strip, wanted):
         named = [(a, x) for a in axes for x in axes[a] if text in (x, f"{a}={x}")]
+        if not named:  # it may be a full path, which its label is not
+            values = ((a, x, label(value)) for a in axes for x, value in axes[a].items())
+            named = [(a, x) for a, x, value in values if text in (value, f"{a}={value}")]
         if len(found := [(axis, x) for axis, x in named if axis in compared]) != 1:
             hint = choices_hint(text, [f"{axis}={x}" for axis in compared for x in axes[axis]])
             if named and not found:

@@ -1,20 +1,22 @@
 """The files that a study's runs read, and a key that changes when any input does."""
 
-import ast
 import hashlib
 import json
-from contextlib import suppress
+import os
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from simsched.common.files import fingerprint, read_bytes
-from simsched.common.rules import is_users
+from simsched.common.rules import Spec, is_users
 from simsched.platform.load import load_platform
 from simsched.runs.kinds import KINDS
 from simsched.runs.shared import input_files
+from simsched.study.journal import OF_A_USERS_RULE
 from simsched.study.model import StudyRun
+from simsched.study.sources import modules_of, paths_in_parameters
+from simsched.study.watch import Watch
 from simsched.version import __version__
 from simsched.workload.formats import Format, WorkloadFile
 from simsched.workload.source import workload_file
@@ -33,7 +35,9 @@ class Inputs:
     def __init__(self) -> None:
         self.platform = cache(load_platform)
         self.fingerprint = cache(fingerprint)
-        self._modules_beside = cache(_modules_beside)
+        self.watch = Watch()
+        self._was_a_file = cache(os.path.isfile)  # one that appears later is a rule's output
+        self._modules_of = cache(modules_of)
         self._format = cache(lambda path: WorkloadFile(path).format)
 
     def slowest_speed(self, run: StudyRun) -> float:
@@ -53,6 +57,7 @@ class Inputs:
         return self._format(path) in (Format.WFFORMAT, Format.SWIM)
 
     def files(self, run: StudyRun) -> dict[str, Path]:
+        """Those that simsched reads or imports for it, which can be taken to another machine."""
         kind = KINDS[run.kind]
         options = kind.options.of(run.options)
         site = self.platform(Path(run.settings["platform"]), options.deployment)
@@ -61,10 +66,19 @@ class Inputs:
             if not path.is_file():
                 read_bytes(path)  # which says what is wrong
             if path.suffix == ".py":
-                files |= {
-                    f"{part} {n}": module for n, module in enumerate(self._modules_beside(path))
-                }
+                beside = [m for m in self._modules_of(path) if m.is_relative_to(path.parent)]
+                files |= {f"{part} {n}": module for n, module in enumerate(beside)}
         return files
+
+    def found_by_rules(self, run: StudyRun) -> list[Path]:
+        """Other files that the user's rules are known to read, wherever those run."""
+        found = []
+        for rule in filter(is_users, KINDS[run.kind].options.of(run.options).rules()):
+            paths = filter(self._was_a_file, paths_in_parameters(rule))
+            found += [Path(path).absolute() for path in paths]
+            if isinstance(rule, str) and (path := Spec.parse(rule).file):
+                found += [m for m in self._modules_of(path) if not m.is_relative_to(path.parent)]
+        return found
 
     def key(self, run: StudyRun) -> str:
         """Empty if an option is a Python object: nothing tells when that changes."""
@@ -72,29 +86,11 @@ class Inputs:
         objects = [r for r in options.rules() if is_users(r) and not isinstance(r, str)]
         if objects or any(map(callable, run.settings.values())):
             return ""
-        files = self.files(run)
+        files = self.files(run) | {f"found {n}": p for n, p in enumerate(self.found_by_rules(run))}
         recorded = json.dumps([options.recorded(), str(run.settings["workload"])])
         for path in files.values():  # so that a study can be moved
             recorded = recorded.replace(json.dumps(str(path))[1:-1], path.name)
         hashes = {part: self.fingerprint(path)["sha256"] for part, path in files.items()}
         identity = code_version(), np.__version__, run.kind, recorded, hashes
-        return hashlib.sha256(repr(identity).encode()).hexdigest()
-
-
-def _modules_beside(rule: Path) -> list[Path]:
-    """The modules in a rule's folder that it imports, directly or not."""
-    found, unread = {rule: None}, [rule]
-    while unread:
-        names = set()
-        with suppress(SyntaxError, ValueError):  # the run will report it
-            for node in ast.walk(ast.parse(read_bytes(unread.pop()))):
-                if isinstance(node, ast.Import):
-                    names |= {alias.name for alias in node.names}
-                elif isinstance(node, ast.ImportFrom) and node.module:
-                    names.add(node.module)
-        for top in sorted(name.partition(".")[0] for name in names):
-            for path in [rule.with_name(f"{top}.py"), *sorted(rule.with_name(top).rglob("*.py"))]:
-                if path.is_file() and path not in found:
-                    found[path] = None
-                    unread.append(path)
-    return list(found)[1:]
+        prefix = OF_A_USERS_RULE if options.has_users_code() else ""
+        return prefix + hashlib.sha256(repr(identity).encode()).hexdigest()

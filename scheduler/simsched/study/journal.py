@@ -14,6 +14,10 @@ from simsched.study.execute import Outcome
 
 # Each table of runs that a result may have, and where its summary has their keys.
 _KEYS_OF_TABLE = {"runs": "run_keys", "tuning_runs": "tuning_run_keys"}
+# Such a key begins so. It cannot stand for all that its run read, since a rule may read anything.
+OF_A_USERS_RULE = "own-"
+# After this line, earlier runs of users' rules are void, even for --resume.
+_AFRESH = b"afresh"
 
 
 def runs_by_note(outcomes: list[Outcome]) -> dict[str, list[int]]:
@@ -28,18 +32,29 @@ def runs_by_note(outcomes: list[Outcome]) -> dict[str, list[int]]:
 class Journal:
     """Finished runs go to a file beside the result folder, which appears only when it is whole."""
 
-    def __init__(self, out: Path | None, kind: str) -> None:
+    def __init__(self, out: Path | None, kind: str, *, resume: bool) -> None:
         self.outcomes: dict[str, Outcome] = {}  # by the run's key
+        self.recorded = 0  # how many runs it has been given
         self._path = out and out.resolve().with_name(f"{out.resolve().name}.partial.jsonl")
         if out:
             with suppress(InputError):
                 self._recall(load_result(out, tables=_KEYS_OF_TABLE), kind)
         if self._path and self._path.is_file():
             for line in self._path.read_bytes().splitlines():
+                if line == _AFRESH:
+                    self._forget_users_rules()
                 with suppress(ValueError, TypeError):  # a line cut short by a kill
                     key, metrics, notes = json.loads(line)
                     self.outcomes[key] = Outcome(metrics, notes=notes)
         self.outcomes.pop("", None)
+        self.resumable = set() if resume else self._forget_users_rules()
+        self._starts_afresh = not resume
+
+    def _forget_users_rules(self) -> set[str]:
+        keys = {key for key in self.outcomes if key.startswith(OF_A_USERS_RULE)}
+        for key in keys:
+            del self.outcomes[key]
+        return keys
 
     def _recall(self, earlier: Result, kind: str) -> None:
         if earlier.kind != "study" or earlier.options["kind"] != kind:
@@ -60,12 +75,17 @@ class Journal:
         self.outcomes[key] = outcome
         if not self._path:
             return
+        lines = [json.dumps([key, outcome.metrics, outcome.notes]).encode()]
+        if self._starts_afresh and key.startswith(OF_A_USERS_RULE):
+            lines.insert(0, _AFRESH)
+            self._starts_afresh = False
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.open("a") as file:
-                file.write(f"\n{json.dumps([key, outcome.metrics, outcome.notes])}")
+            with self._path.open("ab") as file:
+                file.write(b"".join(b"\n" + line for line in lines))
         except OSError as error:
             raise unwritable(self._path, error) from None
+        self.recorded += 1
 
     def discard(self) -> None:
         if self._path:

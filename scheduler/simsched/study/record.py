@@ -2,23 +2,24 @@
 
 import re
 from collections import Counter, defaultdict
-from pathlib import Path
 from typing import Any
 
 import scipy
 
 from simsched.common.notes import note
+from simsched.common.private_paths import distinct_names, without_folders
 from simsched.options.declare import as_json
 from simsched.results.result import Result, new_result
 from simsched.results.tables import Table
 from simsched.runs.kinds import KINDS
 from simsched.simulation.recipe import SIMGRID_VERSION
 from simsched.study.journal import runs_by_note
-from simsched.study.keys import key_name, with_paths
-from simsched.study.model import VARIANT
+from simsched.study.keys import key_name
+from simsched.study.model import VARIANT, Study
 from simsched.study.ranking import Findings
 from simsched.study.runner import DoneRuns
 
+_ADDING_A_TABLE = ("log_decisions", "snapshot_at")
 _MOST_NOTES_ALIKE = 3
 # What differs between two runs' notes of one kind: the file in front, and the amounts.
 _PARTICULARS = re.compile(r"^\S+: |\d\S*( tasks?| jobs?| hosts?)?")
@@ -28,6 +29,7 @@ def study_result(
     done: DoneRuns, findings: Findings, files: list[Any], more_tables: dict[str, Table], **more: Any
 ) -> Result:
     _pass_on_notes(done)
+    _note_tables_not_kept(done)
     failed = sum(bool(outcome.error) for outcome in done.outcomes)
     return new_result(
         "study",
@@ -46,19 +48,26 @@ def study_result(
     )
 
 
-def as_recorded(kind: str, settings: dict[str, Any]) -> dict[str, Any]:
-    """As a summary holds them: in JSON, and with files by their names alone."""
-    return {
-        name: as_json(with_paths(kind, name, value, lambda path: Path(path.name)))
-        for name, value in settings.items()
-    }
+def outline_of(study: Study) -> dict[str, Any]:
+    """What is known of its summary before any run."""
+    options = {name: without_folders(as_json(value)) for name, value in study.fixed.items()}
+    vary = {axis: list(values) for axis, values in study.axes.items()}
+    return {"kind": "study", "options": options | {"kind": study.kind, "vary": vary}}
+
+
+def as_recorded(bundles: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """As a summary holds them: in JSON, and with only the folders that tell files apart."""
+    plain = [{name: as_json(value) for name, value in bundle.items()} for bundle in bundles]
+    names = distinct_names(v for bundle in plain for v in bundle.values() if isinstance(v, str))
+    return [
+        {name: names[v] if isinstance(v, str) else without_folders(v) for name, v in bundle.items()}
+        for bundle in plain
+    ]
 
 
 def _recorded_options(done: DoneRuns) -> dict[str, Any]:
     study = done.study
-    options = as_recorded(study.kind, study.fixed) | {
-        "kind": study.kind,
-        "vary": {axis: list(values) for axis, values in study.axes.items()},
+    options: dict[str, Any] = outline_of(study)["options"] | {
         f"{study.replicate_name}s": len(study.replicates),
         "metric": study.metric,
         "negligible": study.negligible,
@@ -68,12 +77,19 @@ def _recorded_options(done: DoneRuns) -> dict[str, Any]:
     if study.against:
         options["against"] = study.against
     if VARIANT in study.axes:
-        options["variants"] = {
-            name: as_recorded(study.kind, own) for name, own in study.axes[VARIANT].items()
-        }
+        variants = study.axes[VARIANT]
+        options["variants"] = dict(zip(variants, as_recorded(list(variants.values())), strict=True))
     if len(speeds := {run.settings.get("reference_speed") for run in done.runs}) == 1:
         options["reference_speed"] = speeds.pop()
     return options
+
+
+def _note_tables_not_kept(done: DoneRuns) -> None:
+    options = KINDS[done.study.kind].options
+    names = [name for name in _ADDING_A_TABLE if name in options.declared()]
+    for run in done.runs:
+        for flag in options.of({name: run.settings.get(name) for name in names}).changed(*names):
+            note(f"{flag} has no effect in a study, which keeps only the metrics of its runs.")
 
 
 def _pass_on_notes(done: DoneRuns) -> None:

@@ -5,31 +5,33 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
 
-from simsched.common.errors import InputError
+from simsched.common.errors import InputError, SimulationError
 from simsched.common.processes import awaited, die_with_parent
 from simsched.common.progress import log
 from simsched.study.execute import Outcome, execute
-from simsched.study.inputs import Inputs, code_version
+from simsched.study.inputs import code_version
 from simsched.study.keys import with_paths
 from simsched.study.model import StudyRun
+from simsched.study.watch import Watch
 
 _SECONDS_TO_CONNECT = 15
+_SECONDS_BETWEEN_LOOKS = 1  # at the cluster, while no run ends
+_SECONDS_TO_FETCH = 5
+_NO_WORKER_LEFT = "The dask cluster has no worker left; waiting for another."
 
 
 def run_on_dask(
-    runs: Mapping[int, StudyRun], inputs: Inputs, address: str
+    runs: Mapping[int, StudyRun], files: Mapping[int, list[Path]], watch: Watch, address: str
 ) -> Generator[tuple[int, Outcome], None, None]:
-    try:
-        import cloudpickle
-        from distributed import Client, as_completed
-    except ImportError:
-        raise InputError(
-            "--dask needs dask.distributed; install simsched's extra, [dask]"
-        ) from None
+    import cloudpickle
+    from distributed import Client
+
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -37,13 +39,11 @@ def run_on_dask(
             f"--dask: no scheduler at {address} ({error}); check the address"
         ) from None
     with client:
-        if not client.nthreads():
-            log.warning("The dask cluster has no worker yet; waiting for one.")
-        files = {number: inputs.files(run).values() for number, run in runs.items()}
         # Each file goes to the scheduler once, as a task that any worker can do again.
-        contents = {
-            path: client.submit(bytes, path.read_bytes()) for path in set().union(*files.values())
-        }
+        contents = {}
+        for path in set().union(*files.values()):
+            contents[path] = client.submit(bytes, path.read_bytes())
+            watch.refuse_changes([path])
         numbers = {}
         for number, run in runs.items():
             needed = {str(path): contents[path] for path in files[number]}
@@ -51,11 +51,51 @@ def run_on_dask(
                 _on_worker, cloudpickle.dumps(run), needed, code_version(), pure=False
             )
             numbers[future] = number
-        for future in awaited(as_completed(numbers, loop=client.loop)):
-            try:
-                yield numbers[future], future.result()
-            except Exception as error:
-                yield numbers[future], Outcome(error=f"on the dask cluster: {error!r}")
+        for future, outcome in awaited(_as_they_end(client, list(numbers), address)):
+            yield numbers[future], outcome
+
+
+def _as_they_end(client: Any, futures: list[Any], address: str) -> Iterator[tuple[Any, Outcome]]:
+    """No wait here is without end, so that the user hears when the cluster has gone."""
+    lost = SimulationError(f"--dask: the scheduler at {address} is gone; start it again")
+    ended: SimpleQueue[Any] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(ended.put)
+    left, has_workers = len(futures), True
+    remark = "The dask cluster has no worker yet; waiting for one."
+    while left:
+        try:
+            future = ended.get(timeout=_SECONDS_BETWEEN_LOOKS)
+        except Empty:
+            future = None
+        if client.status != "running" or (future and future.cancelled()):
+            raise lost
+        if future and (outcome := _outcome_of(future)):
+            left -= 1
+            remark = _NO_WORKER_LEFT
+            yield future, outcome
+            continue
+        if future:
+            ended.put(future)
+        try:
+            had_workers, has_workers = has_workers, bool(client.nthreads())
+        except OSError:
+            raise lost from None
+        if has_workers:
+            remark = _NO_WORKER_LEFT
+        elif had_workers:
+            log.warning(remark)
+
+
+def _outcome_of(future: Any) -> Outcome | None:
+    """None if it cannot be had now, as when the worker that held it has gone."""
+    try:
+        outcome: Outcome = future.result(timeout=_SECONDS_TO_FETCH)
+    except Exception as error:
+        if future.status != "error":
+            return None
+        return Outcome(error=f"on the dask cluster: {error!r}")
+    return outcome
 
 
 def _on_worker(pickled_run: bytes, files: dict[str, bytes], version: str) -> Outcome:

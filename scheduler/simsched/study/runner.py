@@ -2,17 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from simsched.common import units
 from simsched.common.errors import InputError, SimschedError, SimulationError, located
-from simsched.common.files import PathLike
-from simsched.common.notes import discarding_notes, note
+from simsched.common.extras import require_extra
+from simsched.common.files import Fingerprint, PathLike
+from simsched.common.notes import counted, discarding_notes, note
+from simsched.common.private_paths import distinct_names, prose_without_folders
 from simsched.common.progress import log, progress_bar
 from simsched.options.declare import file
 from simsched.results.folder import check_destination
@@ -61,22 +63,54 @@ class Runner:
     """It runs a study, or parts of it, and keeps the finished runs until the result is saved."""
 
     def __init__(
-        self, study: Study, out: PathLike | None, processes: int | None, dask: str | None
+        self,
+        study: Study,
+        outline: Mapping[str, Any],
+        *,
+        out: PathLike | None,
+        force: bool,
+        resume: bool,
+        processes: int | None,
+        dask: str | None,
     ) -> None:
+        """`outline` is what is known of the result's summary."""
+        if dask:
+            require_extra("dask", "--dask")
+        if resume and out is None:
+            note("--resume has no effect without --out, which is where runs are kept.")
         with located("--processes"):
             self._processes = None if processes is None else units.count(processes)
         self._dask, self._inputs = dask, Inputs()
         self._reference_speed = self._one_reference_speed(study.runs())
-        self._files: dict[Path, Any] = {}
+        self._files: dict[Path, Fingerprint] = {}
+        self._force = force
         self._folder = None if out is None else file(out)
         if self._folder:
-            check_destination(self._folder)
-        self._journal = Journal(self._folder, study.kind)
+            check_destination(self._folder, outline, force=force)
+        self._journal = Journal(self._folder, study.kind, resume=resume)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        """Say how a study that was cut short can go on."""
+        was_interrupted = isinstance(error, KeyboardInterrupt | SystemExit)
+        if self._journal.recorded and (was_interrupted or isinstance(error, SimulationError)):
+            kept = counted(self._journal.recorded, "new run")
+            log.warning("Kept %s. To go on, give the same command with --resume.", kept)
+        elif was_interrupted and self._folder:
+            log.warning("No new run was kept for --resume.")
+        elif was_interrupted:
+            log.warning("No run is kept. With --out DIR they are, and --resume goes on from them.")
 
     @property
-    def fingerprints(self) -> list[Any]:
+    def fingerprints(self) -> list[Fingerprint]:
         """Of every file that the runs so far have read."""
-        return list(self._files.values())
+        names = distinct_names(map(str, self._files))
+        return [
+            Fingerprint(path, names[str(path)], each["sha256"])
+            for path, each in self._files.items()
+        ]
 
     def check(self, study: Study) -> None:
         """Refuse a variant that could run on no instance, before any time is spent on others."""
@@ -97,6 +131,12 @@ class Runner:
         outcomes = {number: known[key] for number, key in enumerate(keys) if key in known}
         if outcomes and says_what_is_done:
             log.warning("%d of the %d runs are done already.", len(outcomes), len(keys))
+        if self._journal.resumable.intersection(keys):
+            log.warning(
+                "The runs of your own rules are done again, since what they read may have "
+                "changed. If it has not, --resume reuses them."
+            )
+            self._journal.resumable.clear()
         missing = {number: run for number, run in enumerate(runs) if number not in outcomes}
         for number, outcome in self._execute(missing, label):
             outcomes[number] = outcome
@@ -106,13 +146,14 @@ class Runner:
 
     def save(self, result: Result) -> None:
         if self._folder:
-            result.save(self._folder)
+            result.save(self._folder, force=self._force)
             self._journal.discard()
 
     def _runs_and_keys(self, study: Study) -> tuple[list[StudyRun], list[str]]:
         runs = list(map(self._at_the_reference_speed, study.runs()))
         for run in runs:
-            paths = self._inputs.files(run).values()
+            paths = [*self._inputs.files(run).values(), *self._inputs.found_by_rules(run)]
+            self._inputs.watch.add(paths)
             self._files |= {path: self._inputs.fingerprint(path) for path in paths}
         return runs, list(map(self._inputs.key, runs))
 
@@ -135,13 +176,19 @@ class Runner:
     def _execute(self, runs: dict[int, StudyRun], label: str) -> Iterator[tuple[int, Outcome]]:
         if not runs:
             return
+        inputs = self._inputs
+        files = {number: list(inputs.files(run).values()) for number, run in runs.items()}
+        found = {number: inputs.found_by_rules(run) for number, run in runs.items()}
         if self._dask:
-            outcomes = run_on_dask(runs, self._inputs, self._dask)
+            outcomes = run_on_dask(runs, files, inputs.watch, self._dask)
         else:
             outcomes = run_locally(runs, self._processes)
         with closing(outcomes), progress_bar(label, len(runs)) as advance:
-            for done, numbered in enumerate(outcomes, 1):
-                yield numbered
+            for done, (number, outcome) in enumerate(outcomes, 1):
+                read = files[number] + found[number]
+                # A cluster has its own copy of the files that were sent to it.
+                inputs.watch.refuse_changes(found[number] if self._dask else read)
+                yield number, _without_full_paths(outcome, read)
                 advance(done)
 
     def _at_the_reference_speed(self, run: StudyRun) -> StudyRun:
@@ -164,3 +211,8 @@ class Runner:
             "Set reference_speed to the speed of the machine that the workload is from."
         )
         return slowest
+
+
+def _without_full_paths(outcome: Outcome, files: list[Path]) -> Outcome:
+    error, *notes = (prose_without_folders(text, files) for text in (outcome.error, *outcome.notes))
+    return replace(outcome, error=error, notes=notes)

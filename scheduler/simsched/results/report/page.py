@@ -1,8 +1,10 @@
 """The HTML page and the figure files."""
 
 import json
+import os
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -11,9 +13,10 @@ from typing import Any
 import numpy as np
 import vl_convert
 
-from simsched.common.errors import InputError
-from simsched.common.files import write_bytes, write_text
-from simsched.results.folder import our_page
+from simsched.common.files import encoded
+from simsched.common.notes import note
+from simsched.common.outputs import check_output, write_output
+from simsched.results.folder import files_of_result, our_page
 from simsched.results.metrics import headline_rows
 from simsched.results.report.batch import batch_contents
 from simsched.results.report.chart import Chart
@@ -28,7 +31,7 @@ from simsched.results.report.plans import predict_contents, reserve_contents
 from simsched.results.report.study.charts import study_charts
 from simsched.results.report.tasks import tasks_contents
 from simsched.results.report.timeline import TimeChart
-from simsched.results.result import Result
+from simsched.results.result import Result, without_full_paths
 
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("words", "charts", "binning", "timeline", "listing", "page")
@@ -61,21 +64,42 @@ def write_report(
     figures: str | None = None,
     since: float | None = None,
     until: float | None = None,
-) -> Iterator[Path]:
-    """`out` is the page, or a folder for it. Yields the page's path, and then each figure's."""
+    *,
+    inputs: Collection[Path] = (),
+    force: bool = False,
+) -> list[Path]:
+    """`out` is the page, or a folder for it. Returns the page's path, and then each figure's."""
+    if result.kind == "study":
+        for flag, time in (("--since", since), ("--until", until)):
+            if time is not None:
+                note(f"{flag} has no effect on a study, whose charts are not over time.")
+    result = _private(result)
     contents = contents_of(result, since, until)
     if out.is_dir():
         out /= "report.html"
-        if out.exists() and not our_page(out):
-            raise InputError(f"{out} is your own file; move it, or give the page another name")
-    write_text(out, page(result, contents))
-    yield out
-    if figures:
-        yield from write_figures(contents.figures(), out.parent / "figures", figures)
+    html = encoded(page(result, contents), out)
+    inputs = [*inputs, *files_of_result(Path(os.path.realpath(out)).parent)]
+    check_output(out, html, inputs, force=force or bool(our_page(out)))
+    drawings = {}
+    for chart in contents.figures() if figures else ():
+        path = out.parent / "figures" / f"{chart.name}.{figures}"
+        drawings[path] = _drawn(chart, path.suffix)
+        check_output(path, drawings[path], inputs, force=force)
+    for path, data in ({out: html} | drawings).items():
+        write_output(path, data)
+    return [out, *drawings]
+
+
+def _private(result: Result) -> Result:
+    """A stored run may have full paths in its options."""
+    if result.kind == "study":
+        return result
+    return replace(result, summary=without_full_paths(result.summary))
 
 
 def notebook_view(result: Result) -> str:
     """The headline figures and the main chart. A notebook may run no script, so it is a picture."""
+    result = _private(result)
     parts = [f"<b>{escape(title_of(result))}</b>"]
     if result.kind == "study":
         parts += study_opening(result)
@@ -103,7 +127,7 @@ def page(result: Result, contents: Contents) -> str:
             f"<title>{title}</title><style>{_asset('page.css')}</style></head><body>",
             f'<button id="theme">Dark theme</button><h1>{title}</h1>',
             *(study_opening(result) if is_study else run_opening(result, contents.clock)),
-            *(paragraph(note, "warning") for note in result.summary.get("notes", ())),
+            *(paragraph(text, "warning") for text in result.summary.get("notes", ())),
             *_charts_and_listings(contents),
             *closing(result),
             f'<script type="application/json" id="specs">{specs}</script>',
@@ -115,17 +139,13 @@ def page(result: Result, contents: Contents) -> str:
     )
 
 
-def write_figures(charts: list[Chart], folder: Path, suffix: str) -> Iterator[Path]:
-    for chart in charts:
-        spec = chart.spec(titled=True)
-        if suffix == "png":
-            content = vl_convert.vegalite_to_png(spec, scale=2)
-        elif suffix == "pdf":
-            content = vl_convert.vegalite_to_pdf(spec)
-        else:
-            content = vl_convert.vegalite_to_svg(spec).encode()
-        write_bytes(path := folder / f"{chart.name}.{suffix}", content)
-        yield path
+def _drawn(chart: Chart, suffix: str) -> bytes:
+    spec = chart.spec(titled=True)
+    if suffix == ".png":
+        return vl_convert.vegalite_to_png(spec, scale=2)
+    if suffix == ".pdf":
+        return vl_convert.vegalite_to_pdf(spec)
+    return vl_convert.vegalite_to_svg(spec).encode()
 
 
 def _charts_and_listings(contents: Contents) -> Iterator[str]:

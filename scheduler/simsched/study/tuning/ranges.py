@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from simsched.common import units
 from simsched.common.errors import InputError, choices_hint, located
-from simsched.options.declare import Rule, file, switch
+from simsched.common.private_paths import distinct_names, without_folders
+from simsched.options.declare import Rule, as_json, file, switch
 from simsched.runs.kinds import KINDS
 from simsched.study.axes import label, with_dotted_keys
 from simsched.study.keys import Keys, table_of, with_paths
@@ -41,6 +42,12 @@ class Range:
             trial.suggest_float(name, self.low, self.high, step=self.step, log=self.log)
         )
 
+    def recorded(self, value: float) -> float:
+        return value
+
+    def summary(self) -> dict[str, Any]:
+        return dict(vars(self))
+
     @property
     def _is_whole(self) -> bool:
         return self.step is not None and self.step % 1 == self.low % 1 == 0
@@ -61,6 +68,15 @@ class Choices:
 
     def draw(self, trial: "Trial", name: str) -> Any:
         return self.extremes[trial.suggest_categorical(name, range(len(self.extremes)))]
+
+    def recorded(self, value: Any) -> Any:
+        """In JSON, with only the folders that tell it from the other choices."""
+        if isinstance(plain := as_json(value), str):
+            return distinct_names(map(label, self.extremes))[plain]
+        return without_folders(plain)
+
+    def summary(self) -> dict[str, Any]:
+        return {"extremes": list(map(self.recorded, self.extremes))}
 
 
 def read_ranges(keys: Keys, study: Study) -> dict[str, Range | Choices]:

@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import optuna
 
 from simsched.common.columns import Column
 from simsched.common.errors import InputError
@@ -21,6 +20,9 @@ from simsched.study.runner import DoneRuns, Runner
 from simsched.study.statistics import scales_of
 from simsched.study.tuning.ranges import Choices, Range
 from simsched.study.undone import Undone
+
+if TYPE_CHECKING:
+    import optuna
 
 _RANDOM_TRIALS = 8  # the first ones, which need no results and so all run at once
 
@@ -39,8 +41,10 @@ class Search:
         table = {"trial": np.arange(1, len(self.tried) + 1)}
         for name, values in ranges.items():
             column = [bundle[name] for bundle in self.tried]
-            is_number = isinstance(values, Range)
-            table[name] = np.array(column, float) if is_number else text(map(label, column))
+            if isinstance(values, Range):
+                table[name] = np.array(column, float)
+            else:
+                table[name] = text(label(values.recorded(value)) for value in column)
         return table | {"ratio_to_baseline": self.ratios, "can_win": self.can_win.astype(np.int64)}
 
     def runs_table(self) -> Table:
@@ -61,6 +65,8 @@ def search(
     runner: Runner,
 ) -> Search:
     """The trials depend on the seed alone, so a second search finds its runs done already."""
+    from optuna.trial import TrialState
+
     rounds = [runner.run(with_variants(study, baseline), label="The baseline")]
     scales = scales_of(_baseline_means(rounds[0]))
     tried: list[Bundle] = []
@@ -85,7 +91,7 @@ def search(
             can_win = _can_win(rounds, ratios)
             for trial in trials:
                 if math.isnan(ratios[trial.number]):
-                    optimizer.tell(trial, state=optuna.trial.TrialState.FAIL)
+                    optimizer.tell(trial, state=TrialState.FAIL)
                 elif can_win[trial.number]:
                     optimizer.tell(trial, ratios[trial.number])
                 else:  # the worst of figures, so that the search looks elsewhere
@@ -140,7 +146,9 @@ def _means(done: DoneRuns) -> Column:
 
 
 @contextmanager
-def _optimizer(study: Study) -> Iterator[optuna.Study]:
+def _optimizer(study: Study) -> Iterator["optuna.Study"]:
+    import optuna
+
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     sampler = optuna.samplers.TPESampler(

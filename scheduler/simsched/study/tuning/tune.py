@@ -2,17 +2,16 @@
 
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from simsched.common.errors import InputError, listing, located
+from simsched.common.extras import require_extra
 from simsched.common.files import PathLike
 from simsched.common.notes import collecting_notes, counted
 from simsched.common.processes import taking_turns
 from simsched.common.units import percent
-from simsched.options.declare import as_json
 from simsched.options.study import TuneOptions
 from simsched.results.metrics import METRICS
 from simsched.results.result import Result
@@ -21,8 +20,8 @@ from simsched.study.definition import define_study
 from simsched.study.keys import StudySource, read_keys
 from simsched.study.model import VARIANT, Study, name_of
 from simsched.study.ranking import analyse
-from simsched.study.record import as_recorded, study_result
-from simsched.study.runner import Runner
+from simsched.study.record import outline_of, study_result
+from simsched.study.runner import DoneRuns, Runner
 from simsched.study.tuning.gain import TUNED, gain
 from simsched.study.tuning.ranges import read_ranges
 from simsched.study.tuning.search import Bundle, Search, search, with_variants
@@ -41,6 +40,8 @@ def tune(
     out: PathLike | None = None,
     processes: int | None = None,
     dask: str | None = None,
+    resume: bool = False,
+    force: bool = False,
     **keys: Any,
 ) -> Result:
     """Search the ranges under the study's key `tune`, and test the best on runs that were held out.
@@ -48,8 +49,7 @@ def tune(
     The arguments are those of `compare`. The result is the study of the held-out runs. Its summary
     has the best values under "tuned", and its table `trials` has all that were tried.
     """
-    if not find_spec("optuna"):
-        raise InputError("tune needs Optuna; install simsched's extra, [tune]")
+    require_extra("tune", "tune")
     given = read_keys(study, keys)
     with ExitStack() as scratch:
         with located(given.path) if given.path else nullcontext():
@@ -63,13 +63,15 @@ def tune(
                 for name, values in ranges.items()
                 for value in values.extremes
             }
-        runner = Runner(defined, out, processes, dask)
+        outline = outline_of(defined) | {"tuning": {"ranges": ranges}}
+        runner = Runner(
+            defined, outline, out=out, force=force, resume=resume, processes=processes, dask=dask
+        )
+        scratch.enter_context(runner)
         runner.check(with_variants(defined, extremes | rivals))
         only_baseline = {baseline: rivals[baseline]}
         parts = split(
-            defined,
-            options.holdout,
-            lambda: _replicates_matter(with_variants(defined, only_baseline), runner),
+            defined, options.holdout, _probe(with_variants(defined, only_baseline), runner)
         )
         found = search(parts.tuning, only_baseline, ranges, options, runner)
         chosen = rivals[baseline] if found.best is None else found.tried[found.best]
@@ -78,10 +80,10 @@ def tune(
 
     findings = analyse(test, done.table)
     gained, said = gain(test, findings.groups, by_instance=parts.axis is not None)
-    best = {} if found.best is None else as_recorded(test.kind, chosen)
+    best = {} if found.best is None else {n: ranges[n].recorded(v) for n, v in chosen.items()}
     among_rivals = findings.verdict if len(rivals) > 1 else []
     findings.verdict = [_what_was_found(best, found, parts), said, *among_rivals]
-    findings.warnings += _warnings(found, parts)
+    findings.warnings += _warnings(found)
     result = study_result(
         done,
         findings,
@@ -91,7 +93,7 @@ def tune(
         gained=gained,
         tuning={
             "best_trial": None if found.best is None else found.best + 1,
-            "ranges": {n: {k: as_json(v) for k, v in vars(r).items()} for n, r in ranges.items()},
+            "ranges": {name: values.summary() for name, values in ranges.items()},
             **{name: getattr(options, name) for name in ("trials", "trials_at_once", "holdout")},
         },
         tuning_run_keys=[key for each in found.rounds for key in each.keys],
@@ -114,14 +116,12 @@ def _rivals(study: Study, *, has_baseline: bool) -> tuple[dict[str, Bundle], str
     return {_UNTUNED: {}} | rivals, _UNTUNED
 
 
-def _replicates_matter(study: Study, runner: Runner) -> bool:
-    """Whether they do on every instance."""
+def _probe(study: Study, runner: Runner) -> DoneRuns:
+    """A few runs on every instance, which show what really differs."""
     probe = replace(study, replicates=study.replicates[:_REPLICATES_PROBED])
     done = runner.run(probe, label="The baseline")
     done.refuse_if_all_failed()
-    count = len(probe.replicates)
-    by_instance = (done.outcomes[n : n + count] for n in range(0, len(done.outcomes), count))
-    return all(any(each.metrics != same[0].metrics for each in same) for same in by_instance)
+    return done
 
 
 def _what_was_found(best: dict[str, Any], found: Search, parts: Split) -> str:
@@ -145,15 +145,9 @@ def _what_was_found(best: dict[str, Any], found: Search, parts: Split) -> str:
     return said + (" Even there it did worse than the baseline." if is_worse else "")
 
 
-def _warnings(found: Search, parts: Split) -> list[str]:
-    warnings = []
+def _warnings(found: Search) -> list[str]:
     errors = [outcome.error for each in found.rounds for outcome in each.outcomes if outcome.error]
-    if errors:
-        cause = errors[0].splitlines()[-1]
-        warnings.append(f"{len(errors)} runs failed, and their trials do not count: {cause}")
-    if not parts.axis and not parts.test.windows and parts.test.fixed.get("sample"):
-        warnings.append(
-            "Samples of one trace can overlap, so the test may hold jobs that tuned. "
-            "Windows do not overlap."
-        )
-    return warnings
+    if not errors:
+        return []
+    cause = errors[0].splitlines()[-1]
+    return [f"{len(errors)} runs failed, and their trials do not count: {cause}"]
