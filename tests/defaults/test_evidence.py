@@ -37,10 +37,10 @@ def test_identical_instances_give_no_verdict(files, cause):
     keys = {"kind": "tasks", "platform": files.cluster(3), "workload": "bag:tasks=9", "seeds": 1}
     keys["vary"] = {"order": ["file", "longest"], "score": ["least-loaded"]}
     if cause == "copies":
-        keys["workload"] = [files.numbered(".csv", "flops\n1G\n1G\n1G\n5G\n") for _ in range(6)]
+        keys["workload"] = [files.numbered(".csv", "flops\n1Gf\n1Gf\n1Gf\n5Gf\n") for _ in range(6)]
     elif cause == "an idle axis":
         keys["workload"] = "layered:layers=1,width=9"
-        keys["vary"]["workload.parents"] = range(1, 7)
+        keys["vary"]["workload.edge_bytes"] = range(1, 7)
     else:
         keys["platform"] = [files.cluster(hosts) for hosts in range(10, 16)]
     result = simsched.compare(keys)
@@ -50,7 +50,7 @@ def test_identical_instances_give_no_verdict(files, cause):
 
 
 def test_copies_add_nothing_to_the_distinct_instances(files):
-    bags = [files.numbered(".csv", f"flops\n1G\n1G\n{n}G\n") for n in (3, 4, 5, 3, 4, 5, 3)]
+    bags = [files.numbered(".csv", f"flops\n1Gf\n1Gf\n{n}Gf\n") for n in (3, 4, 5, 3, 4, 5, 3)]
     keys = {"kind": "tasks", "platform": files.cluster(2), "seeds": 1}
     keys["vary"] = {"order": ["file", "longest"]}
     with_copies, without = (simsched.compare(keys, workload=each) for each in (bags, bags[:3]))

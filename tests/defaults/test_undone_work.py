@@ -31,16 +31,14 @@ def verdicts(table, axis):
 
 
 def rejecting(*ids):
-    class Rejecting:
-        def schedule(self, events, view):
-            for job in list(view.queue):
-                if job.id in ids:
-                    yield simsched.Reject(job, "unwanted")
-                elif not view.running:
-                    yield simsched.Start(job)
-                    return
+    def decide(view, events):
+        for job in list(view.queue):
+            if job.id in ids:
+                yield simsched.Reject(job, "unwanted")
+        while (job := view.head) and view.place(job):
+            yield simsched.Start(job)
 
-    return Rejecting
+    return decide
 
 
 def test_a_run_gives_the_shares_that_it_left_undone(files):
@@ -134,7 +132,7 @@ def test_jobs_that_one_variant_skips_count_but_those_outside_a_window_do_not(fil
 
 def test_a_run_that_fails_leaves_all_its_work_undone(files):
     def fragile(worker, phase, waiting, local):
-        assert simsched.rng().random() < 0.9
+        assert simsched.rng.random() < 0.9
         return next(iter(waiting))
 
     result = simsched.compare(

@@ -31,6 +31,7 @@ def run_on_dask(
 ) -> Generator[tuple[int, Outcome], None, None]:
     import cloudpickle
     from distributed import Client
+    from distributed.utils import silence_logging_cmgr
 
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
@@ -38,7 +39,8 @@ def run_on_dask(
         raise InputError(
             f"--dask: no scheduler at {address} ({error}); check the address"
         ) from None
-    with client:
+    # Dask would log a traceback for a lost scheduler, of which we tell in one line.
+    with silence_logging_cmgr("critical"), client:
         # Each file goes to the scheduler once, as a task that any worker can do again.
         contents = {}
         for path in set().union(*files.values()):
