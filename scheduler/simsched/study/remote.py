@@ -1,11 +1,13 @@
 """Doing a study's runs on a dask.distributed cluster. Each run takes its files with it."""
 
+import logging
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
 from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -31,7 +33,6 @@ def run_on_dask(
 ) -> Generator[tuple[int, Outcome], None, None]:
     import cloudpickle
     from distributed import Client
-    from distributed.utils import silence_logging_cmgr
 
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
@@ -39,8 +40,7 @@ def run_on_dask(
         raise InputError(
             f"--dask: no scheduler at {address} ({error}); check the address"
         ) from None
-    # Dask would log a traceback for a lost scheduler, of which we tell in one line.
-    with silence_logging_cmgr("critical"), client:
+    with _without_tracebacks(), client:
         # Each file goes to the scheduler once, as a task that any worker can do again.
         contents = {}
         for path in set().union(*files.values()):
@@ -55,6 +55,21 @@ def run_on_dask(
             numbers[future] = number
         for future, outcome in awaited(_as_they_end(client, list(numbers), address)):
             yield numbers[future], outcome
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """The client would log one for a lost scheduler, of which we tell in one line."""
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(is_plain)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_plain)
 
 
 def _as_they_end(client: Any, futures: list[Any], address: str) -> Iterator[tuple[Any, Outcome]]:

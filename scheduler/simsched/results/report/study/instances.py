@@ -1,5 +1,7 @@
 """The charts that sum up many instances: the overall ranking, the profile and the heat map."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from simsched.results.report.chart import BLUE, Chart, VegaLite, data, quantity, tooltip
@@ -25,11 +27,12 @@ def named_overall(names: Names) -> Table:
     table = {name: overall[name] for name in ("ratio_to_best", "ci_low", "ci_high", "verdict")}
     table["variant"] = names.of(overall, names.compared)
     table["group"] = names.of(overall, conditions_of(names))
+    table["flattered"] = marks.flattered(overall)
     return marks.with_both_ends(table, "ratio_to_best", "ci")
 
 
 def overall_charts(names: Names, ranking: Table) -> list[Chart]:
-    overall = named_overall(names)
+    overall, without = marks.without_the_flattered(named_overall(names))
     overall = select(overall, ~np.isnan(overall["ratio_to_best"]))
     if not len(overall["variant"]):
         return []
@@ -39,11 +42,12 @@ def overall_charts(names: Names, ranking: Table) -> list[Chart]:
     layers = marks.dots_and_bars("ratio_to_best", "ci_low", "ci_high", RATIO_TITLE, {"value": BLUE})
     note = (
         f"A dot is the geometric mean, over the instances, of the ratio in "
-        f"{names.result.options['metric']}. Its line is the 95% interval.{left_out}"
+        f"{names.result.options['metric']}. Its line is the 95% interval.{without}{left_out}"
     )
     body = marks.row_for_each_variant(shown, layers, groups)
+    profile = _profile(names, ranking, overall, groups)
     return [
-        _profile(names, ranking, overall, groups),
+        replace(profile, note=profile.note + without),
         Chart("overall", "Overall ranking", body, note),
     ]
 
@@ -140,7 +144,11 @@ def figures_on_cells(field: str, is_dark: str) -> VegaLite:
         "type": "quantitative",
         "format": ",.4~r" if field == "value" else ".2f",
     }
-    return {"mark": {"type": "text", "fontSize": 11}, "encoding": {"text": figure, "color": colour}}
+    return {
+        "transform": [{"filter": f"isValid(datum.{field})"}],
+        "mark": {"type": "text", "fontSize": 11},
+        "encoding": {"text": figure, "color": colour},
+    }
 
 
 def _shades(darkest: float) -> VegaLite:
