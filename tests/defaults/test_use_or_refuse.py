@@ -134,3 +134,39 @@ def test_a_note_says_what_the_energy_of_a_batch_run_leaves_out(files):
     with_a_gpu = [{"submit": 0, "run_time": 100, "cpus": 1, "gpus": 1}]
     result = simsched.run_batch(files.cluster(1, gpus=1, **WATTS), with_a_gpu)
     assert result.metrics["energy"] == 20_000 and "GPUs" in notes(result)
+
+
+def study_of(platforms, workload, **options):
+    vary = {"platform": dict(zip("ab", platforms, strict=True))}
+    return simsched.compare(
+        kind="batch", workload=workload, vary=vary, seeds=1, processes=1, **options
+    )
+
+
+@pytest.mark.parametrize("stated", [{}, {"reference_speed": "1Gf"}])
+def test_a_study_of_platforms_uses_one_speed_for_all(files, stated):
+    platforms = files.cluster(1, **stated), files.cluster(1, speed="4Gf")
+    result = study_of(platforms, files.swf(ONE_JOB))
+    assert result.runs["makespan"].tolist() == [100, 25] and "hold at 1Gf" in notes(result)
+
+
+def test_a_study_does_not_take_its_speed_from_an_idle_slow_host(files):
+    platforms = files.cluster(1), files.hosts("1Gf", "100Mf")
+    with pytest.raises(simsched.InputError, match="--reference-speed"):
+        study_of(platforms, files.swf(ONE_JOB))
+
+
+def test_platforms_that_are_ranked_get_the_same_generated_jobs(files):
+    result = study_of((files.cluster(8), files.cluster(32)), "batch:jobs=60,load=2")
+    small, large = result.runs["mean_wait"]
+    assert len(set(result.runs["mean_run_time"])) == 1 and large < small / 2
+    assert "of 8 processors" in notes(result)
+
+
+def test_a_study_tells_of_an_option_only_if_it_acted_in_no_run(files):
+    def study(*policies):
+        inputs = {"kind": "batch", "platform": files.cluster(2), "workload": files.swf(ONE_JOB)}
+        return simsched.compare(**inputs, vary={"policy": list(policies)}, depth=1, processes=1)
+
+    assert "no effect" not in notes(study("fcfs", "easy"))
+    assert "--depth has no effect" in notes(study("fcfs", "conservative"))

@@ -25,6 +25,7 @@ class Outcome:
     error: str = ""
     bad_input: bool = False
     notes: list[str] = field(default_factory=list)
+    inert_options: dict[str, str] = field(default_factory=dict)  # by the note that says so
 
 
 def execute(run: StudyRun) -> Outcome:
@@ -40,7 +41,7 @@ def execute(run: StudyRun) -> Outcome:
         return Outcome(error=message, bad_input=isinstance(error, InputError))
     unkept = ["A study does not keep the rows that a rule logs; run it alone to see them."]
     notes = result.summary["notes"] + (unkept if "log" in result.tables else [])
-    return Outcome(result.metrics, notes=notes)
+    return Outcome(result.metrics, notes=notes, inert_options=result.summary["inert_options"])
 
 
 _runs: Mapping[int, StudyRun] = {}  # in a worker, which inherits them and so needs no pickling

@@ -11,6 +11,7 @@ import numpy as np
 from simsched.common.files import fingerprint, read_bytes
 from simsched.common.rules import Spec, is_users
 from simsched.platform.load import load_platform
+from simsched.platform.model import Platform
 from simsched.runs.kinds import KINDS
 from simsched.runs.shared import input_files
 from simsched.study.journal import OF_A_USERS_RULE
@@ -18,7 +19,7 @@ from simsched.study.model import StudyRun
 from simsched.study.sources import modules_of, paths_in_parameters
 from simsched.study.watch import Watch
 from simsched.version import __version__
-from simsched.workload.formats import Format, WorkloadFile
+from simsched.workload.formats import WorkloadFile
 from simsched.workload.source import workload_file
 
 
@@ -33,34 +34,22 @@ def code_version() -> str:
 
 class Inputs:
     def __init__(self) -> None:
-        self.platform = cache(load_platform)
+        self._platform = cache(load_platform)
         self.fingerprint = cache(fingerprint)
         self.watch = Watch()
         self._was_a_file = cache(os.path.isfile)  # one that appears later is a rule's output
         self._modules_of = cache(modules_of)
-        self._format = cache(lambda path: WorkloadFile(path).format)
+        self.format = cache(lambda path: WorkloadFile(path).format)
 
-    def slowest_speed(self, run: StudyRun) -> float:
+    def platform_of(self, run: StudyRun) -> Platform:
         options = KINDS[run.kind].options.of(run.options)
-        site = self.platform(Path(run.settings["platform"]), options.deployment)
-        return min(host.stated_speed for host in site.workers)
-
-    def takes_platforms_speed(self, run: StudyRun) -> bool:
-        """Whether its workload records run times, which by default hold at the slowest worker's."""
-        workload = run.settings["workload"]
-        if run.settings.get("reference_speed"):
-            return False
-        if not (path := workload_file(workload, KINDS[run.kind].generators)):
-            return str(workload).startswith("batch")
-        if run.kind == "batch":
-            return self._format(path) is not Format.BATSIM
-        return self._format(path) in (Format.WFFORMAT, Format.SWIM)
+        return self._platform(Path(run.settings["platform"]), options.deployment)
 
     def files(self, run: StudyRun) -> dict[str, Path]:
         """Those that simsched reads or imports for it, which can be taken to another machine."""
         kind = KINDS[run.kind]
         options = kind.options.of(run.options)
-        site = self.platform(Path(run.settings["platform"]), options.deployment)
+        site = self.platform_of(run)
         files = input_files(site, workload_file(run.settings["workload"], kind.generators), options)
         for part, path in list(files.items()):
             if not path.is_file():

@@ -44,8 +44,8 @@ class Journal:
                 if line == _AFRESH:
                     self._forget_users_rules()
                 with suppress(ValueError, TypeError):  # a line cut short by a kill
-                    key, metrics, notes = json.loads(line)
-                    self.outcomes[key] = Outcome(metrics, notes=notes)
+                    key, metrics, notes, inert = json.loads(line)
+                    self.outcomes[key] = Outcome(metrics, notes=notes, inert_options=inert)
         self.outcomes.pop("", None)
         self.resumable = set() if resume else self._forget_users_rules()
         self._starts_afresh = not resume
@@ -63,19 +63,21 @@ class Journal:
         for text, numbers in earlier.summary.get("runs_by_note", {}).items():
             for key in {earlier.summary["run_keys"][number - 1] for number in numbers}:
                 notes[key].append(text)
+        options = earlier.summary.get("inert_options_of_runs", {})
         for name, table in earlier.tables.items():
             for row, key in zip(
                 as_rows(table), earlier.summary[_KEYS_OF_TABLE[name]], strict=False
             ):
                 if row["status"] == "ok" and row.keys() >= METRICS[kind].keys():
                     metrics = {metric: json_number(row[metric]) for metric in METRICS[kind]}
-                    self.outcomes[key] = Outcome(metrics, notes=notes[key])
+                    inert = {text: options[text] for text in notes[key] if text in options}
+                    self.outcomes[key] = Outcome(metrics, notes=notes[key], inert_options=inert)
 
     def record(self, key: str, outcome: Outcome) -> None:
         self.outcomes[key] = outcome
         if not self._path:
             return
-        lines = [json.dumps([key, outcome.metrics, outcome.notes]).encode()]
+        lines = [json.dumps([key, outcome.metrics, outcome.notes, outcome.inert_options]).encode()]
         if self._starts_afresh and key.startswith(OF_A_USERS_RULE):
             lines.insert(0, _AFRESH)
             self._starts_afresh = False

@@ -14,7 +14,6 @@ from simsched.results.tables import Table
 from simsched.runs.kinds import KINDS
 from simsched.simulation.recipe import SIMGRID_VERSION
 from simsched.study.journal import runs_by_note
-from simsched.study.keys import key_name
 from simsched.study.model import VARIANT, Study
 from simsched.study.ranking import Findings
 from simsched.study.runner import DoneRuns
@@ -44,6 +43,7 @@ def study_result(
         difference_confidence=findings.confidence,
         run_keys=done.keys,
         runs_by_note=runs_by_note(done.outcomes),
+        inert_options_of_runs=_inert_options(done),
         **more,
     )
 
@@ -95,9 +95,11 @@ def _note_tables_not_kept(done: DoneRuns) -> None:
 def _pass_on_notes(done: DoneRuns) -> None:
     """Once each. An option that has no effect is news only if it has none in any run."""
     counts = Counter(text for outcome in done.outcomes for text in outcome.notes)
+    inert_options = _inert_options(done)
+    never_acted = {name for name in set(inert_options.values()) if _never_acted(name, done)}
     alike = defaultdict(list)
-    for text, runs in counts.items():
-        if "has no effect" not in text or runs >= _runs_that_set(text.split()[0], done):
+    for text in counts:
+        if text not in inert_options or inert_options[text] in never_acted:
             alike[_PARTICULARS.sub("", text)].append(text)
     for texts in alike.values():
         if len(texts) > _MOST_NOTES_ALIKE:
@@ -109,8 +111,16 @@ def _pass_on_notes(done: DoneRuns) -> None:
             note(text)
 
 
-def _runs_that_set(flag: str, done: DoneRuns) -> int:
-    name, options = key_name(flag.removeprefix("--")), KINDS[done.study.kind].options
-    if name not in options.declared():
-        return len(done.runs)
-    return sum(bool(options.of({name: run.settings.get(name)}).changed(name)) for run in done.runs)
+def _inert_options(done: DoneRuns) -> dict[str, str]:
+    return {text: name for each in done.outcomes for text, name in each.inert_options.items()}
+
+
+def _never_acted(name: str, done: DoneRuns) -> bool:
+    if name in ("seed", "window"):  # the study sets these, and says if its runs are all alike
+        return False
+    options = KINDS[done.study.kind].options
+    return all(
+        name in outcome.inert_options.values()
+        for run, outcome in zip(done.runs, done.outcomes, strict=True)
+        if options.of({name: run.settings.get(name)}).changed(name) and not outcome.error
+    )

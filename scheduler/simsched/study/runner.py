@@ -27,6 +27,7 @@ from simsched.study.inputs import Inputs
 from simsched.study.journal import Journal
 from simsched.study.model import Study, StudyRun, name_of
 from simsched.study.remote import run_on_dask
+from simsched.study.same_work import SameWork
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Runner:
         with located("--processes"):
             self._processes = None if processes is None else units.count(processes)
         self._dask, self._inputs = dask, Inputs()
-        self._reference_speed = self._one_reference_speed(study.runs())
+        self._same_work = SameWork(study, self._inputs)
         self._files: dict[Path, Fingerprint] = {}
         self._force = force
         self._folder = None if out is None else file(out)
@@ -150,7 +151,7 @@ class Runner:
             self._journal.discard()
 
     def _runs_and_keys(self, study: Study) -> tuple[list[StudyRun], list[str]]:
-        runs = list(map(self._at_the_reference_speed, study.runs()))
+        runs = list(map(self._same_work.applied_to, study.runs()))
         for run in runs:
             paths = [*self._inputs.files(run).values(), *self._inputs.found_by_rules(run)]
             self._inputs.watch.add(paths)
@@ -190,27 +191,6 @@ class Runner:
                 inputs.watch.refuse_changes(found[number] if self._dask else read)
                 yield number, _without_full_paths(outcome, read)
                 advance(done)
-
-    def _at_the_reference_speed(self, run: StudyRun) -> StudyRun:
-        if self._reference_speed and self._inputs.takes_platforms_speed(run):
-            return replace(run, settings=run.settings | {"reference_speed": self._reference_speed})
-        return run
-
-    def _one_reference_speed(self, runs: list[StudyRun]) -> float | None:
-        """Otherwise each platform's own slowest host would hide how fast the platform is."""
-        affected = filter(self._inputs.takes_platforms_speed, runs)
-        speeds = {self._inputs.slowest_speed(run): run for run in affected}
-        if len(speeds) < 2:
-            return None
-        slowest, fastest = min(speeds), max(speeds)
-        slow, fast = (Path(speeds[speed].settings["platform"]).name for speed in (slowest, fastest))
-        note(
-            f"Recorded run times are taken to hold at {units.with_prefix(slowest, 'f')}, the "
-            f"slowest worker's in the study, which is in {slow}. So in {fast} work runs at least "
-            f"{units.rounded(fastest / slowest)} times faster than was recorded. "
-            "Set reference_speed to the speed of the machine that the workload is from."
-        )
-        return slowest
 
 
 def _without_full_paths(outcome: Outcome, files: list[Path]) -> Outcome:

@@ -31,10 +31,14 @@ def workload_file(workload: PathLike, generators: Collection[str]) -> Path | Non
 
 
 def generator_options(workload: PathLike, options: type[G], seed: int, **defaults: object) -> G:
+    given = given_parameters(workload, options)
+    with located(workload):
+        return options.of({"seed": seed} | defaults | given)
+
+
+def given_parameters(workload: PathLike, options: type[GeneratorOptions]) -> dict[str, str]:
     spec = Spec.parse(os.fspath(workload))
     keys = list(inspect.get_annotations(options))  # its own, without those it inherits
-    with located(workload):
-        if len(spec.positional) > len(keys):
-            raise InputError(f"too many values; expected at most {', '.join(keys)}")
-        positional = dict(zip(keys, spec.positional, strict=False))
-        return options.of({"seed": seed} | defaults | positional | spec.named)
+    if len(spec.positional) > len(keys):
+        raise InputError(f"{workload}: too many values; expected at most {', '.join(keys)}")
+    return dict(zip(keys, spec.positional, strict=False)) | spec.named

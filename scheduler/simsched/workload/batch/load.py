@@ -20,7 +20,7 @@ from simsched.workload.batch.synthetic_parallel import generate_parallel
 from simsched.workload.batch.synthetic_trace import generate_trace
 from simsched.workload.batch.table import QueueEntry, read_job_table, read_queue
 from simsched.workload.formats import Format, WorkloadFile
-from simsched.workload.source import generator_options, workload_file
+from simsched.workload.source import generator_options, given_parameters, workload_file
 
 GENERATORS = ("batch", "parallel")
 
@@ -30,24 +30,35 @@ _LIKE_SWF = re.compile(r"(\s*[;#].*)*+\s*(-?[\d.]+\s|\Z)")
 def load_trace(
     workload: PathLike, options: BatchOptions, processors: Callable[[str], int]
 ) -> tuple[Trace, Path | None]:
-    """The jobs to run, and the file that they came from.
-
-    A generator is sized for the machine, which has `processors(unit)` cores or hosts.
-    """
+    """The jobs to run, and the file that they came from."""
     if path := workload_file(workload, GENERATORS):
         trace = _read(WorkloadFile(path), options)
-    elif str(workload).startswith("parallel"):
-        widest = min(ParallelOptions().widest, processors("host"))
-        parallel = generator_options(workload, ParallelOptions, options.seed, widest=widest)
-        trace = read_batsim(generate_parallel(parallel), str(workload))
     else:
-        rigid = generator_options(
-            workload, TraceOptions, options.seed, processors=processors("core")
-        )
-        trace = Trace(str(workload), generate_trace(rigid), processors=rigid.processors)
+        size = size_for_the_machine(str(workload), processors)
+        trace = _generate(str(workload), size, options.seed)
     trace.is_generated = path is None
     shape(trace, options)
     return trace, path
+
+
+def size_for_the_machine(generator: str, processors: Callable[[str], int]) -> dict[str, int]:
+    """A generator's size, unless it is given one. The machine has `processors(unit)`."""
+    if generator.startswith("parallel"):
+        usual = ParallelOptions().widest
+        size = {"widest": min(usual, max(2, processors("host")))}
+        given = given_parameters(generator, ParallelOptions)
+    else:
+        size = {"processors": processors("core")}
+        given = given_parameters(generator, TraceOptions)
+    return {name: value for name, value in size.items() if name not in given}
+
+
+def _generate(generator: str, size: dict[str, int], seed: int) -> Trace:
+    if generator.startswith("parallel"):
+        parallel = generator_options(generator, ParallelOptions, seed, **size)
+        return read_batsim(generate_parallel(parallel), generator)
+    rigid = generator_options(generator, TraceOptions, seed, **size)
+    return Trace(generator, generate_trace(rigid), processors=rigid.processors)
 
 
 def _read(file: WorkloadFile, options: BatchOptions) -> Trace:
