@@ -38,7 +38,7 @@ class Probe(Protocol):
         """How far the exec of an order under way has come, from 0 to 1."""
 
     def route(self, source: Host, target: Host) -> tuple[float, float]:
-        """The latency and the least bandwidth. It raises InputError if there is no route."""
+        """The latency and one transfer's bandwidth. It raises InputError if there is no route."""
 
 
 class StateMachine(ABC, Generic[Outcome]):

@@ -118,6 +118,7 @@ class Worker:
                     traffic[position] = 0.0  # two cores of one host need no network
                 else:
                     self.world.routes.require_direct(hosts[source], hosts[target])
+                    self.world.routes.note_if_the_window_binds(hosts[source], hosts[target], size)
         if any(flops) or any(traffic):
             places = [self.world.hosts[host] for host in hosts]
 
@@ -132,6 +133,7 @@ class Worker:
 
     def _send(self, source: Host, target: Host, size: float) -> None:
         hosts = self.world.hosts
+        self.world.routes.note_if_the_window_binds(source, target, size)
         for failures in count(1):
             try:
                 simgrid.Comm.sendto(hosts[source], hosts[target], _whole_bytes(size))
@@ -141,6 +143,7 @@ class Worker:
 
     def _start_transfer(self, source: Host, target: Host, size: float) -> _Leg:
         hosts = self.world.hosts
+        self.world.routes.note_if_the_window_binds(source, target, size)
         start = partial(simgrid.Comm.sendto_async, hosts[source], hosts[target], _whole_bytes(size))
         return _Leg(start(), start, source, target, size)
 

@@ -66,7 +66,7 @@ class World:
         for host in platform.workers:
             if host.pstate != host.stated_pstate:
                 self.hosts[host].pstate = host.pstate
-        self.routes = Routes(platform, self.hosts, parent)
+        self.routes = Routes(platform, self.hosts, parent, _tcp_window())
         for name, stations in platform.wifi_stations.items():
             link = simgrid.Link.by_name(name)
             for station in stations:
@@ -140,6 +140,13 @@ def _seed_simgrid(seed: int) -> None:
     library = ctypes.CDLL(simgrid.__file__)
     set_mersenne_seed = library["_ZN7simgrid3xbt6random17set_mersenne_seedEi"]
     set_mersenne_seed((_SIMGRIDS_SEED + seed) % 2**31)
+
+
+def _tcp_window() -> float:
+    """As the network model, the platform and `--cfg` have left it. The bindings cannot read it."""
+    read_setting = ctypes.CDLL(simgrid.__file__).sg_cfg_get_double
+    read_setting.restype = ctypes.c_double
+    return float(read_setting(b"network/TCP-gamma"))
 
 
 class _Hosts(dict[Host, Any]):
