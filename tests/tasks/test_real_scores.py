@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -39,10 +40,10 @@ def hosts_of(case):
 @pytest.mark.parametrize(
     ("name", "score"),
     [
-        ("kube-least", kubernetes.LeastAllocated),
-        ("kube-most", kubernetes.MostAllocated),
-        ("kube-balanced", kubernetes.BalancedAllocation),
-        ("kube-ratio", kubernetes.CapacityRatio),
+        ("kube-least", partial(kubernetes.LeastAllocated, stand_ins=False)),
+        ("kube-most", partial(kubernetes.MostAllocated, stand_ins=False)),
+        ("kube-balanced", partial(kubernetes.BalancedAllocation, classic=True)),
+        ("kube-ratio", partial(kubernetes.CapacityRatio, stand_ins=False)),
     ],
 )
 def test_the_cases_of_kubernetes(name, score):
@@ -63,7 +64,7 @@ def test_the_curves_of_kubernetes():
 def test_the_cases_of_nomad():
     for case in cases("nomad")["cases"]:
         hosts = hosts_of({"hosts": [case], "request": {}})
-        found = {"binpack": packing.NomadBinpack(), "spread": packing.NomadSpread()}
+        found = {"binpack": packing.NomadBinpack("all"), "spread": packing.NomadSpread("all")}
         found = {name: -rule.score(hosts, None)[0] for name, rule in found.items()}
         assert found == pytest.approx(case["expected"], abs=cases("nomad")["tolerance"])
 
@@ -116,11 +117,13 @@ def asking(seconds=100, **requires):
         ("least-allocated:cores=1,memory=2", 41),
         ("least-allocated:gpus=5", 37),
         ("most-allocated", 62),
-        ("balanced-allocation", 87),
+        ("balanced-allocation:classic=1", 87),
+        ("balanced-allocation", 68),
         ("capacity-ratio:shape=0/10+100/0", 38),
         ("capacity-ratio:0/0+50/0+100/10", 50),
-        ("kube", 124),
-        ("kube:least=0,balanced=2,most=1", 236),
+        ("kube", 105),
+        ("kube:classic=1", 124),
+        ("kube:least=0,balanced=2,most=1,classic=1", 236),
         ("nomad-binpack", 20 - 10**0.25 - 10**0.5),
         ("nomad-spread", 10**0.25 + 10**0.5 - 2),
         ("nova:memory=-1,cores=3", 2),
@@ -141,8 +144,8 @@ def test_a_task_on_an_empty_host(files, score, expected):
     [
         ("least-allocated", [71, 60]),
         ("most-allocated:gpus=2", [39, 40]),
-        ("balanced-allocation", [100, 100]),
-        ("balanced-allocation:gpus=1", [89, 100]),
+        ("balanced-allocation:classic=1", [100, 100]),
+        ("balanced-allocation:gpus=1,classic=1", [89, 100]),
     ],
 )
 def test_what_a_host_does_not_state_is_left_out(files, score, expected):
@@ -157,8 +160,8 @@ def test_what_a_host_does_not_state_is_left_out(files, score, expected):
     [
         ("kube", "012012"),
         ("most-allocated", "000011"),
-        ("nomad-binpack", "000011"),
-        ("nomad-spread", "012012"),
+        ("nomad-binpack:sample=all", "000011"),
+        ("nomad-spread:sample=all", "012012"),
         ("nova", "012012"),
         ("nova:-1,-1", "000011"),
         ("tetris", "012012"),
@@ -172,7 +175,9 @@ def test_scores_spread_or_pack(files, score, hosts):
 
 
 def test_a_note_says_when_such_a_score_judged_full_hosts(files):
-    result = files.tasks(files.cluster(3, cores=2), [1] * 5, score="most-allocated")
+    result = files.tasks(
+        files.cluster(3, cores=2), [1] * 5, score="most-allocated", dispatch="push"
+    )
     assert set(result.tasks["host"]) == {"n0"}
     assert "3 tasks queued on a full host" in notes(result) and "--dispatch pull" in notes(result)
 
@@ -237,6 +242,9 @@ def test_fragments_equal_their_definition():
         ("most-allocated:cores=-1", "cannot be negative"),
         ("capacity-ratio:shape=50/1+20/3", "expected points such as"),
         ("capacity-ratio:shape=0/0+100/100", "whole scores from 0 to 10"),
+        ("kube:percentage=101", "expected 1 to 100"),
+        ("kube:classic=2", "classic: cannot use '2'; expected 1 or 0"),
+        ("nomad-binpack:sample=0", "expected a count, service or all"),
         ("fgd:classes=absent.csv", "absent.csv: No such file"),
     ],
 )

@@ -49,7 +49,11 @@ def test_cores_share_the_flops_and_a_task_that_does_not_fit_blocks_the_queue(fil
 def test_a_host_uses_the_fastest_implementation_that_it_can_run(files):
     task = {"implementations": [needing(8), needing(1, gpus=1), needing(8, cores=2)]}
     platform = files.hosts("1Gf", {"core": 2}, {"core": 2, "props": {"gpus": 1}})
-    assert files.tasks(platform, [task] * 3).tasks["finish"].tolist() == [8, 4, 1]
+    assert files.tasks(platform, [task] * 3, score="load-speed").tasks["finish"].tolist() == [
+        8,
+        4,
+        1,
+    ]
 
 
 @pytest.mark.parametrize("options", [{}, {"planner": "heft"}])

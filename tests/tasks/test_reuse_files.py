@@ -1,4 +1,4 @@
-"""`--reuse-files`: a host fetches a file once, and keeps it."""
+"""A host fetches a file once and keeps it, unless `--no-reuse-files` is given."""
 
 from collections import defaultdict
 
@@ -26,7 +26,6 @@ def test_a_host_keeps_what_it_has_fetched(files, reuse, starts, moved, again):
     result = files.tasks(files.hosts(MASTER, {}), tasks, reuse_files=reuse, cfg=PLAIN)
     assert result.tasks["start"].tolist() == pytest.approx(starts, rel=0.06)
     assert (result.metrics["bytes_moved"], result.metrics["bytes_fetched_again"]) == (moved, again)
-    assert ("Hosts fetched 4GB of files that they had fetched before" in notes(result)) != reuse
 
 
 def test_tasks_wait_together_for_a_file_that_is_on_its_way(files):
@@ -47,12 +46,13 @@ def test_scores_and_planners_know_what_each_host_has(files, options):
     kept = files.tasks(platform, tasks, reuse_files=True, **options)
     assert kept.tasks["host"].tolist() == ["h1", "h2", "h2", "h1"]
     assert kept.metrics["makespan"] == 31
-    assert files.tasks(platform, tasks, **options).tasks["host"].tolist() == ["h1", "h2"] * 2
+    forgetful = files.tasks(platform, tasks, reuse_files=False, **options)
+    assert forgetful.tasks["host"].tolist() == ["h1", "h2"] * 2
 
 
 def test_a_note_says_when_no_file_has_a_name(files):
-    result = files.tasks(2, [{"flops": 1, "input_bytes": "1GB"}], reuse_files=True)
-    assert "The workload names no files" in notes(result)
+    result = files.tasks(2, [{"flops": 1, "input_bytes": "1GB"}], reuse_files=False)
+    assert "--no-reuse-files has no effect on a first attempt" in notes(result)
 
 
 def test_a_file_has_one_size(files):
@@ -120,13 +120,13 @@ def test_no_file_crosses_to_a_host_twice(files, options, jobs):
 def test_each_host_fetches_blasts_database_once_when_files_are_reused():
     platform = next(shared("data/platforms/simgrid").rglob("cluster_multi.xml"))
     blast = shared("data/workflows/blast-chameleon-small-001.json")
-    default, reused = (
+    forgetful, reused = (
         simsched.run_tasks(platform, blast, planner="heft", reuse_files=reuse)
         for reuse in (False, True)
     )
-    assert [round(default.metrics[m]) for m in ("planned_makespan", "makespan")] == [51, 1486]
-    assert "The run took 1,486 s" in notes(default)
-    spared = default.metrics["bytes_moved"] - reused.metrics["bytes_moved"]
-    assert spared == pytest.approx(default.metrics["bytes_fetched_again"]) and spared > 90e9
+    assert [round(forgetful.metrics[m]) for m in ("planned_makespan", "makespan")] == [51, 1486]
+    assert "The run took 1,486 s" in notes(forgetful)
+    spared = forgetful.metrics["bytes_moved"] - reused.metrics["bytes_moved"]
+    assert spared == pytest.approx(forgetful.metrics["bytes_fetched_again"]) and spared > 90e9
     # Seventeen hosts still fetch it at once, over one link, which the plan does not see.
     assert "The run took 726.6 s, and the plan 50.92 s" in notes(reused)

@@ -18,7 +18,7 @@ def test_load_speed_shares_in_proportion_and_fastest_does_not(files):
     result = files.tasks(platform, [4] * 14)
     assert Counter(hosts_of(result)) == {"0": 2, "1": 4, "2": 8}
     assert [result.metrics[m] for m in ("makespan", "lower_bound", "utilization")] == [8, 8, 1]
-    metrics = files.tasks(platform, [4] * 14, score="fastest").metrics
+    metrics = files.tasks(platform, [4] * 14, score="fastest", dispatch="push").metrics
     assert [metrics[m] for m in ("makespan", "load_imbalance", "mean_wait")] == [14, 3, 6.5]
 
 
@@ -36,7 +36,7 @@ def test_load_speed_shares_in_proportion_and_fastest_does_not(files):
 )
 def test_each_score(files, score, expected):
     platform = files.hosts("3Gf", {"speed": "1.4Gf", "core": 4}, {"speed": "1Gf", "core": 2})
-    assert hosts_of(files.tasks(platform, [6] * 5, score=score)) == expected
+    assert hosts_of(files.tasks(platform, [6] * 5, score=score, dispatch="push")) == expected
 
 
 def test_round_robin_passes_over_hosts_that_cannot_run_a_task(files):

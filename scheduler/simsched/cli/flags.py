@@ -71,9 +71,8 @@ def help_of(option: Option) -> str:
 
 def _flag(option: Option, *, hidden: bool = False) -> Callable[[F], F]:
     if option.convert is switch:
-        return click.option(
-            option.flag, is_flag=True, default=None, help=option.help, hidden=hidden
-        )
+        names = f"{option.flag}/{option.flag_to_change}" if option.default else option.flag
+        return click.option(names, is_flag=True, default=None, help=option.help, hidden=hidden)
 
     def complete(_context: click.Context, _flag: click.Parameter, typed: str) -> list[Any]:
         known = option.convert.names if isinstance(option.convert, OneOf | Rule) else ()

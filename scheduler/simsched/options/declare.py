@@ -42,6 +42,11 @@ class Option(NamedTuple):
     def is_repeatable(self) -> bool:
         return self.convert in (settings, assignments) or isinstance(self.convert, SomeOf)
 
+    @property
+    def flag_to_change(self) -> str:
+        """A switch that is on by default is turned off by --no-NAME."""
+        return self.flag.replace("--", "--no-") if self.default is True else self.flag
+
     def as_typed(self, value: object) -> str:
         """A converted value as someone would type it, with a unit where that is exact."""
         if isinstance(value, str) and re.fullmatch(r"[\d.]+:[\d.]+", value):
@@ -102,7 +107,9 @@ class Options:
     def changed(self, *names: str) -> list[str]:
         """The flags, among these options, that do not have their default."""
         declared = self.declared()
-        return [declared[n].flag for n in names if getattr(self, n) != declared[n].default]
+        return [
+            declared[n].flag_to_change for n in names if getattr(self, n) != declared[n].default
+        ]
 
     def rules(self) -> list[object]:
         named = (
@@ -129,7 +136,7 @@ class Options:
 
 def _as_words(option: Option, value: Any) -> list[str]:
     if option.convert is switch:
-        return [option.flag]
+        return [option.flag_to_change]
     items = list(map(option.as_typed, value if isinstance(value, list) else [value]))
     values = items if option.is_repeatable else [",".join(items)]
     return [f"{option.flag}={each}" for each in values]
@@ -234,7 +241,7 @@ def settings(value: object) -> tuple[str, ...]:
     items = tuple(map(str, value if isinstance(value, tuple | list) else [value]))
     for item in items:
         if ":" not in item:
-            raise InputError(f"cannot read {item!r}; expected NAME:VALUE, as in network/model:CM02")
+            raise InputError(f"cannot read {item!r}; expected NAME:VALUE, as in network/model:raw")
     return items
 
 

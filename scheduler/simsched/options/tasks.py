@@ -22,7 +22,7 @@ def _demand(value: object) -> float:
 
 class TasksOptions(NoiseOptions, DispatchOptions):
     score: object = option(
-        "load-speed",
+        "load-capacity",
         rule,
         "RULE",
         "How hosts are ranked: load-speed, load-capacity, least-loaded, fastest, earliest-finish, "
@@ -37,8 +37,11 @@ class TasksOptions(NoiseOptions, DispatchOptions):
         "RULE",
         f"Plan the graph first, in place of a score: {', '.join(_PLANNERS)}, or file.py:Name.",
     )
-    dispatch: str = choice(
-        "push", ("push", "pull"), "Give out a task when it is ready, or when a host can start it."
+    dispatch: str | None = choice(
+        None,
+        ("push", "pull"),
+        "Give out a task when it is ready, or when a host can start it. "
+        "Default: pull for a score that assumes room, such as fastest or kube, and else push.",
     )
     when_full: str = choice(
         "wait", ("wait", "drop"), "What becomes of a task for which no host has room now."
@@ -49,7 +52,9 @@ class TasksOptions(NoiseOptions, DispatchOptions):
         "RULE",
         "Which ready task goes first: file, longest, upward-rank, or file.py:Name.",
     )
-    reuse_files: bool = option(False, switch, "", "A host fetches a file once, and keeps it.")
+    reuse_files: bool = option(
+        True, switch, "", "A host keeps the files that it fetches, which is the default, or none."
+    )
     fill: float | None = option(
         None,
         _demand,

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from simsched.common import units
 from simsched.common.instants import is_before
 from simsched.common.notes import counted, note
 from simsched.common.rules import describe
 from simsched.options.tasks import TasksOptions
-from simsched.results.tables import Table
+from simsched.results.tables import Table, select
 from simsched.runs import shared
 from simsched.simulation.tasks.plan import TasksOutcome, TasksPlan
 from simsched.workload.tasks.model import Graph
@@ -25,38 +27,48 @@ def note_no_effect(options: TasksOptions, graph: Graph, *, has_run_times: bool) 
     if options.speculation == "none":
         shared.note_no_effect(options, ("heartbeat",), "without --speculation")
     if options.planner:
-        shared.note_no_effect(options, ("dispatch", "order"), "under --planner")
-        shared.note_no_effect(options, ("score",), "on tasks that keep to the plan")
+        shared.note_no_effect(options, ("order",), "under --planner")
+        shared.note_no_effect(options, ("score", "dispatch"), "on tasks that keep to the plan")
     if options.fill or options.when_full == "drop":
         shared.note_no_effect(options, ("dispatch",), "when tasks are dropped")
-    if options.reuse_files and not any(task.files for task in graph.tasks):
-        note("The workload names no files, so --reuse-files spares only a second attempt's fetch.")
+    if not any(task.files for task in graph.tasks):
+        because = "on a first attempt, since the workload names no files"
+        shared.note_no_effect(options, ("reuse_files",), because)
 
 
 def note_on_the_outcome(
     plan: TasksPlan, outcome: TasksOutcome, metrics: dict[str, Any], tables: dict[str, Table]
 ) -> None:
-    options, first_release = plan.options, plan.graph.first_release
-    if first_release < plan.first_arrival:
+    options, attempts = plan.options, tables["tasks"]
+    if (first_release := plan.graph.first_release) < plan.first_arrival:
         note(
             f"makespan counts from the first release, at {first_release:.15g} s, but no task is "
             f"ready before {plan.first_arrival:.15g} s. Give every task a release to change that."
         )
-    if options.fill and "allocation" not in tables:
-        note("Some tasks waited or ended early, so there is no curve of allocated against arrived.")
-    if metrics["dropped_tasks"] and not options.fill:
+    _note_inputs_on_a_worker(plan)
+    if options.fill:
+        if "allocation" not in tables:
+            note(
+                "Some tasks waited or ended early, so there is no curve of allocated against "
+                "arrived."
+            )
+        return
+    if metrics["dropped_tasks"]:
         dropped = counted(metrics["dropped_tasks"], "task")
         note(f"No host had room for {dropped}. Times describe only the tasks that ran.")
-    if again := metrics["bytes_fetched_again"]:
-        note(
-            f"Hosts fetched {units.with_prefix(again, 'B')} of files that they had fetched before, "
-            f"{again / metrics['bytes_moved']:.0%} of all that moved. --reuse-files keeps them."
-        )
     _note_distance_from_the_plan(metrics)
-    if outcome.score_assumes_room and not options.planner:
-        attempts = tables["tasks"]
-        if queued := int(is_before(attempts["inputs_arrived"], attempts["start"]).sum()):
-            _note_full_hosts(options, queued)
+    if outcome.score_assumes_room and outcome.dispatch == "push" and not options.planner:
+        _note_full_hosts(options, attempts)
+    _note_devices(plan, select(attempts, ~np.isnan(attempts["start"])))
+
+
+def _note_inputs_on_a_worker(plan: TasksPlan) -> None:
+    master = plan.platform.master
+    if master in plan.platform.workers and any(task.input_bytes for task in plan.graph.tasks):
+        note(
+            f"The inputs start on {master.name!r}, which is the master's host and a worker too, so "
+            "tasks there do not fetch them. A host with the property role=master runs no task."
+        )
 
 
 def _note_distance_from_the_plan(metrics: dict[str, Any]) -> None:
@@ -64,13 +76,35 @@ def _note_distance_from_the_plan(metrics: dict[str, Any]) -> None:
     if planned and taken and max(taken / planned, planned / taken) > _FAR_FROM_THE_PLAN:
         note(
             f"The run took {units.rounded(taken)} s, and the plan {units.rounded(planned)} s. "
-            "A planner does not see transfers that share links, nor noise, slow hosts or failures."
+            "A planner does not see transfers that share links, SimGrid's factors on latency and "
+            "bandwidth, noise, slow hosts or failures."
         )
 
 
-def _note_full_hosts(options: TasksOptions, queued: int) -> None:
-    if options.dispatch == "push" and options.when_full == "wait":
+def _note_full_hosts(options: TasksOptions, attempts: Table) -> None:
+    queued = int(is_before(attempts["inputs_arrived"], attempts["start"]).sum())
+    if queued and options.when_full == "wait":
         note(
-            f"{counted(queued, 'task')} queued on a full host, which {describe(options.score)} is "
-            "not made to judge. Its system scores only hosts with room, as --dispatch pull does."
+            f"Under --dispatch push, {counted(queued, 'task')} queued on a full host, which "
+            f"{describe(options.score)} is not made to judge. Its default is --dispatch pull."
         )
+
+
+def _note_devices(plan: TasksPlan, ran: Table) -> None:
+    if plan.platform.has_wattages:
+        for name, devices in (("gpus", "GPUs"), ("fpgas", "FPGAs")):
+            if ran[name].any():
+                note(f"The energy leaves out the power of {devices}: only cores add to the load.")
+    if _some_shared_a_gpu(ran):
+        note("Tasks that share a GPU are taken not to slow each other.")
+
+
+def _some_shared_a_gpu(ran: Table) -> bool:
+    shares = select(ran, (ran["gpus"] > 0) & (ran["gpus"] < 1))
+    busy_until: dict[tuple[str, str], float] = {}
+    for row in np.argsort(shares["start"]):
+        gpu = shares["host"][row], shares["gpu_ids"][row]
+        if gpu in busy_until and is_before(shares["start"][row], busy_until[gpu]):
+            return True
+        busy_until[gpu] = shares["finish"][row]
+    return False

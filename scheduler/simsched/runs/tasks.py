@@ -73,7 +73,7 @@ def run_tasks(platform: PathLike, workload: Any, **options: Any) -> Result:
         "tasks",
         tables,
         shared.Workers(history, plan.resources, outcome.flags, energy),
-        options=plan.options,
+        options=plan.options.but(dispatch=outcome.dispatch),
         inputs=inputs,
         metrics=metrics,
         logged=logged,

@@ -29,6 +29,9 @@ def fastest(hosts: Hosts, task: Task) -> Column:
     return -hosts.speed
 
 
+fastest.assumes_room = True  # type: ignore[attr-defined]
+
+
 def earliest_finish(hosts: Hosts, task: Task) -> Column:
     finish: Column = np.maximum(hosts.queue_time, hosts.fetch_time) + hosts.run_time
     finish = finish.round(9)  # so that rounding does not settle ties
@@ -37,6 +40,9 @@ def earliest_finish(hosts: Hosts, task: Task) -> Column:
 
 def data_local(hosts: Hosts, task: Task) -> Keys:
     return hosts.fetch_bytes, load_speed(hosts, task)
+
+
+data_local.assumes_room = True  # type: ignore[attr-defined]
 
 
 def best_fit(hosts: Hosts, task: Task) -> Keys:

@@ -36,6 +36,11 @@ class Task(msgspec.Struct, frozen=True, gc=False):
         return labels
 
     @property
+    def asks_for_cpu(self) -> bool:
+        """False only for a pod whose request is 0. It holds a thousandth of a core."""
+        return bool(self._fact("asks_for_cpu"))
+
+    @property
     def successors(self) -> tuple["Task", ...]:
         return tuple(self._fact("successors"))
 

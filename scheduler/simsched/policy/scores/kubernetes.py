@@ -1,6 +1,6 @@
 """kube-scheduler's scores for resources. It prefers the highest, so they are negated here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,6 +9,11 @@ import numpy as np
 from simsched import Hosts, InputError, Task
 
 Column = Any  # a numpy array, with a row for each host
+
+# What a missing request counts as, in the score only, so that such pods do not pile up.
+STAND_IN_CORES = 0.1
+STAND_IN_MEMORY = 200 * 2**20
+LEAST_CORES = 0.001  # what a pod holds here if it asks for no CPU
 
 
 class Resource(NamedTuple):
@@ -58,29 +63,96 @@ def on_curve(points: Sequence[tuple[int, int]], x: Column) -> Column:
     return y
 
 
+def hosts_to_score(hosts: int, percentage: float) -> int:
+    """The search for hosts with room stops at this many. A percentage of 0 adapts to the size."""
+    percentage = percentage or max(5, 50 - hosts // 125)
+    return max(100, int(hosts * percentage // 100))
+
+
+def without_requests(hosts: Hosts, task: Task) -> tuple[Column, Column]:
+    """How many tasks, the new one included, ask for no CPU, and how many for no memory."""
+    return (
+        hosts.tasks_without_cpu + (not task.asks_for_cpu),
+        hosts.tasks_without_memory + (hosts.needed_memory == 0),
+    )
+
+
 class ResourceScore:
-    """What the scores share: a weight for each resource."""
+    """What the scores share: a weight for each resource, and the choice of hosts to score."""
 
     assumes_room = True
 
     def __init__(
-        self, cores: float = 1, memory: float = 1, gpus: float = 0, fpgas: float = 0
+        self,
+        cores: float = 1,
+        memory: float = 1,
+        gpus: float = 0,
+        fpgas: float = 0,
+        percentage: float = 0,
+        stand_ins: bool = True,
     ) -> None:
         self.weights = {"cores": cores, "memory": memory, "gpus": gpus, "fpgas": fpgas}
         if min(self.weights.values()) < 0 or not any(self.weights.values()):
             raise InputError("weights cannot be negative, and one must be above zero")
+        if not 0 <= percentage <= 100:
+            raise InputError(f"percentage is {percentage:g}; expected 1 to 100, or 0 to adapt")
+        self.percentage = percentage
+        self.stand_ins = stand_ins
+        self.cluster_size = 0
+        self.next_start = 0
+
+    def before_run(self, hosts: Hosts, tasks: Sequence[Task]) -> None:
+        self.cluster_size = len(hosts)
 
     def score(self, hosts: Hosts, task: Task) -> Column:
-        return -self.points(list(self.resources(hosts))) * np.ones(len(hosts))
+        return np.where(self.sample(hosts), -self.points(hosts, task), np.inf)
 
-    def points(self, resources: list[Resource]) -> Column:
+    def points(self, hosts: Hosts, task: Task) -> Column:
         raise NotImplementedError
 
-    def resources(self, hosts: Hosts) -> Iterator[Resource]:
+    def sample(self, hosts: Hosts) -> Column:
+        """Which hosts are scored. Each search goes on from where the last one stopped."""
+        wanted = hosts_to_score(self.cluster_size, self.percentage)
+        is_scored = np.ones(len(hosts), bool)
+        if len(hosts) > wanted:
+            in_turn = np.roll(np.arange(len(hosts)), -hosts.index.searchsorted(self.next_start))
+            is_scored[in_turn[wanted:]] = False
+            self.next_start = hosts.index[in_turn[wanted]]
+        return is_scored
+
+    def allocated(self, hosts: Hosts, task: Task) -> list[Resource]:
+        """With the new task. A stand-in counts for each request that is missing."""
+        if not self.stand_ins:
+            return self.resources(hosts, {})
+        no_cpu, no_memory = without_requests(hosts, task)
+        more = {"cores": no_cpu * (STAND_IN_CORES - LEAST_CORES)}
+        more["memory"] = no_memory * STAND_IN_MEMORY
+        return self.resources(hosts, more)
+
+    def balance(self, hosts: Hosts, task: Task, classic: bool) -> Column:
+        """From 50 to 100, by how much better the task leaves the host balanced than it finds it."""
+        if classic:
+            return balanced_allocation(self.resources(hosts, {}))
+        asked = {name: hosts[f"needed_{name}"] for name in self.weights}
+        asks_for_any = sum(
+            asked[name] > 0
+            for name, weight in self.weights.items()
+            if weight and (name != "cores" or task.asks_for_cpu)
+        )
+        with_task = {"cores": -LEAST_CORES * without_requests(hosts, task)[0]}
+        without_task = {name: -amount for name, amount in asked.items()}
+        without_task["cores"] -= LEAST_CORES * hosts.tasks_without_cpu
+        after = balanced_allocation(self.resources(hosts, with_task))
+        before = balanced_allocation(self.resources(hosts, without_task))
+        return np.where(asks_for_any, 50 + (50 + after - before) // 2, 0)
+
+    def resources(self, hosts: Hosts, more: Mapping[str, Column]) -> list[Resource]:
+        """`more` is added to what the tasks hold, the new one included."""
+        resources = []
         for name, weight in self.weights.items():
             if not weight:
                 continue
-            capacity, spare = hosts[name], hosts[f"spare_{name}"]
+            capacity, spare = hosts[name], hosts[f"spare_{name}"] - more.get(name, 0)
             counts = (capacity > 0) & (capacity < np.inf)
             if name in ("gpus", "fpgas"):
                 counts &= hosts[f"needed_{name}"] > 0
@@ -89,19 +161,38 @@ class ResourceScore:
             if counts.any():
                 capacity = np.where(counts, capacity, 1)
                 left = np.minimum(np.maximum(spare, 0), capacity)
-                yield Resource(np.where(counts, float(weight), 0), capacity, capacity - left)
+                weights = np.where(counts, float(weight), 0)
+                resources.append(Resource(weights, capacity, capacity - left))
+        return resources
 
 
 class LeastAllocated(ResourceScore):
-    points = staticmethod(least_allocated)
+    def points(self, hosts: Hosts, task: Task) -> Column:
+        return least_allocated(self.allocated(hosts, task))
 
 
 class MostAllocated(ResourceScore):
-    points = staticmethod(most_allocated)
+    def points(self, hosts: Hosts, task: Task) -> Column:
+        return most_allocated(self.allocated(hosts, task))
 
 
 class BalancedAllocation(ResourceScore):
-    points = staticmethod(balanced_allocation)
+    """`classic` is the formula from before Kubernetes 1.36."""
+
+    def __init__(
+        self,
+        cores: float = 1,
+        memory: float = 1,
+        gpus: float = 0,
+        fpgas: float = 0,
+        percentage: float = 0,
+        classic: bool = False,
+    ) -> None:
+        super().__init__(cores, memory, gpus, fpgas, percentage)
+        self.classic = classic
+
+    def points(self, hosts: Hosts, task: Task) -> Column:
+        return self.balance(hosts, task, self.classic)
 
 
 class Kube(ResourceScore):
@@ -116,12 +207,24 @@ class Kube(ResourceScore):
         memory: float = 1,
         gpus: float = 0,
         fpgas: float = 0,
+        percentage: float = 0,
+        stand_ins: bool = True,
+        classic: bool = False,
     ) -> None:
-        super().__init__(cores, memory, gpus, fpgas)
-        self.plugins = {least_allocated: least, balanced_allocation: balanced, most_allocated: most}
+        super().__init__(cores, memory, gpus, fpgas, percentage, stand_ins)
+        self.least = least
+        self.balanced = balanced
+        self.most = most
+        self.classic = classic
 
-    def points(self, resources: list[Resource]) -> Any:
-        return sum(weight * plugin(resources) for plugin, weight in self.plugins.items() if weight)
+    def points(self, hosts: Hosts, task: Task) -> Column:
+        allocated = self.allocated(hosts, task)
+        points = self.least * least_allocated(allocated)
+        if self.balanced:
+            points = points + self.balanced * self.balance(hosts, task, self.classic)
+        if self.most:
+            points = points + self.most * most_allocated(allocated)
+        return points
 
 
 class CapacityRatio(ResourceScore):
@@ -134,8 +237,10 @@ class CapacityRatio(ResourceScore):
         memory: float = 1,
         gpus: float = 0,
         fpgas: float = 0,
+        percentage: float = 0,
+        stand_ins: bool = True,
     ) -> None:
-        super().__init__(cores, memory, gpus, fpgas)
+        super().__init__(cores, memory, gpus, fpgas, percentage, stand_ins)
         pairs = [point.strip().partition("/") for point in str(shape).split("+")]
         self.curve = [(int(x), 10 * int(y)) for x, _, y in pairs if x.isdecimal() and y.isdecimal()]
         rises = all(x0 < x1 for (x0, _), (x1, _) in pairwise(self.curve))
@@ -145,7 +250,8 @@ class CapacityRatio(ResourceScore):
                 "with whole utilizations that rise from 0 to 100, and whole scores from 0 to 10"
             )
 
-    def points(self, resources: list[Resource]) -> Column:
+    def points(self, hosts: Hosts, task: Task) -> Column:
+        resources = self.allocated(hosts, task)
         scores = [on_curve(self.curve, percent_used(resource)) for resource in resources]
         weights = [r.weight * (score > 0) for r, score in zip(resources, scores, strict=True)]
         return np.floor(weighted_mean(scores, weights) + 0.5)

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 
 from simsched.common import units
+from simsched.common.errors import InputError
 from simsched.common.rules import from_text
 from simsched.options.declare import file
 from simsched.policy.scores import basic, gpu_sharing, kubernetes, packing
@@ -40,9 +41,19 @@ def built_in_scores() -> dict[str, Callable[..., object]]:
 
 
 def _with_numbers(score: Callable[..., object]) -> Callable[..., object]:
+    by_type: dict[type, Callable[[str], object]] = {
+        float: units.signed(units.factor),
+        bool: one_or_zero,
+    }
     parameters = inspect.signature(score).parameters.values()
-    numbers = (each.name for each in parameters if each.annotation is float)
-    return from_text(score, dict.fromkeys(numbers, units.signed(units.factor)))
+    readers = {p.name: by_type[p.annotation] for p in parameters if p.annotation in by_type}
+    return from_text(score, readers)
+
+
+def one_or_zero(text: str) -> bool:
+    if text.lower() not in ("0", "1", "false", "true"):
+        raise InputError(f"cannot use {text!r}; expected 1 or 0")
+    return text.lower() in ("1", "true")
 
 
 def _fgd(classes: str | None = None) -> gpu_sharing.Fgd:

@@ -107,8 +107,8 @@ class Dispatcher:
 class PlannedDispatcher(Dispatcher):
     """Keeps to the planned hosts and order. A task whose host cannot take it goes by the score."""
 
-    def __init__(self, graph: Graph, placer: Placer, slots: list[Slot]) -> None:
-        super().__init__(graph, placer)
+    def __init__(self, graph: Graph, placer: Placer, slots: list[Slot], *, pull: bool) -> None:
+        super().__init__(graph, placer, pull=pull)
         self._slots = {slot.task: (turn, slot.host) for turn, slot in enumerate(slots)}
         self._lines: dict[int, deque[int]] = {}
         for slot in slots:

@@ -20,6 +20,8 @@ _ROW_OF = {
 }
 _OF_THE_HOST = (
     "tasks",
+    "tasks_without_cpu",
+    "tasks_without_memory",
     "free_gpu_milli",
     *(f"free_{name}" for name in HELD),
     "asleep",
@@ -37,7 +39,11 @@ class HostColumns:
         own, for_the_task = (POWER_COLUMNS, ["added_energy"]) if power.is_known else ((), [])
         self._own_names = dict.fromkeys([*states.resources, *_OF_THE_HOST, *own])
         self._names = dict.fromkeys([*self._own_names, *_FOR_THE_TASK, *for_the_task])
-        self._task_counts = read_only(states.task_counts)
+        self._counts = {
+            "tasks": read_only(states.task_counts),
+            "tasks_without_cpu": read_only(states.tasks_without_cpu),
+            "tasks_without_memory": read_only(states.tasks_without_memory),
+        }
 
     def of_all(self) -> Hosts:
         """Every host, with the columns that do not depend on a task."""
@@ -55,8 +61,8 @@ class HostColumns:
             if prefix == "free_":
                 amounts = np.maximum(states.left()[row], 0)
             return amounts / PARTS[row]
-        if name == "tasks":
-            return self._task_counts
+        if name in self._counts:
+            return self._counts[name]
         if name == "free_gpu_milli":
             return read_only(states.free_gpus())
         if name in states.resources:

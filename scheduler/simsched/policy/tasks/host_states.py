@@ -50,6 +50,8 @@ class HostStates:
         self.matcher = Matcher(resources, self.capacity)
         self.size = len(resources["name"])
         self.task_counts = np.zeros(self.size)
+        self.tasks_without_cpu = np.zeros(self.size)
+        self.tasks_without_memory = np.zeros(self.size)
         self.ran_on = {MASTER: master}  # where each output lies
         self._given: list[dict[Assignment, None]] = [{} for _ in range(self.size)]
         self._given_gpus: list[dict[Assignment, None]] = [{} for _ in range(self.size)]
@@ -80,7 +82,7 @@ class HostStates:
         if assignment.need[1]:
             self._given_gpus[host][assignment] = None
             self._gpus_are_stale.add(host)
-        self._changed(host)
+        self._count(assignment, 1)
         if host not in self._forecast_is_stale:
             self._predict(assignment)
 
@@ -93,7 +95,7 @@ class HostStates:
         if assignment.need[1]:
             del self._given_gpus[host][assignment]
             self._gpus_are_stale.add(host)
-        self._changed(host)
+        self._count(assignment, -1)
         self._forecast_is_stale.add(host)
 
     def left(self) -> Column:
@@ -158,8 +160,13 @@ class HostStates:
         waits: Column = np.maximum(self.boot_waits(), chosen - self.now)
         return waits
 
-    def _changed(self, host: int) -> None:
+    def _count(self, assignment: Assignment, change: int) -> None:
+        host, requires = assignment.host, assignment.implementation.requires
         self.task_counts[host] = len(self._given[host])
+        if not requires.asks_for_cpu:
+            self.tasks_without_cpu[host] += change
+        if not requires.memory:
+            self.tasks_without_memory[host] += change
         self._left_is_stale.add(host)
 
     def _predict(self, given: Assignment) -> None:

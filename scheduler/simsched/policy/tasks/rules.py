@@ -11,7 +11,7 @@ from simsched.options.tasks import TasksOptions
 from simsched.policy.planners import by_rank, greedy
 from simsched.policy.planners.planning import Planner
 from simsched.policy.scores.interface import Score
-from simsched.policy.scores.rules import built_in_scores
+from simsched.policy.scores.rules import built_in_scores, one_or_zero
 from simsched.policy.speculation.rules import load_speculation
 from simsched.policy.speculation.speculator import Slow
 from simsched.policy.tasks import orders
@@ -20,9 +20,8 @@ from simsched.policy.tasks.dispatcher import TaskOrder
 
 def _with_waves(planner: Callable[..., Any]) -> Callable[..., Planner]:
     def make(waves: str = "0") -> Planner:
-        if waves.lower() not in ("0", "1", "false", "true"):
-            raise InputError(f"waves: cannot use {waves!r}; expected 1 or 0")
-        return partial(planner, waves=waves.lower() in ("1", "true"))
+        with located("waves"):
+            return partial(planner, waves=one_or_zero(waves))
 
     return make
 

@@ -45,6 +45,8 @@ class TaskViews:
     def fact(self, name: str, task: int) -> Any:
         if name == "labels":
             return MappingProxyType(self._graph.tasks[task].labels)
+        if name == "asks_for_cpu":
+            return self._graph.tasks[task].implementations[0].requires.asks_for_cpu
         if name == "successors":
             return [self.one(successor) for successor, _ in self._graph.successors[task]]
         return self._column(name)[task]

@@ -60,6 +60,7 @@ class TasksOutcome:
     speed_readings: SpeedReadings = field(default_factory=dict)
     power_changes: list[PowerChange] = field(default_factory=list)
     score_assumes_room: bool = False
+    dispatch: str = "push"  # the one that was used, which the score may decide
 
 
 def rows_of(

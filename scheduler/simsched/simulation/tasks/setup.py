@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from simsched.common.errors import InputError
-from simsched.common.rules import owner_of
+from simsched.common.rules import declared_by
 from simsched.platform.machine import Machine
 from simsched.policy.planners.graph import DraftPlan, TaskGraph
 from simsched.policy.planners.planning import make_plan
@@ -28,7 +28,8 @@ def make_policy(
     plan: TasksPlan, rules: TaskRules, probe: Probe, outcome: TasksOutcome
 ) -> tuple[Placer, Dispatcher]:
     graph, options = plan.graph, plan.options
-    outcome.score_assumes_room = bool(getattr(owner_of(rules.score), "assumes_room", False))
+    outcome.score_assumes_room = bool(declared_by(rules.score, "assumes_room"))
+    outcome.dispatch = options.dispatch or ("pull" if outcome.score_assumes_room else "push")
     master, workers = plan.platform.master, plan.platform.workers
 
     def route(source: int, target: int) -> tuple[float, float]:
@@ -62,9 +63,9 @@ def make_policy(
         placer.log = outcome.decisions = []
     for prepare in rules.hooks("before_run", 2):
         prepare(columns.of_all(), views_of(plan.workload).all())
+    drop = options.when_full == "drop"
+    pull = outcome.dispatch == "pull" and not drop
     if not rules.planner:
-        drop = options.when_full == "drop"
-        pull = options.dispatch == "pull" and not drop
         return placer, Dispatcher(graph, placer, rules.order, pull=pull, drop=drop)
 
     matcher = Matcher(plan.resources, largest_capacity(plan.resources, plan.resizes))
@@ -72,4 +73,4 @@ def make_policy(
     slots = make_plan(rules.planner, draft, TaskGraph(draft, placer.tasks.all, columns.of_all()))
     outcome.planned_finish = max(slot.finish for slot in slots)
     outcome.planned_starts = [draft.slots[task].start for task in range(plan.size)]
-    return placer, PlannedDispatcher(graph, placer, slots)
+    return placer, PlannedDispatcher(graph, placer, slots, pull=pull)

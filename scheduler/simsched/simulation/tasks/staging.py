@@ -55,6 +55,7 @@ class DataStaging:
         self._awaited: dict[TaskAttempt, list[_Delivery]] = {}
         self._to_begin: defaultdict[int, deque[_Delivery]] = defaultdict(deque)
         self._under_way: defaultdict[int, set[_Delivery]] = defaultdict(set)
+        self._sent_ahead: defaultdict[int, dict[_Delivery, None]] = defaultdict(dict)  # under way
         self._dirty: set[int] = set()  # the hosts that may be able to begin a fetch
         self._reads: dict[int, dict[int, list[File]]] = {}  # of tasks that were sent something
 
@@ -64,10 +65,13 @@ class DataStaging:
             (slot, task) for task in readers if (slot := self._dispatcher.planned_slot(task))
         ]
         for (_, host), task in sorted(planned):
+            if host in self._state.outages.down:
+                continue
             if task not in self._reads:
                 self._reads[task] = self._copies.read_by(task)
             wanted = self._state.now, self._hosts.ran_on[writer], self._reads[task].get(writer, [])
             if delivery := self._send_for([wanted], host, is_ahead=True):
+                self._sent_ahead[host][delivery] = None
                 self._state.give(delivery.transfer, partial(self._on_arrival, delivery))
 
     def provide(self, attempt: TaskAttempt) -> None:
@@ -101,11 +105,22 @@ class DataStaging:
         for delivery in self._awaited.pop(attempt, ()):
             delivery.waiting.pop(attempt, None)
             if not (delivery.waiting or delivery.has_arrived or delivery.is_ahead):
-                self._state.stop(delivery.transfer)
-                self._free_its_place(delivery)
-                self._copies.forget(delivery.files, delivery.host)
-                for file in delivery.files:
-                    self._delivery_of.pop((file, delivery.host), None)
+                self._cancel(delivery)
+
+    def on_failure(self, host: int) -> None:
+        """Its attempts have been stopped. It keeps the files that have arrived, and no others."""
+        for delivery in list(self._sent_ahead[host]):
+            self._cancel(delivery)
+
+    def is_sending_ahead_to(self, host: int) -> bool:
+        return bool(self._sent_ahead[host])
+
+    def _cancel(self, delivery: _Delivery) -> None:
+        self._state.stop(delivery.transfer)
+        self._free_its_place(delivery)
+        self._copies.forget(delivery.files, delivery.host)
+        for file in delivery.files:
+            self._delivery_of.pop((file, delivery.host), None)
 
     def _fetch(self, attempt: TaskAttempt) -> None:
         host, inputs = attempt.worker, self._hosts.inputs(attempt.task, self._state.now)
@@ -156,6 +171,7 @@ class DataStaging:
 
     def _free_its_place(self, delivery: _Delivery) -> None:
         self._under_way[delivery.host].discard(delivery)
+        self._sent_ahead[delivery.host].pop(delivery, None)
         self._dirty.add(delivery.host)
 
 

@@ -213,6 +213,7 @@ class TasksState(StateMachine[TasksOutcome]):
                     self._take_back(attempt, "failed")
                 for attempt in list(queue.waiting):
                     self._take_back(attempt, "cancelled")
+                self._staging.on_failure(host)
 
     def _on_resize(self, resize: Resize) -> None:
         capacity = resize.capacity * PARTS[resize.resource]

@@ -32,6 +32,7 @@ class Requirements(msgspec.Struct, frozen=True, cache_hash=True):
     queues: frozenset[str] = frozenset()
     walltime: float = math.inf
     gpu_model: str = ""  # those that it accepts, with | between them
+    asks_for_cpu: bool = True  # a pod may ask for none, though it holds the least that a task can
 
     @property
     def held(self) -> tuple[float, float, float, float]:

@@ -33,7 +33,8 @@ def read_pods(text: str, path: Path, reference_speed: float | None) -> list[Task
         work = Implementation(seconds * (reference_speed or 0) * requires.cores, requires)
         tasks.append(TaskRecord(row.text("name"), [work], release=release, labels=labels(row)))
     if without_cpu:
-        note(f"a cpu_milli of 0 is taken as 1, in {counted(without_cpu, 'pod')}.", path)
+        pods = counted(without_cpu, "pod")
+        note(f"a pod with a cpu_milli of 0 holds a thousandth of a core: {pods} in all.", path)
     return tasks
 
 
@@ -50,6 +51,7 @@ def _requirements(row: Row) -> Requirements:
         gpus=units.gpus(count * each / 1000),
         memory=float(round(row.value("memory_mib", units.number) * 2**20)),
         gpu_model=row.label("gpu_spec"),
+        asks_for_cpu=row.value("cpu_milli", units.whole) > 0,
     )
 
 
