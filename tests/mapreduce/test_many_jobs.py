@@ -16,7 +16,9 @@ def job(maps, seconds=10, submit=0, reduces=0, **more):
 
 
 def run(files, workers, jobs, **options):
-    return simsched.run_mapreduce(files.cluster(workers, cores=16, lat="0s"), jobs, **options)
+    slots = {} if "slots" in options else {"map_slots": 2, "reduce_slots": 2}
+    platform = files.cluster(workers, cores=16, lat="0s")
+    return simsched.run_mapreduce(platform, jobs, **slots | options)
 
 
 def assigned(result, phase="map"):
@@ -210,7 +212,7 @@ def test_explain_tells_of_a_job_and_of_its_tasks(files):
 def test_check_finds_a_pool_over_its_maximum_and_an_early_start(files):
     pools = files.write("pools.toml", "[pools.a]\nmax_share = 2")
     result = run(files, 2, [job(4, pool="a")], scheduler="fair", pools=pools, **AT_ONCE)
-    assert faults(result, files.folder) == [] and notes(result) == ""
+    assert faults(result, files.folder) == [] and "pool" not in notes(result)
     result.pools["max_share"][0], result.jobs["submit"][0] = 1, 5
     found = " ".join(faults(result, files.folder))
     assert "makes 2 in pool a, capped at 1" in found

@@ -5,11 +5,11 @@ from typing import Any
 
 from simsched.common import units
 from simsched.common.errors import InputError
-from simsched.common.notes import note
 from simsched.options.declare import Convert, Joined, Rule, file, joined, option, rule, several
 from simsched.options.shared import SPECULATION_HELP, NoiseOptions, interval
 
 MOST_MEBIBYTES = 2**16  # a bare chunk size under this looks like MiB, and one over it like bytes
+_DEFAULT_SLOTS = "Default: the job file's, or one for each core and at least 2."
 
 
 def _cost(convert: Convert) -> Convert:
@@ -21,7 +21,7 @@ def chunk_size(value: object) -> float:
     if str(value)[-1:].isalpha():
         return units.memory(value)
     if (mebibytes := units.number(value)) >= MOST_MEBIBYTES:
-        note(f"A chunk_size of {value} is read as MiB. If it is in bytes, write {value}B.")
+        raise InputError(f"{value} would be MiB; write {value}B, or {value}MiB if you mean that")
     return mebibytes * 2**20
 
 
@@ -62,10 +62,10 @@ def _job_sizes(value: object) -> Joined:
 
 class MapReduceOptions(NoiseOptions):
     scheduler: object = option(
-        "fifo",
+        None,
         Rule(("fifo", "fair")),
         "RULE",
-        "Which job gets a slot: fifo, fair, or file.py:Name.",
+        "Which job gets a slot: fifo, fair, or file.py:Name. Default: fifo, or fair with --pools.",
     )
     pools: Path | None = option(None, file, "FILE", "A TOML file of the pools' weights and shares.")
     delay: Joined | None = option(
@@ -76,10 +76,10 @@ class MapReduceOptions(NoiseOptions):
     )
     speculation: object = option("hadoop", rule, "RULE", SPECULATION_HELP)
     map_slots: int | None = option(
-        None, units.count, "N", "The map slots of each worker. Default: the job file's, or 2."
+        None, units.count, "N", f"The map slots of each worker. {_DEFAULT_SLOTS}"
     )
     reduce_slots: int | None = option(
-        None, units.whole, "N", "The reduce slots of each worker. Default: the job file's, or 2."
+        None, units.whole, "N", f"The reduce slots of each worker. {_DEFAULT_SLOTS}"
     )
     slots: int | None = option(
         None,

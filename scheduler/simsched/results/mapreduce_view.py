@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simsched.common.columns import Column
 from simsched.results.result import Result
 from simsched.results.tables import Table, row_count, text
 
@@ -24,9 +25,15 @@ def jobs_of(result: Result) -> Table:
     return names | {name: np.array([value]) for name, value in figures.items()}
 
 
-def slots_of(result: Result) -> dict[tuple[str, ...], int]:
+def slots_of(result: Result) -> dict[tuple[str, ...], Column]:
     """How many slots each worker has, by the phases that may use them."""
+    cores = result.hosts["cores"]
     if shared := result.options.get("slots"):
-        return {("map", "reduce"): shared}
+        return {("map", "reduce"): np.full(len(cores), shared)}
     stated = result.summary.get("job") or result.options
-    return {(phase,): stated[f"{phase}_slots"] for phase in ("map", "reduce")}
+    counts = {(phase,): stated[f"{phase}_slots"] for phase in ("map", "reduce")}
+    # Where no count is recorded, the workers differ in their cores.
+    return {
+        phases: np.maximum(cores, 2) if count is None else np.full(len(cores), count)
+        for phases, count in counts.items()
+    }

@@ -9,11 +9,13 @@ import numpy as np
 from simsched.common.bounds import check_end, clock_origin
 from simsched.common.errors import InputError
 from simsched.common.files import PathLike
-from simsched.common.notes import collecting_notes
+from simsched.common.notes import collecting_notes, note
 from simsched.common.processes import taking_turns
+from simsched.common.units import with_prefix
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
+from simsched.platform.model import Host
 from simsched.platform.racks import racks_of
 from simsched.platform.reference_speed import speed_of_a_log
 from simsched.policy.mapreduce.rules import load_mapreduce_rules
@@ -30,6 +32,8 @@ from simsched.workload.in_memory import as_file
 from simsched.workload.mapreduce.load import load_jobs
 from simsched.workload.mapreduce.model import COSTS, USUAL_SLOTS, Workload
 from simsched.workload.mapreduce.pools import Pool, pools_of
+
+_SLOT_OPTIONS = ("map_slots", "reduce_slots")
 
 
 @taking_turns()
@@ -86,9 +90,10 @@ def plan_mapreduce(
         job, options, len(workers), lambda: options.reference_speed or speed_of_a_log(site)
     )
     _note_no_effect(options, workload)
-    options = _resolved(options, workload, len(workers))
-    slots = _slots(options)
-    if slots.get("reduce") == 0 and any(each.reduces for each in workload.jobs):
+    _note_assumptions(options, workload, workers)
+    options = _resolved(options, workload, workers)
+    slots = _slots(options, workers)
+    if 0 in slots.get("reduce", ()) and any(each.reduces for each in workload.jobs):
         raise InputError(
             f"{job}: the reduces have no slot to run in; set reduce_slots to 1 or more"
         )
@@ -113,27 +118,59 @@ def _note_no_effect(options: MapReduceOptions, workload: Workload) -> None:
         of_swim = ("scale", "map_rate", "reduce_rate", "reference_speed")
         shared.note_no_effect(options, of_swim, "except on a SWIM trace")
     if options.slots:
-        shared.note_no_effect(options, ("map_slots", "reduce_slots"), "with --slots")
+        shared.note_no_effect(options, _SLOT_OPTIONS, "with --slots")
     if options.scheduler == "fifo":
         shared.note_no_effect(options, ("pools",), "under --scheduler fifo")
 
 
-def _resolved(options: MapReduceOptions, workload: Workload, workers: int) -> MapReduceOptions:
+def _resolved(
+    options: MapReduceOptions, workload: Workload, workers: list[Host]
+) -> MapReduceOptions:
     """With the defaults that depend on the workload and the platform filled in."""
+    slots = set(_slots_by_cores(workers))
+    same_slots = slots.pop() if len(slots) == 1 else None  # or else each worker has its own
     usual = {
-        "heartbeat": float(max(3, workers // 100)),
+        "scheduler": "fair" if options.pools else "fifo",
+        "heartbeat": float(max(3, len(workers) // 100)),
         "chunk_placement": "hdfs" if workload.is_list else "spread",
         "reference_speed": workload.reference_speed,
-        **{name: workload.slots.get(name, USUAL_SLOTS) for name in ("map_slots", "reduce_slots")},
+        **{name: workload.slots.get(name, same_slots) for name in _SLOT_OPTIONS},
         **({} if workload.is_list else {name: getattr(workload.jobs[0], name) for name in COSTS}),
     }
     return options.but(**{name: v for name, v in usual.items() if getattr(options, name) is None})
 
 
-def _slots(options: MapReduceOptions) -> dict[str, int]:
+def _slots(options: MapReduceOptions, workers: list[Host]) -> dict[str, list[int]]:
+    stated = {"map": options.map_slots, "reduce": options.reduce_slots}
     if options.slots:
-        return {SHARED: options.slots}
-    return {"map": options.map_slots or 0, "reduce": options.reduce_slots or 0}
+        stated = {SHARED: options.slots}
+    return {
+        kind: _slots_by_cores(workers) if count is None else [count] * len(workers)
+        for kind, count in stated.items()
+    }
+
+
+def _slots_by_cores(workers: list[Host]) -> list[int]:
+    return [max(USUAL_SLOTS, host.cores) for host in workers]
+
+
+def _note_assumptions(options: MapReduceOptions, workload: Workload, workers: list[Host]) -> None:
+    unstated = [
+        name
+        for name in _SLOT_OPTIONS
+        if getattr(options, name) is None and name not in workload.slots
+    ]
+    if unstated and not options.slots and max(_slots_by_cores(workers)) > USUAL_SLOTS:
+        note(
+            f"Nothing gives {' or '.join(unstated)}, so a worker has one for each core, "
+            "and at least two."
+        )
+    if workload.reference_speed and len(options.changed("map_rate", "reduce_rate")) < 2:
+        maps, reduces = (with_prefix(r, "Bps") for r in (options.map_rate, options.reduce_rate))
+        note(
+            f"A SWIM trace has no run times, so maps are taken to get through {maps} and reduces "
+            f"through {reduces}. --map-rate and --reduce-rate set these."
+        )
 
 
 def _refuse_endless_tasks(workload: Workload, name: PathLike, fastest: float) -> None:

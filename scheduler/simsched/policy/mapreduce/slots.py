@@ -9,23 +9,28 @@ SHARED = "shared"  # the kind of slot that either phase may use
 
 
 class Slots(Generic[A]):
-    def __init__(self, per_worker: dict[str, int], workers: int) -> None:
+    def __init__(self, per_worker: dict[str, list[int]], workers: int) -> None:
         """`per_worker` has the kinds map and reduce, or else only the kind shared."""
         self.per_worker = per_worker
         self.down: set[int] = set()  # the workers that the master knows to be down
         self.holders: list[dict[A, str]] = [{} for _ in range(workers)]  # with their slots' kinds
-        self.with_room = {kind: list(range(workers)) if n else [] for kind, n in per_worker.items()}
+        self.with_room = {
+            kind: [worker for worker, count in enumerate(counts) if count]
+            for kind, counts in per_worker.items()
+        }
+        self.in_cluster = {kind: sum(counts) for kind, counts in per_worker.items()}
         self._in_use = {kind: [0] * workers for kind in per_worker}
 
     def kind_for(self, phase: str) -> str:
         return SHARED if SHARED in self.per_worker else phase
 
     def has_room(self, kind: str, worker: int) -> bool:
-        return self._in_use[kind][worker] < self.per_worker[kind] and worker not in self.down
+        is_up = worker not in self.down
+        return is_up and self._in_use[kind][worker] < self.per_worker[kind][worker]
 
     def total(self, kind: str) -> int:
         """On the workers that are up."""
-        return self.per_worker[kind] * (len(self.holders) - len(self.down))
+        return self.in_cluster[kind] - sum(self.per_worker[kind][worker] for worker in self.down)
 
     def take(self, attempt: A, phase: str) -> None:
         self.holders[attempt.worker][attempt] = kind = self.kind_for(phase)

@@ -1,11 +1,15 @@
 """Asks a speculation rule, checks its answers, and flags the workers that it finds slow."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
+from simsched.common import units
 from simsched.common.columns import Column
 from simsched.common.errors import PolicyError
-from simsched.common.rules import items_of, optional_hook
+from simsched.common.instants import is_before
+from simsched.common.notes import note
+from simsched.common.rules import declared_by, items_of, optional_hook
 from simsched.common.states import Flags
 from simsched.policy.attempts import Attempt, Phase
 from simsched.policy.speculation.view import PhaseView, RunningTask, Watch
@@ -73,3 +77,19 @@ class Speculator:
     def _view(self, phase: Phase[Any], now: float) -> PhaseView:
         self._watch.now = now
         return self._views[phase]
+
+
+def note_if_too_brief(rule: Slow | None, phases: Iterable[Phase[Any]]) -> None:
+    """After a run, for a rule that looks only at tasks that have run for its `min_time`."""
+    min_time = declared_by(rule, "min_time") if rule else None
+    if not isinstance(min_time, Real):
+        return
+    attempts = [each for phase in phases for of_task in phase.attempts for each in of_task]
+    lives = (each.finish - each.assigned for each in attempts if each.finish >= each.assigned)
+    longest = max(lives, default=0)
+    if not is_before(min_time, longest) and not any(each.is_backup for each in attempts):
+        note(
+            f"No task lived longer than the speculation rule's min_time of "
+            f"{units.rounded(float(min_time))} s, so none could get a backup. "
+            "--speculation RULE:min_time=TIME sets it."
+        )

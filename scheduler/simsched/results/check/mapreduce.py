@@ -30,7 +30,8 @@ def audit_mapreduce(result: Result) -> Audit:
     ]
     for phases, slots in slots_of(result).items():
         in_these_slots = [row for row in attempts if row["phase"] in phases]
-        faults += _slot_faults(in_these_slots, slots)
+        slots_on = dict(zip(result.hosts["host"], slots, strict=True))
+        faults += _slot_faults(in_these_slots, slots_on)
         if result.options.get("scheduler") == "fair" and "pools" in result.tables:
             faults += _pool_faults(in_these_slots, jobs, as_rows(result.pools))
     for rows in by_job.values():
@@ -57,8 +58,9 @@ def _lasting(attempts: list[Record]) -> list[Record]:
     return [row for row in attempts if row["finish"] - row["assigned"] > TOLERANCE]
 
 
-def _slot_faults(attempts: list[Record], slots: int) -> Iterator[str]:
+def _slot_faults(attempts: list[Record], slots_on: dict[str, int]) -> Iterator[str]:
     for row, present in together(_lasting(attempts), "assigned"):
+        slots = slots_on.get(row["host"], 0)
         if len(present) > slots:
             yield f"{name_of(row)} makes {len(present)} on {row['host']}, which has {slots} slots"
 

@@ -110,7 +110,7 @@ def _first_wait(
     rivals = select(attempts, np.isin(attempts["phase"], phases))
     holders = rivals["job_id"][(rivals["assigned"] <= since) & (rivals["finish"] > since)]
     if len(holders):
-        total = slots * len(result.hosts["host"])
+        total = slots.sum()
         yield f"  At first, {some('job', holders)} held {len(holders):,} of the {total:,} slots."
     takers = rivals["job_id"][(rivals["assigned"] > since) & (rivals["assigned"] < assigned)]
     if len(takers):

@@ -92,7 +92,7 @@ def _phases(ran: Table, clock: Clock) -> Levels:
 def _schedule(result: Result, ran: Table, clock: Clock) -> Gantt:
     slots = sum(n for phases, n in slots_of(result).items() if np.isin(ran["phase"], phases).any())
     is_map, ones = ran["phase"] == "map", np.ones(len(ran["phase"]))
-    lanes = lanes_of(ran, result, ones, np.full(len(result.hosts["host"]), slots))
+    lanes = lanes_of(ran, result, ones, np.asarray(slots))
     fetched = np.fmin(ran["compute_start"], ran["finish"])
     fetching = kinds_of(ran, np.where(is_map, "fetching a chunk", "shuffle"))
     computing = kinds_of(ran, np.where(is_map, "map", "reduce"))
@@ -106,7 +106,7 @@ def _schedule(result: Result, ran: Table, clock: Clock) -> Gantt:
 
 def _shares(result: Result, ran: Table, clock: Clock) -> Iterator[Levels]:
     """For each kind of slot, who holds them over time."""
-    holders, hosts = _holders(result.jobs), len(result.hosts["host"])
+    holders = _holders(result.jobs)
     holder_of = dict(zip(result.jobs["job_id"], holders, strict=True))
     for phases, slots in slots_of(result).items():
         own = select(ran, np.isin(ran["phase"], phases))
@@ -118,10 +118,10 @@ def _shares(result: Result, ran: Table, clock: Clock) -> Iterator[Levels]:
             for name, colour in zip(sorted(set(holders)), PALETTE, strict=False)
             if (its := holder == name).any()
         }
-        series |= down_series(result, np.full(hosts, slots), clock)
+        series |= down_series(result, slots, clock)
         kind = f"{phases[0]} " if len(phases) == 1 else ""
         name, title = f"{kind}slots".replace(" ", "-"), f"Shares of the {kind}slots"
-        yield Levels(name, title, clock, "Slots", series, whole=slots * hosts)
+        yield Levels(name, title, clock, "Slots", series, whole=slots.sum())
 
 
 def _holders(jobs: Table) -> Column:

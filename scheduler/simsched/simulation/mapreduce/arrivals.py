@@ -67,7 +67,7 @@ class Arrivals:
         return job.record.flops(phase.name, task) * luck
 
     def _phase(self, name: str, size: int, job: str) -> Phase[Any]:
-        slots = len(self._speeds) * self._slots.per_worker[self._slots.kind_for(name)]
+        slots = self._slots.in_cluster[self._slots.kind_for(name)]
         phase = Phase[Any](name, [f"{name}-{task}" for task in range(size)], slots, job)
         self._first_task[phase] = self._tasks
         self._tasks += size

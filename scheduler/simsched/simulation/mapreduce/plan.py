@@ -37,7 +37,7 @@ class MapReduceOutcome:
 class MapReducePlan(Plan):
     options: MapReduceOptions
     workload: Workload
-    slots: dict[str, int]  # of each worker, by their kind
+    slots: dict[str, list[int]]  # of each worker, by their kind
     racks: tuple[int, ...]  # of each worker
     pools: dict[str, Pool]
 

@@ -12,6 +12,7 @@ from simsched.policy.mapreduce.dispatcher import Dispatcher, Pick
 from simsched.policy.mapreduce.job import ActiveJob
 from simsched.policy.mapreduce.rules import MapReduceRules
 from simsched.policy.mapreduce.slots import Slots
+from simsched.policy.speculation.speculator import note_if_too_brief
 from simsched.simulation.mapreduce import heartbeats
 from simsched.simulation.mapreduce.arrivals import Arrivals
 from simsched.simulation.mapreduce.attempts import (
@@ -85,6 +86,7 @@ class MapReduceState(StateMachine[MapReduceOutcome]):
 
     def outcome(self) -> MapReduceOutcome:
         jobs = self.arrivals.jobs
+        note_if_too_brief(self._rules.speculation, (phase for job in jobs for phase in job.phases))
         tasks = (attempts for job in jobs for phase in job.phases for attempts in phase.attempts)
         rows = [row_of(each, self._hosts[each.worker]) for attempts in tasks for each in attempts]
         finishes, flags = [self._finishes[job] for job in jobs], self.arrivals.flags

@@ -11,7 +11,7 @@ from simsched.platform.capabilities import PARTS
 from simsched.platform.outages import refuse_endless_retries, refuse_if_stalled
 from simsched.platform.resizes import Resize
 from simsched.policy.attempts import Phase
-from simsched.policy.speculation.speculator import Speculator
+from simsched.policy.speculation.speculator import Speculator, note_if_too_brief
 from simsched.policy.tasks.backups import Backups
 from simsched.policy.tasks.dispatcher import Drop
 from simsched.policy.tasks.host_states import Assignment
@@ -64,6 +64,7 @@ class TasksState(StateMachine[TasksOutcome]):
         return self.done == self._plan.size
 
     def outcome(self) -> TasksOutcome:
+        note_if_too_brief(self._rules.speculation, [self.tasks])
         self._outcome.attempts = list(rows_of(self._graph, self.tasks, self._dropped))
         self._outcome.outages = self.outages.history()
         self._outcome.speed_readings = self.speed_meter.readings

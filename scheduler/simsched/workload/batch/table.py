@@ -81,15 +81,15 @@ def read_job_table(path: Path, text: str) -> Trace:
     return trace
 
 
-def refuse_memory_without_a_unit(sheet: Sheet) -> None:
+def refuse_memory_without_a_unit(sheet: Sheet, column: str = "memory") -> None:
     """A bare number is bytes. If every one is that small, they are megabytes or the like."""
-    bare = [row for row in sheet if row.text("memory")[-1:].isdigit()]
-    sizes = [row.value("memory", units.signed(units.memory)) for row in bare]
+    bare = [row for row in sheet if row.text(column)[-1:].isdigit()]
+    sizes = [row.value(column, units.signed(units.memory)) for row in bare]
     if 0 < max(sizes, default=0) < _LEAST_BARE_BYTES:
         row = bare[sizes.index(max(sizes))]
-        cell = row.text("memory")
+        cell = row.text(column)
         raise row.fault(
-            f"a memory of {cell} would be bytes; write a unit, as in {cell}M, {cell}G or {cell}B"
+            f"a {column} of {cell} would be bytes; write a unit, as in {cell}M, {cell}G or {cell}B"
         )
 
 

@@ -8,6 +8,7 @@ from simsched.common import units
 from simsched.common.csvfile import Row, Sheet
 from simsched.common.errors import InputError, choices_hint
 from simsched.common.notes import note_unused
+from simsched.workload.batch.table import refuse_memory_without_a_unit
 from simsched.workload.tasks.model import (
     ANY_HOST,
     REQUIREMENTS,
@@ -33,8 +34,12 @@ _COLUMNS = {
     "release": ("release_time", "arrival", "submit"),
     "input_bytes": ("bytes",),
     **dict.fromkeys(REQUIREMENTS, ()),
+    "cores": ("cpus", "ncpus", "processors", "procs"),
+    "memory": ("mem",),
+    "walltime": ("timelimit",),
 }
 _REMARKS = ("name", "description")
+_AMOUNTS_OF_BYTES = ("memory", "gpu_memory", "storage")
 _TEXT_REQUIREMENTS = ("architecture", "os", "software", "queues", "gpu_model")
 
 
@@ -149,6 +154,9 @@ def read_bag(text: str, path: Path) -> list[TaskRecord]:
     sheet = Sheet(path, text, _COLUMNS, ["flops"])
     labels = sheet.labels()
     stated = [name for name in REQUIREMENTS if name in sheet.positions]
+    for name in _AMOUNTS_OF_BYTES:
+        if name in stated:
+            refuse_memory_without_a_unit(sheet, name)
     has_ids = "id" in sheet.positions
     ids = {row.text("id") for row in sheet} if "after" in sheet.positions else set()
     tasks = []
