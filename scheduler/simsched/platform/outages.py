@@ -3,20 +3,37 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from heapq import heappop, heappush
+from collections.abc import Collection, Iterator, Sequence
+from heapq import heapify, heappop, heappush
+from itertools import islice
+from typing import NamedTuple
 
-from simsched.common.bounds import MAX_SECONDS
 from simsched.common.errors import SimulationError
 from simsched.options.shared import RunOptions
 from simsched.platform.model import Host, Platform
-from simsched.platform.profiles import Profile
-
-Changes = Iterator[tuple[float, bool]]  # a date, and whether the host is up from then on
-Outage = tuple[int, float, float]  # a worker, and when it failed and returned
+from simsched.platform.state_changes import Changes, ProfileChanges, at_random, from_deployment
 
 MOST_ATTEMPTS = 1000
 _MASTER = -1
+_PROFILE, _RANDOM, _DEPLOYMENT = range(3)
+
+
+class Outage(NamedTuple):
+    worker: int
+    down: float
+    up: float
+    times: int = 1  # how often it happened, with the period between one time and the next
+    period: float = 0.0
+
+
+class _Coming(NamedTuple):
+    """The next change of a worker by one cause, and those after it."""
+
+    date: float
+    worker: int
+    cause: int
+    is_up: bool
+    later: Changes
 
 
 class Outages:
@@ -26,43 +43,69 @@ class Outages:
         """Profiles count from `origin`. Random failures count from `start`, the first arrival."""
         self.next_date = math.inf
         self.down: dict[int, float] = {}  # since when
+        self.periodic: set[int] = set()  # the workers whose profile fails them again and again
         self._master, self._origin, self._start = platform.master, origin, start
         self._past: list[Outage] = []
         self._causes: Counter[int] = Counter()  # they can overlap
-        self._coming: list[tuple[float, int, int, bool, Changes]] = []
+        self._coming: list[_Coming] = []  # a heap
+        self._deferred: list[_Coming] = []
         since = start - origin
         if (profile := platform.master.state_profile) and not platform.master_is_implicit:
-            self._schedule(_MASTER, 0, _from_profile(profile, since))
+            self._schedule(_MASTER, _PROFILE, ProfileChanges(profile, since))
         for worker, host in enumerate(platform.workers):
             if host.state_profile:
-                self._schedule(worker, 0, _from_profile(host.state_profile, since))
+                changes = ProfileChanges(host.state_profile, since)
+                self._schedule(worker, _PROFILE, changes)
+                if changes.period:
+                    self.periodic.add(worker)
             is_spared = host is platform.master and not platform.master_is_implicit
             if (means := options.failures) and not is_spared:
                 rng = random.Random(f"{options.seed} {host.name}")
-                self._schedule(worker, 1, _at_random(rng, since, means.first, means.second))
+                self._schedule(worker, _RANDOM, at_random(rng, since, means.first, means.second))
             if host.joins or host.leaves < math.inf:
-                self._schedule(worker, 2, _from_deployment(host))
+                self._schedule(worker, _DEPLOYMENT, from_deployment(host))
 
     def take(self, due_by: float) -> Iterator[tuple[int, bool]]:
         """Each worker that fails or returns by then, and whether it is up."""
         while self.next_date <= due_by:
-            date, worker, source, up, changes = heappop(self._coming)
+            change = heappop(self._coming)
+            date, worker = change.date, change.worker
             if worker == _MASTER:
                 raise SimulationError(
                     f"the master's host, {self._master.name!r}, fails at time {date:.15g}; "
                     "put the master on a healthy host, with --deployment"
                 )
-            self._schedule(worker, source, changes)
-            self._causes[worker] += -1 if up else 1
+            was_passed_over = self._pass_over_cycles(change, due_by)
+            self._schedule(worker, change.cause, change.later)
+            if was_passed_over:
+                continue
+            self._causes[worker] += -1 if change.is_up else 1
             if not self._causes[worker]:
-                self._past.append((worker, self.down.pop(worker), date))
+                self._past.append(Outage(worker, self.down.pop(worker), date))
                 yield worker, True
             elif worker not in self.down:
                 self.down[worker] = date
                 yield worker, False
 
+    def next_date_besides(self, workers: Collection[int]) -> float:
+        """Of any change but those by the profiles of these workers."""
+        dates = (change.date for change in self._coming if not _is_by_profile(change, workers))
+        return min(dates, default=math.inf)
+
+    def defer(self, workers: Collection[int]) -> None:
+        """Leave their profiles out of `next_date`. Call `resume` before asking anything else."""
+        self._deferred = [change for change in self._coming if _is_by_profile(change, workers)]
+        self._set_coming([change for change in self._coming if not _is_by_profile(change, workers)])
+
+    def resume(self) -> bool:
+        """True if any changes had been deferred."""
+        deferred, self._deferred = self._deferred, []
+        if deferred:
+            self._set_coming(self._coming + deferred)
+        return bool(deferred)
+
     def gone_for_good(self) -> set[int]:
-        returning = Counter(worker for _, worker, _, up, _ in self._coming if up)
+        returning = Counter(change.worker for change in self._coming if change.is_up)
         return {worker for worker in self.down if returning[worker] < self._causes[worker]}
 
     def some_will_return(self) -> bool:
@@ -70,16 +113,40 @@ class Outages:
 
     def history(self) -> list[Outage]:
         """Without those that were over before the first arrival."""
-        lasting = [(worker, since, math.nan) for worker, since in self.down.items()]
-        past = [
-            outage for outage in self._past if outage[2] > self._start or outage[1] >= self._start
-        ]
-        return sorted(past + lasting, key=lambda outage: (outage[1], outage[0]))
+        lasting = [Outage(worker, since, math.nan) for worker, since in self.down.items()]
+        past = [each for each in self._past if each.up > self._start or each.down >= self._start]
+        return sorted(past + lasting, key=lambda outage: (outage.down, outage.worker))
 
-    def _schedule(self, worker: int, source: int, changes: Changes) -> None:
+    def _pass_over_cycles(self, change: _Coming, due_by: float) -> bool:
+        """Record at once the whole cycles that are overdue from this failure on, but the last."""
+        profile = change.later
+        if not (isinstance(profile, ProfileChanges) and profile.is_repeating):
+            return False
+        cycles = int((due_by - change.date) // profile.period) - 1
+        if cycles < 1 or change.is_up or change.date < self._start:
+            return False
+        dates = [change.date]
+        dates += [self._origin + date for date, _ in islice(profile, profile.each_cycle - 1)]
+        profile.skip(cycles - 1)
+        if change.worker not in self.down:  # or else another cause has held it down throughout
+            for down, up in zip(dates[::2], dates[1::2], strict=True):
+                self._past.append(Outage(change.worker, down, up, cycles, profile.period))
+        return True
+
+    def _schedule(self, worker: int, cause: int, changes: Changes) -> None:
         if change := next(changes, None):
-            heappush(self._coming, (self._origin + change[0], worker, source, change[1], changes))
-        self.next_date = self._coming[0][0] if self._coming else math.inf
+            date, is_up = change
+            heappush(self._coming, _Coming(self._origin + date, worker, cause, is_up, changes))
+        self.next_date = self._coming[0].date if self._coming else math.inf
+
+    def _set_coming(self, changes: list[_Coming]) -> None:
+        heapify(changes)
+        self._coming = changes
+        self.next_date = changes[0].date if changes else math.inf
+
+
+def _is_by_profile(change: _Coming, workers: Collection[int]) -> bool:
+    return change.cause == _PROFILE and change.worker in workers
 
 
 def refuse_endless_retries(what: str, attempts: int) -> None:
@@ -96,30 +163,3 @@ def refuse_if_stalled(hosts: Sequence[Host], since_origin: float, work: str) -> 
         raise SimulationError(
             f"{work} can never finish: the speed profile of {hosts[0].name!r} stays at 0"
         )
-
-
-def _from_profile(profile: Profile, since: float) -> Changes:
-    alternates = len({value > 0 for _, value in profile.points}) > 1
-    up = True
-    for date, value in profile.changes(since) if alternates else profile.points:
-        if (value > 0) != up:
-            up = not up
-            yield date, up
-
-
-def _from_deployment(host: Host) -> Changes:
-    if host.joins:
-        yield 0.0, False
-        yield host.joins, True
-    if host.leaves < math.inf:
-        yield host.leaves, False
-
-
-def _at_random(rng: random.Random, since: float, mean_up: float, mean_down: float) -> Changes:
-    date = since
-    while True:
-        for up, mean in ((False, mean_up), (True, mean_down)):
-            date += rng.expovariate(1 / mean)
-            if date > MAX_SECONDS:
-                return
-            yield date, up

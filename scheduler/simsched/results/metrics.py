@@ -135,7 +135,7 @@ _EVERY_KIND = {
         "s", LESS, "Processor-seconds of work that host failures undid, warm-up aside"
     ),
     "stragglers_detected": Metric("", NEITHER, "Hosts in `stragglers.csv`"),
-    "host_failures": Metric("", NEITHER, "Rows in `outages.csv`, but for workers that join late"),
+    "host_failures": Metric("", NEITHER, "The outages, but for those of workers that join late"),
     "energy": Metric(
         "J", LESS, "What the workers drew, from the first submission to the last finish"
     ),

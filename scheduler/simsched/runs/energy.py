@@ -17,6 +17,7 @@ from simsched.platform.outages import Outage
 from simsched.results.energy import ACCOUNTS, DOWN, STATE_OF, Activity, Energy, EnergyMeter, Spans
 from simsched.results.power_states import count_boots, not_awake
 from simsched.results.tables import Table, from_rows, places_of, select
+from simsched.runs.outage_table import each_outage
 
 _METRICS = ("energy", *ACCOUNTS, "peak_power")
 _MOST_SPEED_CHANGES = 2_000_000  # of all hosts together
@@ -74,9 +75,9 @@ class HostHistory:
         return [(first, float(np.average(shares[:-1], weights=np.diff(dates))))]
 
     def _states(self) -> Spans:
-        down = from_rows({"host": "integer", "start": "number", "end": "number"}, self.outages)
-        ends = np.fmin(down["end"], math.inf)
-        states = Spans(down["host"], down["start"], ends, np.full(len(ends), DOWN))
+        outages = each_outage(self.outages)
+        ends = np.fmin(outages["up"], math.inf)
+        states = Spans(outages["host"], outages["down"], ends, np.full(len(ends), DOWN))
         if not self.power_changes:
             return states
         off = not_awake(self.power_states(), np.array(self.machine.firsts))

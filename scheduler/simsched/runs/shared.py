@@ -28,6 +28,7 @@ from simsched.results.energy import Energy
 from simsched.results.result import Result, new_result
 from simsched.results.tables import Table, from_rows, text
 from simsched.runs.energy import HostHistory, energy_metrics_and_tables
+from simsched.runs.outage_table import outage_table
 from simsched.runs.power import set_wattages
 from simsched.simulation.recipe import SIMGRID_VERSION
 from simsched.workload.batch.jobs import JobRecord
@@ -137,15 +138,15 @@ class Workers:
     def failures(self) -> int:
         """A worker that joins late is down until then, but it has not failed."""
         outages, hosts = self.history.outages, self.history.machine.hosts
-        return len(outages) - len({worker for worker, _, _ in outages if hosts[worker].joins})
+        late = {outage.worker for outage in outages if hosts[outage.worker].joins}
+        return sum(outage.times for outage in outages) - len(late)
 
     def tables(self) -> dict[str, Table]:
         resources, machine = self.resources, self.history.machine
         hosts = machine.hosts
         flagged = [(hosts[host].name, *flag) for host, flag in self.flags.items()]
-        outages = [(hosts[worker].name, *times) for worker, *times in self.history.outages]
         return {
-            "outages": from_rows({"host": "text", "down": "number", "up": "number"}, outages),
+            "outages": outage_table(self.history.outages, resources["name"]),
             "hosts": {
                 "host": resources["name"],
                 "processors": text(format_runs([run]) for run in pairwise(machine.firsts)),

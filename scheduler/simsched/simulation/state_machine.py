@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from simsched.common.instants import at_or_before
+from simsched.common.instants import SHORTEST_SPAN, at_or_before
 from simsched.options.shared import RunOptions
 from simsched.platform.model import Host, Platform
 from simsched.platform.outages import Outages
@@ -17,6 +17,8 @@ from simsched.simulation.speed_meter import SpeedMeter
 from simsched.simulation.timers import Timers
 
 Outcome = TypeVar("Outcome")
+
+_OUTAGES_BETWEEN_LOOKS = 100  # for hosts that keep failing while nothing needs them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,7 @@ class StateMachine(ABC, Generic[Outcome]):
         self.orders: dict[Order, Callable[[float], None]] = {}  # under way, and who awaits each
         self.commands: list[Command] = []  # those of the current step
         self._outage_timer = self.timers.set(self.outages.next_date, self._take_outages, last=True)
+        self._outages_until_a_look = _OUTAGES_BETWEEN_LOOKS
         unpredictable = [
             host
             for host in plan.platform.workers
@@ -63,6 +66,9 @@ class StateMachine(ABC, Generic[Outcome]):
 
         `clock` may be rounded. `now` becomes the exact time of the last event.
         """
+        if self.outages.resume():
+            self.catch_up_on(list(self.outages.take(clock - SHORTEST_SPAN)))
+            self._time_the_next_outage()
         for report in reports:
             self.now = max(self.now, report.finish)
         for report in reports:
@@ -72,6 +78,8 @@ class StateMachine(ABC, Generic[Outcome]):
             self.now = max(self.now, self.timers.next_time)
             self.timers.fire_next()
         self.decide()
+        if self._outages_until_a_look <= 0:
+            self._defer_idle_outages()
         commands, self.commands = self.commands, []
         if self.speed_meter.readings:
             self.speed_meter.read(self.now, reports, commands, self.probe.share_done)
@@ -94,13 +102,44 @@ class StateMachine(ABC, Generic[Outcome]):
             or self.outages.some_will_return()
         )
 
+    def idle_periodic_workers(self) -> set[int]:
+        """Those that keep failing and returning, to no effect until something else happens."""
+        return {worker for worker in self.outages.periodic if not self.has_use_for(worker)}
+
+    def expect_quiet(self) -> None:
+        """The next step may be far off, so the outages of idle workers should not cause one."""
+        self._outages_until_a_look = 0
+
+    def catch_up_on(self, changes: list[tuple[int, bool]]) -> None:
+        """Idle workers have failed and returned since the last step. `now` is still its time."""
+        if changes:
+            self.on_outages(changes)
+            self.decide()
+
+    def _defer_idle_outages(self) -> None:
+        """They take no steps of their own. The next step, whatever its cause, catches up."""
+        self._outages_until_a_look = _OUTAGES_BETWEEN_LOOKS + len(self.outages.periodic)
+        idle = self.idle_periodic_workers()
+        if idle and (self.orders or self.timers.any_besides(self._outage_timer)):
+            self.outages.defer(idle)
+            self._time_the_next_outage()
+
     def _take_outages(self) -> None:
+        self._outages_until_a_look -= 1
         self.on_outages(list(self.outages.take(self.now)))
+        self._time_the_next_outage()
+
+    def _time_the_next_outage(self) -> None:
+        self.timers.cancel(self._outage_timer)
         self._outage_timer = self.timers.set(self.outages.next_date, self._take_outages, last=True)
 
     @abstractmethod
     def on_outages(self, changes: list[tuple[int, bool]]) -> None:
         """Each change is a worker that has failed or returned, and whether it is up."""
+
+    @abstractmethod
+    def has_use_for(self, worker: int) -> bool:
+        """Whether its failing or returning could change anything before the next other event."""
 
     @abstractmethod
     def decide(self) -> None:

@@ -74,6 +74,9 @@ class Dispatcher:
     def has_work_for(self, kind: str) -> bool:
         return bool(self._with_waiting[kind] or self._with_slow[kind] or not self._relies_on_scans)
 
+    def awaits_a_worker(self) -> bool:
+        return any(self._with_slow.values()) or any(job.awaits_a_worker() for job in self.jobs)
+
     def pick(self, kind: str, worker: int, now: float, phases: Collection[str]) -> Pick | None:
         """What goes into a slot of this kind, from the phases with these names."""
         if not self.has_work_for(kind):

@@ -61,6 +61,10 @@ class ActiveJob:
     def waiting(self, kind: str) -> int:
         return sum([len(self._waiting[p]) for p in self.phases_in[kind] if self.is_open(p)])
 
+    def awaits_a_worker(self) -> bool:
+        """Whether some task needs a slot, or a holder of its chunk."""
+        return bool(self._out_of_reach or self.waiting(SHARED))
+
     def waiting_in(self, phase: Phase[Any]) -> list[int]:
         return self._waiting[phase]
 

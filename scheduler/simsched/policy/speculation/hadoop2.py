@@ -36,29 +36,32 @@ class Hadoop2:
 
     def quiet_for(self, view: PhaseView, paces: Mapping[RunningTask, float]) -> float:
         """At a steady pace, a task's rate so far stays between its rate now and that pace."""
-        alone = {task: pace for task, pace in paces.items() if not task.has_backup}
-        if not self.may_back_up(view):
-            return 0 if self.chosen & alone.keys() else math.inf
-        for task, pace in alone.items():
-            slowest = min(pace, task.progress / task.running_time)
-            if task in self.chosen or 1 - task.progress > slowest * view.durations.mean():
+        alone = self.without_a_backup(view)
+        if not self.may_back_up(view, alone):
+            return math.inf
+        for task in alone:
+            slowest = min(paces[task], task.progress / task.running_time)
+            if 1 - task.progress > slowest * view.durations.mean():
                 return 0
         return math.inf
 
-    def may_back_up(self, view: PhaseView) -> bool:
-        return not view.waiting and len(view.durations) >= max(1, self.min_done * view.size - 1e-9)
+    def without_a_backup(self, view: PhaseView) -> list[RunningTask]:
+        return [task for task in view.running if not task.has_backup and task not in self.chosen]
+
+    def may_back_up(self, view: PhaseView, alone: list[RunningTask]) -> bool:
+        if view.waiting or len(view.durations) < max(1, self.min_done * view.size - 1e-9):
+            return False
+        running = len(view.running)
+        most_backups = math.floor(max(10, 0.01 * view.size, 0.1 * running) + 1e-9)
+        return bool(alone) and running - len(alone) < most_backups
 
     def with_most_to_gain(self, view: PhaseView) -> RunningTask | None:
-        running, durations = view.running, view.durations
-        if not self.may_back_up(view):
-            return None
-        alone = [task for task in running if not task.has_backup and task not in self.chosen]
-        most_backups = math.floor(max(10, 0.01 * view.size, 0.1 * len(running)) + 1e-9)
-        if not alone or len(running) - len(alone) >= most_backups:
+        alone = self.without_a_backup(view)
+        if not self.may_back_up(view, alone):
             return None
         time_left = {
             task: task.running_time / max(task.progress, 0.0001) - task.running_time
             for task in alone
         }
         task = max(alone, key=lambda task: round(time_left[task], 6))
-        return None if at_or_before(time_left[task], durations.mean()) else task
+        return None if at_or_before(time_left[task], view.durations.mean()) else task

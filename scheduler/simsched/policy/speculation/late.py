@@ -43,6 +43,11 @@ class Late:
         """At a steady pace a rate moves one way, so its values now and later bound it between."""
         if not self.may_back_up(view):
             return math.inf
+        named = self.slow(view)
+        is_stuck = any(task.progress == paces[task] == 0 for task in named)
+        if is_stuck and all(at_or_before(self.min_time, task.running_time) for task in paces):
+            return math.inf  # no other task can have more time left
+        others = [task for task in paces if not task.has_backup and task not in named]
         now = {task: task.progress / task.running_time for task in paces}
         seconds = 1e9
         while seconds > 1:
@@ -51,7 +56,7 @@ class Late:
                 for task, pace in paces.items()
             }
             low = self.low_rate(view, (max(now[task], later[task]) for task in paces))
-            if all(task.has_backup or min(now[task], later[task]) >= low for task in paces):
+            if all(min(now[task], later[task]) >= low for task in others):
                 return seconds
             seconds /= 4
         return 0

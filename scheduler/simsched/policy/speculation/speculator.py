@@ -27,11 +27,13 @@ class Speculator:
     ) -> None:
         """`phases` are in the order in which they run. With no rule, nothing is ever slow."""
         self.flags = Flags() if flags is None else flags
+        self.has_a_rule = slow is not None
         self._slow = slow
         self._accepts = optional_hook(slow, "accepts", 2)
         self._shuns = optional_hook(slow, "shuns", 2)
         self.can_shun = self._shuns is not None
         self._quiet_for = optional_hook(slow, "quiet_for", 2)
+        self._has_refused: set[Phase[Any]] = set()  # a worker, since `quiet_for` was last asked
         self._watch = Watch(phases, speeds)
         self._views = {phase: PhaseView(self._watch, phase) for phase in phases}
 
@@ -55,7 +57,10 @@ class Speculator:
 
     def accepts(self, phase: Phase[Any], now: float, worker: int) -> bool:
         """Whether a backup may go to this worker."""
-        return not self._accepts or bool(self._accepts(self._view(phase, now), worker))
+        if not self._accepts or self._accepts(self._view(phase, now), worker):
+            return True
+        self._has_refused.add(phase)
+        return False
 
     def shuns(self, now: float, worker: int) -> bool:
         """Whether a busy worker gets nothing at this heartbeat."""
@@ -68,7 +73,10 @@ class Speculator:
         """For how long the rule will find no other task slow, if attempts keep these paces."""
         if not (self._slow and phase.live):
             return float("inf")
-        if not self._quiet_for:
+        # A worker that was refused may be accepted once some attempt has made more progress.
+        may_relent = phase in self._has_refused and any(paces.values())
+        self._has_refused.discard(phase)
+        if may_relent or not self._quiet_for:
             return 0
         view = self._view(phase, now)
         of_tasks = {task: paces[phase.live[task.number][0]] for task in view.running}

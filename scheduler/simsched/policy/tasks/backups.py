@@ -1,11 +1,11 @@
 """Which slow tasks get a backup at a heartbeat, and on which hosts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from simsched.policy.attempts import Phase
+from simsched.policy.attempts import Attempt, Phase
 from simsched.policy.speculation.speculator import Speculator
 from simsched.policy.tasks.host_states import Assignment
 from simsched.policy.tasks.matching import kind_of
@@ -19,19 +19,33 @@ class Backups:
     ) -> None:
         self._graph, self._phase, self._speculator = graph, phase, speculator
         self._placer, self._hosts = placer, placer.hosts
+        self.could_use_room = False  # unless the last heartbeat found no task slow
+        self._was_declined = False  # whether the score has just turned down the hosts with room
 
     def choose(self, now: float, busy_hosts: Iterable[int]) -> Iterator[Assignment]:
         """Each backup goes to another host, which has room for it at once."""
         shunned = {host for host in busy_hosts if self._speculator.shuns(now, host)}
+        self.could_use_room = True
+        self._was_declined = False
         launched = True
         while launched and self._hosts.has_a_free_core():
             launched = False
-            for task in self._speculator.slow(self._phase, now):
+            slow = self._speculator.slow(self._phase, now)
+            self.could_use_room = bool(slow)
+            for task in slow:
                 if not self._hosts.has_a_free_core():
                     break
                 if backup := self._place(now, task.number, shunned | {task.worker}):
                     launched = True
                     yield backup
+
+    def asks_the_rule(self) -> bool:
+        """Whether a heartbeat would, as things stand."""
+        return self._speculator.can_shun or self._hosts.has_a_free_core()
+
+    def quiet_for(self, now: float, paces: Mapping[Attempt, float]) -> float:
+        """For how long heartbeats will bring no backup, if attempts keep these paces."""
+        return 0 if self._was_declined else self._speculator.quiet_for(self._phase, now, paces)
 
     def _place(self, now: float, task: int, avoid: set[int]) -> Assignment | None:
         if any(attempt.ending == "killed" for attempt in self._phase.attempts[task]):
@@ -41,6 +55,7 @@ class Backups:
         while len(rows := roomy[~np.isin(roomy, list(avoid))]):
             host = self._placer.choose(task, kind, rows)
             if host is None:
+                self._was_declined = True
                 break
             if self._speculator.accepts(self._phase, now, host):
                 return self._placer.assign(task, kind, host)

@@ -57,6 +57,10 @@ class Dispatcher:
         ordered = (entry[-1] for heap in self._ready.values() for entry in heap)
         return sorted([*self._unordered, *ordered])
 
+    def waiting_kinds(self) -> list[Kind]:
+        """Of the tasks that the last dispatch left at the master."""
+        return list(self._ready)
+
     def dispatch(self) -> Iterator[Assignment | Drop]:
         """Once a task finds no host, neither will the rest of its kind. Other kinds go on."""
         self._placer.wake_at, self.declined = math.inf, []

@@ -185,6 +185,12 @@ class BatchState(StateMachine[Schedule]):
         self._lose_what_is_down(list(self._runner.under_way))
         self._disrupt()
 
+    def has_use_for(self, worker: int) -> bool:
+        if self._power_saving or self._cluster.queue.in_arrival_order():
+            return True
+        own = self._plan.machine.on_host(worker)
+        return any(live.attempts[-1].processors & own for live in self._runner.under_way)
+
     def _lose_what_is_down(self, jobs: list[LiveJob]) -> None:
         for live in jobs:
             attempt = live.attempts[-1]

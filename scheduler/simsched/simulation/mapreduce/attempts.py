@@ -152,6 +152,9 @@ class AttemptRunner:
         self._failures[worker] += 1
         return [(job, outputs.lose(worker)) for job, outputs in self._outputs.items()]
 
+    def holds_output(self, worker: int) -> bool:
+        return any(outputs.held_by(worker) for outputs in self._outputs.values())
+
     def _nearest_holders(self, attempt: MapReduceAttempt) -> list[int]:
         """Those that are up and in the worker's rack, or else all that are up."""
         racks = self._plan.racks
@@ -178,16 +181,23 @@ class AttemptRunner:
         self._give(attempt, order, fetched)
 
     def _shuffle(self, attempt: MapReduceAttempt, shuffle: Shuffle) -> None:
-        def passed(time: float) -> None:
-            if self._goes_on(attempt, time):
-                self._shuffle_at(time + self._plan.options.shuffle_pause, attempt)
-
         if shuffle.is_complete():
             self._compute(attempt)
         elif shuffle.has_seen_everything():
             self._idle_reduces[attempt.job][attempt] = self._state.now
         else:
-            self._give(attempt, ShufflePass(self._hosts[attempt.worker], shuffle), passed)
+            self._make_a_pass(attempt, shuffle)
+
+    def _make_a_pass(self, attempt: MapReduceAttempt, shuffle: Shuffle) -> None:
+        def reported(time: float) -> None:
+            if not self._goes_on(attempt, time):
+                return
+            if shuffle.next_source:
+                self._make_a_pass(attempt, shuffle)
+            else:
+                self._shuffle_at(time + self._plan.options.shuffle_pause, attempt)
+
+        self._give(attempt, ShufflePass(self._hosts[attempt.worker], shuffle), reported)
 
     def _shuffle_at(self, time: float, attempt: MapReduceAttempt) -> None:
         assert attempt.shuffle

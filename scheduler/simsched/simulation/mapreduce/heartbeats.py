@@ -4,9 +4,10 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
-from simsched.common.instants import INSTANT
-from simsched.simulation.timers import Alarm, Timers
+from simsched.common.instants import INSTANT, is_before
+from simsched.simulation.timers import Alarm, Timer, Timers
 
 # After a gap, a heartbeat can be up to one interval off its time. That is small beside this many.
 FEWEST_SKIPPED = 100
@@ -29,6 +30,17 @@ class Heartbeats:
     def plan_next(self, now: float) -> None:
         """The master has done all that it can at this instant."""
 
+    def end_gap(self, now: float) -> None:
+        """The quiet that the master counted on is over."""
+
+
+class _PutOff(NamedTuple):
+    """A worker's heartbeat after a gap, and the rhythm of those that it leaves out."""
+
+    timer: Timer
+    first: float
+    period: float
+
 
 class FromTimeZero(Heartbeats):
     """As in MRSG, a worker sleeps once the master has heard it, so a heartbeat shifts the next."""
@@ -38,16 +50,29 @@ class FromTimeZero(Heartbeats):
         self._senders = [partial(send, worker) for worker in range(workers)]
         self._last_received = [0.0] * workers
         self._resume_at = 0.0
+        self._put_off: dict[int, _PutOff] = {}
         for sender in self._senders:
             timers.set(0.0, sender)
 
     def received(self, worker: int, now: float) -> None:
         """Over a gap, the worker keeps the rhythm that it had."""
         time, period = now + self._interval, now - self._last_received[worker]
-        if time < self._resume_at:
-            time += (self._resume_at - time) // period * period
         self._last_received[worker] = now
-        self._timers.set(time, self._senders[worker])
+        if time < self._resume_at:
+            later = time + (self._resume_at - time) // period * period
+            timer = self._timers.set(later, self._senders[worker])
+            self._put_off[worker] = _PutOff(timer, time, period)
+        else:
+            self._timers.set(time, self._senders[worker])
+
+    def end_gap(self, now: float) -> None:
+        for worker, (timer, first, period) in self._put_off.items():
+            time = first + max(0, math.ceil((now - first - INSTANT) / period)) * period
+            if is_before(max(time, now), timer.time):
+                self._timers.cancel(timer)
+                self._timers.set(time, self._senders[worker])
+        self._put_off.clear()
+        self._resume_at = 0.0
 
     def skip(self, now: float, seconds: float) -> None:
         """Nothing can happen for this long, so leave a gap if that is worth it."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from simsched.common.bounds import MAX_SECONDS
 from simsched.common.errors import SimulationError, listing
 from simsched.common.states import State
 from simsched.platform.model import Host
@@ -14,6 +15,7 @@ from simsched.policy.mapreduce.job import ActiveJob
 from simsched.simulation.mapreduce.attempts import AttemptRunner, MapReduceAttempt, live_attempts
 from simsched.simulation.mapreduce.plan import MapReducePlan
 from simsched.simulation.orders import Compute
+from simsched.simulation.paces import Paces, next_change_of_speed
 from simsched.simulation.state_machine import StateMachine
 
 # In rounds of heartbeats: how often the master looks ahead, and when it suspects a dead end.
@@ -32,7 +34,7 @@ class Lookahead:
         self.idle_heartbeats = 0  # since the last arrival, assignment or report
         self._state, self._plan, self._dispatcher, self._runner = state, plan, dispatcher, runner
         self._hosts = plan.platform.workers
-        self._paces = _Paces()
+        self._paces = Paces()
 
     def after_idle(self, heartbeats: int, next_arrival: float) -> float:
         """For how long no heartbeat can lead to anything. It is 0 where that cannot be told."""
@@ -40,30 +42,61 @@ class Lookahead:
         rounds, part = divmod(self.idle_heartbeats, len(self._hosts))
         if part or rounds % _ROUNDS_BETWEEN_LOOKS:
             return 0
-        if rounds >= _MOST_IDLE_ROUNDS:
+        is_long = rounds >= _MOST_IDLE_ROUNDS
+        if is_long:
             self._refuse_a_dead_end(is_last_arrival_past=next_arrival == math.inf)
-        return min(self._quiet_for(), next_arrival - self._state.now)
+        return min(self._quiet_for(is_long=is_long), next_arrival - self._state.now)
 
-    def _quiet_for(self) -> float:
-        state, jobs, slots = self._state, self._dispatcher.jobs, self._runner.slots
+    def _quiet_for(self, *, is_long: bool) -> float:
+        """A gap can shift heartbeats, so one whose end is unknown waits until the quiet is long.
+
+        Such a gap lasts until an attempt moves on.
+        """
+        state, jobs = self._state, self._dispatcher.jobs
         now, origin, since = state.now, self._plan.origin, self._paces.read_at
         live = [attempt for job in jobs for attempt in live_attempts(job)]
-        paces = self._paces.read(now, live, (self._runner.changes, self._dispatcher.offers))
-        if paces is None or not all(isinstance(order, Compute) for order in state.orders):
+        shuffles = [each.shuffle for each in live if each.shuffle and each.order]
+        fetched = sum(shuffle.maps for shuffle in shuffles)
+        paces = self._paces.read(
+            now, live, (self._runner.changes, self._dispatcher.offers, fetched)
+        )
+        execs = [order for order in state.orders if isinstance(order, Compute)]
+        if paces is None or (len(execs) < len(state.orders) and not is_long):
             return 0
-        hosts = {order.host for order in state.orders}
+        hosts = {order.host for order in execs}
         if any(host.has_stalled(now - origin) for host in hosts):
             return 0
-        profiles = [host.speed_profile for host in hosts if host.speed_profile]
-        changes = [origin + profile.next_change(since - origin) for profile in profiles]
+        idle = state.idle_periodic_workers() if is_long else set()
+        waits = self._waits_of_the_rule(paces, may_gain_room=bool(idle))
+        changes = [state.outages.next_date_besides(idle)]
+        if waits or not is_long:
+            changes.append(next_change_of_speed(hosts, since, origin))
         changes += [a.pause.time for a in live if a.pause and a.pause.time > now]
-        waits = [time - now for time in (*changes, state.outages.next_date)]
+        waits += [time - now for time in changes]
         waits += [(1 - each.progress()) / pace for each, pace in paces.items() if pace > 0]
-        for job in jobs:
-            for phase in job.phases:
-                if slots.with_room[slots.kind_for(phase.name)]:
-                    waits.append(job.speculator.quiet_for(phase, now, paces))
+        if state.orders:
+            waits.append(MAX_SECONDS)
+        if is_long and min(waits) > 0:
+            state.expect_quiet()
+            for shuffle in shuffles:
+                shuffle.must_report = True
         return min(waits)
+
+    def _waits_of_the_rule(
+        self, paces: dict[Attempt, float], *, may_gain_room: bool
+    ) -> list[float]:
+        """For each phase that could get a backup, the time until the rule might want one."""
+        now, slots = self._state.now, self._runner.slots
+        waits = []
+        for job in self._dispatcher.jobs:
+            for phase in job.phases:
+                if not (job.speculator.has_a_rule and phase.live):
+                    continue
+                if may_gain_room and job.speculator.slow(phase, now):
+                    waits.append(0.0)
+                elif may_gain_room or slots.with_room[slots.kind_for(phase.name)]:
+                    waits.append(job.speculator.quiet_for(phase, now, paces))
+        return waits
 
     def _refuse_a_dead_end(self, *, is_last_arrival_past: bool) -> None:
         state, jobs = self._state, list(self._dispatcher.jobs)
@@ -106,23 +139,3 @@ class Lookahead:
 
     def _hosts_of(self, attempts: Iterable[MapReduceAttempt]) -> list[Host]:
         return [self._hosts[attempt.worker] for attempt in attempts]
-
-
-class _Paces:
-    """How fast attempts progress, from two readings with no change between them."""
-
-    def __init__(self) -> None:
-        self.read_at = 0.0
-        self._changes: object = None
-        self._progress: dict[Attempt, float] = {}
-
-    def read(
-        self, now: float, attempts: Iterable[Attempt], changes: object
-    ) -> dict[Attempt, float] | None:
-        """Each one's progress a second, or None if `changes` differs from the last reading's."""
-        before, seconds, is_steady = self._progress, now - self.read_at, changes == self._changes
-        self._progress = {attempt: attempt.progress() for attempt in attempts}
-        self.read_at, self._changes = now, changes
-        if not is_steady or before.keys() != self._progress.keys():
-            return None
-        return {each: (share - before[each]) / seconds for each, share in self._progress.items()}

@@ -30,8 +30,11 @@ class MapOutputs:
         self.count += 1
         return True
 
+    def held_by(self, worker: int) -> list[int]:
+        return self.written.get(worker, [])[self.lost[worker] :]
+
     def lose(self, worker: int) -> list[int]:
-        tasks = self.written.get(worker, [])[self.lost[worker] :]
+        tasks = self.held_by(worker)
         self.lost[worker] += len(tasks)
         self._held.difference_update(tasks)
         return tasks
@@ -46,6 +49,8 @@ class Shuffle:
         self.maps = 0
         self.bytes = 0.0
         self.is_abandoned = False  # the master's word that the attempt is cancelled
+        self.must_report = False  # its word that it sleeps, and must be woken by any progress
+        self.next_source = 0  # where the pass goes on, if it has stopped for that
         self._outputs, self._sizes = outputs, sizes
         self._seen: dict[int, int] = {}  # how many of each worker's maps
 
@@ -58,9 +63,14 @@ class Shuffle:
     def make_a_pass(self, worker: "Worker") -> None:
         """Fetch from each worker in turn all that is new. A transfer is never cut short."""
         written, seen = self._outputs.written, self._seen
-        for source in range(len(self._outputs.hosts)):
+        first, self.next_source = self.next_source, 0
+        self.must_report = False
+        for source in range(first, len(self._outputs.hosts)):
             if len(written.get(source, ())) > seen.get(source, 0) and not self.is_abandoned:
                 self._fetch_from(worker, source)
+                if self.must_report:
+                    self.next_source = source + 1
+                    return
 
     def _fetch_from(self, worker: "Worker", source: int) -> None:
         outputs = self._outputs

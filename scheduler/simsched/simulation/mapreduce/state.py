@@ -103,6 +103,8 @@ class MapReduceState(StateMachine[MapReduceOutcome]):
         if self._changes_seen != self._runner.changes:
             self._changes_seen = self._runner.changes
             self._heartbeats.wake()
+            if self._quiet_until > self.now:
+                self._end_gap()
         self._heartbeats.plan_next(self.now)
 
     def _take_messages(self) -> None:
@@ -129,8 +131,13 @@ class MapReduceState(StateMachine[MapReduceOutcome]):
 
     def _on_progress(self) -> None:
         """A job has arrived, or a task was given out or reported."""
-        self._lookahead.idle_heartbeats, self._quiet_until = 0, 0.0
+        self._lookahead.idle_heartbeats = 0
         self._heartbeats.wake()
+        self._end_gap()
+
+    def _end_gap(self) -> None:
+        self._quiet_until = 0.0
+        self._heartbeats.end_gap(self.now)
         self._scan_after(self.now)
 
     # Heartbeats, and the tasks that they bring.
@@ -276,8 +283,13 @@ class MapReduceState(StateMachine[MapReduceOutcome]):
     def on_outages(self, changes: list[tuple[int, bool]]) -> None:
         self._unheard_outages += changes
 
+    def has_use_for(self, worker: int) -> bool:
+        is_busy = bool(self._slots.holders[worker]) or self._runner.holds_output(worker)
+        return is_busy or self._dispatcher.awaits_a_worker()
+
     def _on_outage(self, worker: int, is_up: bool) -> None:
-        self._runner.changes += 1
+        if worker not in self.outages.periodic or self.has_use_for(worker):
+            self._runner.changes += 1
         self._slots.set_up(worker, is_up)
         for job in self._dispatcher.jobs:
             job.review_chunks_of(worker)

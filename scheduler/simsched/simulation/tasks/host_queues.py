@@ -71,6 +71,7 @@ class HostQueues:
     ) -> None:
         self.of_host = queues
         self.dirty: set[int] = set()  # the hosts whose queue may be able to move
+        self.execs_begun = 0
         self._state, self._phase = state, phase
         self._on_done, self._on_time_limit = on_done, on_time_limit
 
@@ -113,6 +114,7 @@ class HostQueues:
         if assignment.need[1]:
             assignment.gpus = queue.gpus_for(attempt)
         queue.running[attempt] = None
+        self.execs_begun += 1
         queue.used = list(map(add, queue.used, assignment.need))
         self._phase.start(attempt, now)
         assignment.start = now

@@ -1,31 +1,29 @@
 """The state machine of a run of tasks. It follows the graph, and hands out what becomes ready."""
 
-import math
-from functools import partial
+from functools import cached_property, partial
 from operator import le
 
 from simsched.common.errors import PolicyError, SimulationError, listing
-from simsched.common.instants import whole_periods
 from simsched.common.states import State
 from simsched.platform.capabilities import PARTS
-from simsched.platform.outages import refuse_endless_retries, refuse_if_stalled
+from simsched.platform.outages import refuse_endless_retries
 from simsched.platform.resizes import Resize
 from simsched.policy.attempts import Phase
 from simsched.policy.speculation.speculator import Speculator, note_if_too_brief
 from simsched.policy.tasks.backups import Backups
 from simsched.policy.tasks.dispatcher import Drop
 from simsched.policy.tasks.host_states import Assignment
+from simsched.policy.tasks.matching import Matcher, largest_capacity
 from simsched.policy.tasks.rules import TaskRules
 from simsched.simulation.orders import Transfer
 from simsched.simulation.state_machine import Probe, StateMachine
+from simsched.simulation.tasks.heartbeats import Heartbeats
 from simsched.simulation.tasks.host_queues import HostQueue, HostQueues, TaskAttempt
 from simsched.simulation.tasks.plan import TasksOutcome, TasksPlan, rows_of
 from simsched.simulation.tasks.setup import make_policy
 from simsched.simulation.tasks.staging import DataStaging
 from simsched.simulation.timers import Alarm
 from simsched.workload.noise import Noise
-
-_BEATS_BETWEEN_CHECKS = 1000  # of whether every busy host has stalled
 
 
 class TasksState(StateMachine[TasksOutcome]):
@@ -50,8 +48,8 @@ class TasksState(StateMachine[TasksOutcome]):
         self._ready_at = self._placer.tasks.ready_at
         self._dropped: dict[int, float] = {}
         self._resized: set[int] = set()  # the hosts whose capacity has changed in this instant
-        self._beats = 0
-        self._heartbeat, self._wake_up = Alarm(self.timers), Alarm(self.timers)
+        self._heartbeats = Heartbeats(self, plan, self.tasks, self._queues, self._backups)
+        self._wake_up = Alarm(self.timers)
         self._power_change = Alarm(self.timers)
 
         for task, missing in enumerate(self._missing):
@@ -86,15 +84,20 @@ class TasksState(StateMachine[TasksOutcome]):
             else:
                 self._assign(decision)
         self._wake_up.set(self._placer.wake_at)
-        if self._rules.speculation:
-            self._back_up_at_a_heartbeat()
+        is_a_heartbeat = self._rules.speculation is not None and self._heartbeats.take_due()
+        if is_a_heartbeat:
+            busy = [host for host, queue in enumerate(self._queues.of_host) if queue.running]
+            for backup in self._backups.choose(self.now, busy):
+                self._assign(backup)
         if sleep:
             sleep.shut_down_idle_hosts(self.now)
             self._power_change.set(sleep.power.next_change)
         self._staging.advance()
         self._queues.advance()
         if self._rules.speculation:
-            self._keep_the_heartbeat()
+            # A task that the score has turned down is offered again at every step.
+            is_calm = not (self.commands or self._dispatcher.declined)
+            self._heartbeats.plan_next(may_skip=is_a_heartbeat and is_calm)
         if self.nothing_can_happen() and not self.is_finished():
             raise self._why_stuck()
 
@@ -216,6 +219,27 @@ class TasksState(StateMachine[TasksOutcome]):
                     self._take_back(attempt, "cancelled")
                 self._staging.on_failure(host)
 
+    def catch_up_on(self, changes: list[tuple[int, bool]]) -> None:
+        """This does not decide, since that would take the last step's time for a gap's end."""
+        if changes:
+            self.on_outages(changes)
+
+    def has_use_for(self, worker: int) -> bool:
+        queue = self._queues.of_host[worker]
+        if queue.running or queue.waiting or self._staging.is_sending_ahead_to(worker):
+            return True
+        if self._hosts.sleep or self._dispatcher.declined:
+            return True
+        if worker in self.outages.down and self._backups.could_use_room:
+            return True
+        offers = map(self._at_full_size.offer, self._dispatcher.waiting_kinds())
+        return any(offer.able[worker] for offer in offers)
+
+    @cached_property
+    def _at_full_size(self) -> Matcher:
+        resources = self._plan.resources
+        return Matcher(resources, largest_capacity(resources, self._plan.resizes))
+
     def _on_resize(self, resize: Resize) -> None:
         capacity = resize.capacity * PARTS[resize.resource]
         self._queues.of_host[resize.host].capacity[resize.resource] = capacity
@@ -232,21 +256,3 @@ class TasksState(StateMachine[TasksOutcome]):
                 if not all(map(le, attempt.assignment.need, queue.capacity)):
                     self._take_back(attempt, "cancelled")
         self._resized.clear()
-
-    # Speculation.
-
-    def _back_up_at_a_heartbeat(self) -> None:
-        beats = whole_periods(self.now - self._plan.first_arrival, self._plan.options.heartbeat)
-        if beats <= self._beats:
-            return
-        self._beats = beats
-        busy = {n: queue.host for n, queue in enumerate(self._queues.of_host) if queue.running}
-        if beats % _BEATS_BETWEEN_CHECKS == 0:
-            refuse_if_stalled(list(busy.values()), self.now - self._plan.origin, "the work")
-        for assignment in self._backups.choose(self.now, busy):
-            self._assign(assignment)
-
-    def _keep_the_heartbeat(self) -> None:
-        """Heartbeats keep their rhythm, but are left out while nothing runs."""
-        time = self._plan.first_arrival + (self._beats + 1) * self._plan.options.heartbeat
-        self._heartbeat.set(time if self.orders else math.inf)
