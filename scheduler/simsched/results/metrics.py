@@ -214,11 +214,11 @@ def headline_rows(kind: str, values: Mapping[str, Any]) -> list[tuple[str, str, 
     """
     shown = [name for name in _HEADLINES.get(kind, METRICS[kind]) if values.get(name) is not None]
     shown += [name for name in _HEADLINES_UNLESS_ZERO if values.get(name) and name not in shown]
-    return [(name, *_written(values[name], METRICS[kind][name].unit)) for name in shown]
+    return [(name, *_written(name, values[name], METRICS[kind][name].unit)) for name in shown]
 
 
-def _written(value: float, unit: str) -> tuple[str, str]:
-    if unit == "s" and is_a_date(value):  # the end of a phase, on a calendar's clock
+def _written(name: str, value: float, unit: str) -> tuple[str, str]:
+    if name in ("last_finish", "map_phase_end") and is_a_date(value):  # the rest are durations
         return moment_text(value), ""
     in_full, readable = f"{plain(value)} {unit}".strip(), amount_text(value, unit)
     is_in_its_unit = not unit or readable.split()[1:] == [unit]

@@ -186,7 +186,9 @@ class BatchState(StateMachine[Schedule]):
         self._disrupt()
 
     def has_use_for(self, worker: int) -> bool:
-        if self._power_saving or self._cluster.queue.in_arrival_order():
+        cluster = self._cluster
+        could_start = cluster.queue.smallest_size <= len(cluster.free | cluster.allocator.down)
+        if self._power_saving or could_start:
             return True
         own = self._plan.machine.on_host(worker)
         return any(live.attempts[-1].processors & own for live in self._runner.under_way)
