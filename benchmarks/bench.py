@@ -275,7 +275,7 @@ CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
     "wfp3": lambda bench: bench.overloaded((5000, 50_000), "--order=wfp3"),
     "compress": lambda bench: bench.overloaded((1000, 5000), "--policy=conservative:compress"),
     "tasks": lambda bench: bench.bag(1),
-    "kube": lambda bench: bench.bag(2, "--score=kube"),
+    "kube": lambda bench: bench.bag(2, "--score=kube", "--dispatch=push"),
     "kube-pull": lambda bench: bench.bag(2, "--score=kube", "--dispatch=pull"),
     "fgd": Bench.fgd,
     "planners": Bench.planners,

@@ -11,9 +11,9 @@ from simsched import Hosts, InputError, Task
 Column = Any  # a numpy array, with a row for each host
 
 # What a missing request counts as, in the score only, so that such pods do not pile up.
-STAND_IN_CORES = 0.1
+STAND_IN_CPU = 100  # thousandths of a core
 STAND_IN_MEMORY = 200 * 2**20
-LEAST_CORES = 0.001  # what a pod holds here if it asks for no CPU
+LEAST_CPU = 1  # what a pod holds here if it asks for no CPU
 
 
 class Resource(NamedTuple):
@@ -21,7 +21,7 @@ class Resource(NamedTuple):
 
     weight: Column  # 0 for a host where the resource is left out
     capacity: Column
-    requested: Column  # with the new task, and at most the capacity
+    requested: Column  # with the new task
 
 
 def least_allocated(resources: list[Resource]) -> Column:
@@ -69,12 +69,16 @@ def hosts_to_score(hosts: int, percentage: float) -> int:
     return max(100, int(hosts * percentage // 100))
 
 
-def without_requests(hosts: Hosts, task: Task) -> tuple[Column, Column]:
-    """How many tasks, the new one included, ask for no CPU, and how many for no memory."""
-    return (
-        hosts.tasks_without_cpu + (not task.asks_for_cpu),
-        hosts.tasks_without_memory + (hosts.needed_memory == 0),
-    )
+def changed_by(resources: dict[str, Resource], more: Mapping[str, Column]) -> list[Resource]:
+    """With these amounts added to what is requested, which is then kept within the capacity."""
+    return [
+        Resource(weight, capacity, np.minimum(np.maximum(held + more.get(name, 0), 0), capacity))
+        for name, (weight, capacity, held) in resources.items()
+    ]
+
+
+def in_whole_numbers(name: str, amount: Column) -> Column:
+    return np.rint(amount * 1000) if name in ("cores", "gpus") else amount
 
 
 class ResourceScore:
@@ -120,60 +124,65 @@ class ResourceScore:
             self.next_start = hosts.index[in_turn[wanted]]
         return is_scored
 
-    def allocated(self, hosts: Hosts, task: Task) -> list[Resource]:
-        """With the new task. A stand-in counts for each request that is missing."""
-        if not self.stand_ins:
-            return self.resources(hosts, {})
-        no_cpu, no_memory = without_requests(hosts, task)
-        more = {"cores": no_cpu * (STAND_IN_CORES - LEAST_CORES)}
-        more["memory"] = no_memory * STAND_IN_MEMORY
-        return self.resources(hosts, more)
-
-    def balance(self, hosts: Hosts, task: Task, classic: bool) -> Column:
-        """From 50 to 100, by how much better the task leaves the host balanced than it finds it."""
-        if classic:
-            return balanced_allocation(self.resources(hosts, {}))
-        asked = {name: hosts[f"needed_{name}"] for name in self.weights}
-        asks_for_any = sum(
-            asked[name] > 0
-            for name, weight in self.weights.items()
-            if weight and (name != "cores" or task.asks_for_cpu)
-        )
-        with_task = {"cores": -LEAST_CORES * without_requests(hosts, task)[0]}
-        without_task = {name: -amount for name, amount in asked.items()}
-        without_task["cores"] -= LEAST_CORES * hosts.tasks_without_cpu
-        after = balanced_allocation(self.resources(hosts, with_task))
-        before = balanced_allocation(self.resources(hosts, without_task))
-        return np.where(asks_for_any, 50 + (50 + after - before) // 2, 0)
-
-    def resources(self, hosts: Hosts, more: Mapping[str, Column]) -> list[Resource]:
-        """`more` is added to what the tasks hold, the new one included."""
-        resources = []
+    def resources(self, hosts: Hosts) -> dict[str, Resource]:
+        """What the tasks hold, the new one included."""
+        resources = {}
         for name, weight in self.weights.items():
             if not weight:
                 continue
-            capacity, spare = hosts[name], hosts[f"spare_{name}"] - more.get(name, 0)
+            capacity = in_whole_numbers(name, hosts[name])
             counts = (capacity > 0) & (capacity < np.inf)
             if name in ("gpus", "fpgas"):
                 counts &= hosts[f"needed_{name}"] > 0
-            if name in ("cores", "gpus"):
-                capacity, spare = np.rint(capacity * 1000), np.rint(spare * 1000)
             if counts.any():
                 capacity = np.where(counts, capacity, 1)
-                left = np.minimum(np.maximum(spare, 0), capacity)
-                weights = np.where(counts, float(weight), 0)
-                resources.append(Resource(weights, capacity, capacity - left))
+                held = capacity - in_whole_numbers(name, hosts[f"spare_{name}"])
+                resources[name] = Resource(np.where(counts, float(weight), 0), capacity, held)
         return resources
+
+    def allocated(self, resources: dict[str, Resource], hosts: Hosts, task: Task) -> list[Resource]:
+        """A stand-in counts for each request that is missing."""
+        if not self.stand_ins:
+            return changed_by(resources, {})
+        no_cpu = hosts.tasks_without_cpu + (not task.asks_for_cpu)
+        no_memory = hosts.tasks_without_memory + (hosts.needed_memory == 0)
+        more = {
+            "cores": no_cpu * (STAND_IN_CPU - LEAST_CPU),
+            "memory": no_memory * STAND_IN_MEMORY,
+        }
+        return changed_by(resources, more)
+
+
+def balance_gained(resources: dict[str, Resource], hosts: Hosts, task: Task) -> Column:
+    """From 50 to 100, by how much better the task leaves the host balanced than it finds it.
+
+    It is 0 for a task that asks for nothing.
+    """
+    needed = {name: in_whole_numbers(name, hosts[f"needed_{name}"]) for name in resources}
+    asked = [amount for name, amount in needed.items() if name != "cores" or task.asks_for_cpu]
+    not_asked_for = LEAST_CPU * hosts.tasks_without_cpu
+    with_task = {"cores": -not_asked_for - LEAST_CPU * (not task.asks_for_cpu)}
+    without_task = {name: -amount for name, amount in needed.items()}
+    without_task["cores"] = without_task.get("cores", 0) - not_asked_for
+    after = balanced_allocation(changed_by(resources, with_task))
+    before = balanced_allocation(changed_by(resources, without_task))
+    return np.where(sum(asked) > 0, 50 + (50 + after - before) // 2, 0)
+
+
+def balance(resources: dict[str, Resource], hosts: Hosts, task: Task, classic: bool) -> Column:
+    if classic:
+        return balanced_allocation(changed_by(resources, {}))
+    return balance_gained(resources, hosts, task)
 
 
 class LeastAllocated(ResourceScore):
     def points(self, hosts: Hosts, task: Task) -> Column:
-        return least_allocated(self.allocated(hosts, task))
+        return least_allocated(self.allocated(self.resources(hosts), hosts, task))
 
 
 class MostAllocated(ResourceScore):
     def points(self, hosts: Hosts, task: Task) -> Column:
-        return most_allocated(self.allocated(hosts, task))
+        return most_allocated(self.allocated(self.resources(hosts), hosts, task))
 
 
 class BalancedAllocation(ResourceScore):
@@ -192,7 +201,7 @@ class BalancedAllocation(ResourceScore):
         self.classic = classic
 
     def points(self, hosts: Hosts, task: Task) -> Column:
-        return self.balance(hosts, task, self.classic)
+        return balance(self.resources(hosts), hosts, task, self.classic)
 
 
 class Kube(ResourceScore):
@@ -218,10 +227,11 @@ class Kube(ResourceScore):
         self.classic = classic
 
     def points(self, hosts: Hosts, task: Task) -> Column:
-        allocated = self.allocated(hosts, task)
+        resources = self.resources(hosts)
+        allocated = self.allocated(resources, hosts, task)
         points = self.least * least_allocated(allocated)
         if self.balanced:
-            points = points + self.balanced * self.balance(hosts, task, self.classic)
+            points = points + self.balanced * balance(resources, hosts, task, self.classic)
         if self.most:
             points = points + self.most * most_allocated(allocated)
         return points
@@ -251,7 +261,7 @@ class CapacityRatio(ResourceScore):
             )
 
     def points(self, hosts: Hosts, task: Task) -> Column:
-        resources = self.allocated(hosts, task)
+        resources = self.allocated(self.resources(hosts), hosts, task)
         scores = [on_curve(self.curve, percent_used(resource)) for resource in resources]
         weights = [r.weight * (score > 0) for r, score in zip(resources, scores, strict=True)]
         return np.floor(weighted_mean(scores, weights) + 0.5)

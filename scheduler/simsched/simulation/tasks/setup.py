@@ -1,7 +1,7 @@
 """Building the policy of a run of tasks. It needs SimGrid's routes, so this runs in the child."""
 
 import math
-from functools import partial
+from functools import cache, partial
 
 from simsched.common.errors import InputError
 from simsched.common.rules import declared_by
@@ -32,6 +32,7 @@ def make_policy(
     outcome.dispatch = options.dispatch or ("pull" if outcome.score_assumes_room else "push")
     master, workers = plan.platform.master, plan.platform.workers
 
+    @cache
     def route(source: int, target: int) -> tuple[float, float]:
         sender = master if source == MASTER else workers[source]
         if sender is workers[target]:
