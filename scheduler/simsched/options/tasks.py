@@ -53,7 +53,10 @@ class TasksOptions(NoiseOptions, DispatchOptions):
         "Which ready task goes first: file, longest, upward-rank, or file.py:Name.",
     )
     reuse_files: bool = option(
-        True, switch, "", "A host keeps the files that it fetches, which is the default, or none."
+        True,
+        switch,
+        "",
+        "A host keeps the files that it fetches, unless --no-reuse-files is given.",
     )
     fill: float | None = option(
         None,
