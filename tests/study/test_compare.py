@@ -160,7 +160,14 @@ def test_platforms_share_a_reference_speed_and_are_ranked_apart(files):
 
 
 def test_the_command_takes_axes_and_fixed_options(files):
-    inputs = ("tasks", files.cluster(3), "bag:tasks=9", "--seeds=2", "--noise=0.5")
+    inputs = (
+        "tasks",
+        files.cluster(3),
+        "bag:tasks=9",
+        "--seeds=2",
+        "--noise=0.5",
+        "--dispatch=push",
+    )
     axis = ("--vary", "score=fastest", "--vary", "score=load-speed", "--baseline=load-speed")
     done = cli("compare", *inputs, *axis, "--out", files.folder / "out")
     first, *_, last = done.stdout.splitlines()[1].split()

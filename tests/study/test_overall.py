@@ -122,7 +122,8 @@ def test_overall_csv_equals_a_calculation_from_runs_csv(study, files):
     assert done.stdout.count("over 6 instances") == 1 and "over 2 seeds" not in done.stdout
 
     inputs = files.folder / "two.xml", files.folder / "bags/1.csv"
-    for variant, options in (("heft", {"planner": "heft"}), ("mine", {"score": "fastest"})):
+    as_mine = {"score": "fastest", "dispatch": "push"}
+    for variant, options in (("heft", {"planner": "heft"}), ("mine", as_mine)):
         alone = simsched.run_tasks(*inputs, noise=0.3, **options).metrics["makespan"]
         assert runs[runs.variant == variant].makespan.iloc[0] == pytest.approx(alone)
 
@@ -174,6 +175,7 @@ def test_tables_in_memory_are_instances(files):
     bags = [pd.DataFrame({"flops": [2e9] * count}) for count in (2, 4)]
     scores = {"score": ["fastest", "least-loaded"]}
     keys = {"kind": "tasks", "platform": files.cluster(2), "seeds": 1, "vary": scores}
+    keys["dispatch"] = "push"
     result = simsched.compare(keys, workload=bags)
     assert result.runs["workload"].tolist() == ["table 1"] * 2 + ["table 2"] * 2
     assert result.runs["makespan"] == pytest.approx([4, 2, 8, 4])

@@ -35,7 +35,7 @@ def batch_state(path, jobs, **options):
 
 
 def tasks_state(files, hosts, tasks):
-    platform, options = load_platform(files.cluster(hosts)), TasksOptions.of({})
+    platform, options = load_platform(files.cluster(hosts)), TasksOptions.of({"reuse_files": False})
     graph, _ = load_graph(files.json({"tasks": tasks}), options, lambda: 1e9)
     plan = TasksPlan(
         platform=platform,
