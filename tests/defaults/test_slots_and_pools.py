@@ -31,6 +31,8 @@ def test_unequal_workers_have_their_own_slots(files, as_a_list):
     result = simsched.run_mapreduce(platform, workload, **AT_ONCE)
     assert at_the_start(result) == {"h0": 2, "h1": 3, "h2": 8}
     assert faults(result, files.folder) == []
+    result.report(files.folder / "report.html")
+    assert ("Shares of the map slots" in (files.folder / "report.html").read_text()) == as_a_list
 
 
 @pytest.mark.parametrize(("key", "options"), [(" map_slots 3", {}), ("", {"map_slots": 3})])

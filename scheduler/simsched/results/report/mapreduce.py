@@ -121,7 +121,7 @@ def _shares(result: Result, ran: Table, clock: Clock) -> Iterator[Levels]:
         series |= down_series(result, slots, clock)
         kind = f"{phases[0]} " if len(phases) == 1 else ""
         name, title = f"{kind}slots".replace(" ", "-"), f"Shares of the {kind}slots"
-        yield Levels(name, title, clock, "Slots", series, whole=slots.sum())
+        yield Levels(name, title, clock, "Slots", series, whole=int(slots.sum()))
 
 
 def _holders(jobs: Table) -> Column:
