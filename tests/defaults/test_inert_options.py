@@ -11,7 +11,9 @@ import pytest
 
 import simsched
 from simsched.options.batch import BatchOptions
+from simsched.options.mapreduce import MapReduceOptions
 from simsched.options.planning import PredictOptions, ReserveOptions
+from simsched.options.tasks import TasksOptions
 from support import notes
 
 WATTS = {"wattage_per_state": "100:200, 80:120"}
@@ -147,6 +149,93 @@ def batch_settings(files):
     }
 
 
+def values_for_tasks(files):
+    return {
+        "noise": 0.5,
+        "score": "best-fit",
+        "planner": "min-min",
+        "dispatch": "pull",
+        "when_full": "drop",
+        "order": "longest",
+        "reuse_files": False,
+        "fill": 0.9,
+        "speculation": "spark:0.1,1.01",
+        "heartbeat": 7,
+        "assign_architectures": True,
+        "resize": files.write("resize.csv", "time,host,resource,change\n0,n1,cores,-1\n"),
+        "tree": "greedy",
+        "tile_bytes": "100MB",
+        "log_decisions": True,
+        "failures": "100:5",
+        "idle_timeout": 0,
+    }
+
+
+def task_settings(files):
+    plain = files.cluster(4, speed="1Gf,500Mf", cores=2)
+    rich = files.cluster(4, speed="1Gf,500Mf", cores=2, gpus=2, **WATTS)
+    rng = np.random.default_rng(2)
+    tasks = [{"flops": f"{rng.integers(1, 60)}Gf", "release": 15 * (n // 8)} for n in range(24)]
+    with_gpus = [task | {"gpus": 0.5, "cores": 1 + n % 2} for n, task in enumerate(tasks)]
+    graph = "layered:4,12,edge_bytes=100MB"
+    troubled = {"stragglers": "0.25:9", "speculation": "late:min_time=1"}
+    return {
+        "plain": (plain, tasks, {}),
+        "planned": (plain, graph, {"planner": "heft"}),
+        "troubled": (rich, graph, troubled | {"idle_timeout": 2, "boot_time": 3}),
+        "filled": (rich, with_gpus, {"fill": 1.3}),
+        "qr": (plain, "qr:6x3", {"tree": "flat"}),
+    }
+
+
+def values_for_mapreduce(files):
+    return {
+        "noise": 0.5,
+        "scheduler": "fair",
+        "pools": files.write("pools.toml", "[pools.a]\nweight = 9\n"),
+        "delay": 20,
+        "speculation": "spark:0.1,1.01",
+        "map_slots": 1,
+        "reduce_slots": 1,
+        "slots": 3,
+        "heartbeat": 7,
+        "assign": "all",
+        "slow_start": 1,
+        "shuffle_pause": 17,
+        "replicas": 2,
+        "chunk_size": "1GiB",
+        "chunk_placement": "random",
+        "task_choice": lambda worker, phase, waiting, local: list(waiting)[-1],
+        "map_flops": "7Gf",
+        "reduce_flops": "7Gf",
+        "map_output_bytes": "70MB",
+        "scale": 2,
+        "map_rate": "1MBps",
+        "reduce_rate": "1MBps",
+        "job_sizes": "1-12",
+        "failures": "100:5",
+    }
+
+
+def mapreduce_settings(files):
+    speeds = "1Gf,500Mf"
+    platform = files.cluster(4, speed=speeds)
+    job = "input_chunks 22 dfs_replicas 1 map_flops 20Gf reduce_flops 9Gf map_output_bytes 9MB"
+    jobs = [
+        {"submit": n, "input_chunks": 9 + 2 * n, "reduces": 6, "pool": "ab"[n % 2]}
+        | {"map_flops": "20Gf", "reduce_flops": "9Gf", "map_output_bytes": "9MB"}
+        for n in range(4)
+    ]
+    swim = "".join(f"job{n}\t{n}\t1\t{7 + 2 * n}e8\t6e9\t1e8\n" for n in range(3))
+    slow = {"stragglers": "0.25:3", "replicas": 1}
+    return {
+        "a job": (platform, files.write("job.conf", f"{job} reduces 9"), slow),
+        "only maps": (platform, files.write("maps.conf", f"{job} reduces 0"), slow),
+        "a list": (platform, jobs, slow | {"heartbeat": 0, "replicas": 2}),
+        "swim": (platform, files.write("swim.tsv", swim), slow | {"slots": 2}),
+    }
+
+
 def planning_settings(files, kind):
     if kind == "reserve":
         return {"plain": (files.cluster(8), reservations(files), {})}
@@ -160,12 +249,21 @@ def planning_settings(files, kind):
 
 KINDS = {
     "batch": (simsched.run_batch, BatchOptions, batch_settings, values_for_batch),
+    "tasks": (simsched.run_tasks, TasksOptions, task_settings, values_for_tasks),
+    "mapreduce": (
+        simsched.run_mapreduce,
+        MapReduceOptions,
+        mapreduce_settings,
+        values_for_mapreduce,
+    ),
     "predict": (simsched.predict, PredictOptions, lambda f: planning_settings(f, "predict"), None),
     "reserve": (simsched.reserve, ReserveOptions, lambda f: planning_settings(f, "reserve"), None),
 }
 CASES = [
     *(("batch", name) for name in ("plain", "generated, in turn", "delays")),
     *(("batch", name) for name in ("troubled", "reserving", "slurm")),
+    *(("tasks", name) for name in ("plain", "planned", "troubled", "filled", "qr")),
+    *(("mapreduce", name) for name in ("a job", "only maps", "a list", "swim")),
     ("predict", "plain"),
     ("predict", "cores"),
     ("reserve", "plain"),
@@ -178,6 +276,7 @@ def figures(result):
     tables = {
         name: {key: column.tolist() for key, column in table.items()}
         for name, table in result.tables.items()
+        if any(map(len, table.values()))
     }
     for name, columns in ECHOES.items():
         for column in columns:
@@ -200,11 +299,11 @@ def test_an_option_acts_or_a_note_says_that_it_cannot(files, kind, setting):
             continue
         try:
             result = run(platform, workload, **fixed | {name: value})
-        except simsched.InputError:
+        except (simsched.InputError, simsched.SimulationError):
             continue
         acts = figures(result) != plain
         is_noted = name in result.summary["inert_options"].values()
-        assert is_noted <= (f"{option.flag} " in notes(result))
+        assert is_noted <= (f"{option.flag_to_change} " in notes(result))
         if not acts and not is_noted:
             silent.append(name)
         if acts and is_noted and name not in fixed:

@@ -25,4 +25,13 @@ def seed_for_loading(seed: int) -> None:
 def seed_for_running(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed % 2**32)
-    rng.bit_generator.state = np.random.PCG64([seed, 2]).state
+    rng.bit_generator.state = _state_for_running(seed)
+
+
+def has_been_drawn_from(seed: int) -> bool:
+    """Whether a rule has used `rng` since the run began."""
+    return bool(rng.bit_generator.state != _state_for_running(seed))
+
+
+def _state_for_running(seed: int) -> Any:
+    return np.random.PCG64([seed, 2]).state

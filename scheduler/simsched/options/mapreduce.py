@@ -6,6 +6,7 @@ from typing import Any
 from simsched.common import units
 from simsched.common.errors import InputError
 from simsched.options.declare import Convert, Joined, Rule, file, joined, option, rule, several
+from simsched.options.needs import Need
 from simsched.options.shared import SPECULATION_HELP, NoiseOptions, interval
 
 MOST_MEBIBYTES = 2**16  # a bare chunk size under this looks like MiB, and one over it like bytes
@@ -66,20 +67,36 @@ class MapReduceOptions(NoiseOptions):
         Rule(("fifo", "fair")),
         "RULE",
         "Which job gets a slot: fifo, fair, or file.py:Name. Default: fifo, or fair with --pools.",
+        needs=[Need.SEVERAL_JOBS],
     )
-    pools: Path | None = option(None, file, "FILE", "A TOML file of the pools' weights and shares.")
+    pools: Path | None = option(
+        None,
+        file,
+        "FILE",
+        "A TOML file of the pools' weights and shares.",
+        needs=[Need.POOL_SHARES, Need.POOLED_JOBS],
+    )
     delay: Joined | None = option(
         None,
         _delay,
         "TIME[:TIME]",
         "How long a job waits for a host that holds its chunk, and then for one in the same rack.",
+        needs=[Need.REMOTE_CHUNKS],
     )
     speculation: object = option("hadoop", rule, "RULE", SPECULATION_HELP)
     map_slots: int | None = option(
-        None, units.count, "N", f"The map slots of each worker. {_DEFAULT_SLOTS}"
+        None,
+        units.count,
+        "N",
+        f"The map slots of each worker. {_DEFAULT_SLOTS}",
+        needs=[Need.SLOTS_BY_PHASE],
     )
     reduce_slots: int | None = option(
-        None, units.whole, "N", f"The reduce slots of each worker. {_DEFAULT_SLOTS}"
+        None,
+        units.whole,
+        "N",
+        f"The reduce slots of each worker. {_DEFAULT_SLOTS}",
+        needs=[Need.SLOTS_BY_PHASE, Need.REDUCES],
     )
     slots: int | None = option(
         None,
@@ -95,16 +112,24 @@ class MapReduceOptions(NoiseOptions):
         "Default: 3 s, or 1 s for each 100 workers if that is more.",
     )
     assign: int | str = option(
-        1, _assign, "N|all", "How many tasks of each phase a worker may get at one heartbeat."
+        1,
+        _assign,
+        "N|all",
+        "How many tasks of each phase a worker may get at one heartbeat.",
     )
     slow_start: float = option(
         0.1,
         units.fraction,
         "FRACTION",
         "The share of a job's maps that is done before a reduce starts.",
+        needs=[Need.REDUCES],
     )
     shuffle_pause: float = option(
-        5.0, _heartbeat, "TIME", "How long a reduce sleeps after each pass of its shuffle."
+        5.0,
+        _heartbeat,
+        "TIME",
+        "How long a reduce sleeps after each pass of its shuffle.",
+        needs=[Need.REDUCES],
     )
     replicas: int | None = option(
         None,
@@ -121,6 +146,7 @@ class MapReduceOptions(NoiseOptions):
         "RULE",
         "Which workers hold a chunk: spread, hdfs, random, or file.py:Name. "
         "Default: spread for a job file, and hdfs for a list.",
+        needs=[Need.REMOTE_CHUNKS, Need.RACKS],
     )
     task_choice: object = option(
         "locality", rule, "RULE", "Which waiting task a worker gets: locality, or file.py:Name."
@@ -133,25 +159,31 @@ class MapReduceOptions(NoiseOptions):
         _cost(units.flops),
         "FLOPS,...",
         "The work of a reduce. A list cycles over the reduces.",
+        needs=[Need.REDUCES],
     )
     map_output_bytes: Any = option(
         None,
         _cost(units.size),
         "SIZE,...",
         "What each map sends to a reduce. A list cycles over the reduces.",
+        needs=[Need.REDUCES],
     )
-    scale: float = option(1.0, _scale, "F", "Multiply a SWIM trace's sizes by this, such as 1/6.")
+    scale: float = option(
+        1.0, _scale, "F", "Multiply a SWIM trace's sizes by this, such as 1/6.", needs=[Need.SWIM]
+    )
     map_rate: float = option(
         4e6,
         units.bandwidth.positive,
         "RATE",
         "How fast a map of a SWIM trace gets through its input.",
+        needs=[Need.SWIM],
     )
     reduce_rate: float = option(
         4e6,
         units.bandwidth.positive,
         "RATE",
         "How fast a reduce of a SWIM trace gets through its input.",
+        needs=[Need.SWIM, Need.REDUCES],
     )
     reference_speed: float | None = option(
         None,
@@ -159,10 +191,12 @@ class MapReduceOptions(NoiseOptions):
         "SPEED",
         "The speed at which --map-rate and --reduce-rate hold. Default: the platform's "
         "reference_speed, or the workers' if they are equal.",
+        needs=[Need.SWIM],
     )
     job_sizes: Joined | None = option(
         None,
         _job_sizes,
         "MIN-MAX",
         "All jobs run, but only those with this many maps count in response times and locality.",
+        needs=[Need.JOBS_OF_OTHER_SIZES],
     )

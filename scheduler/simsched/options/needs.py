@@ -47,3 +47,24 @@ class Need(Enum):
     JOBS_OUTSIDE_THE_SAMPLE = "where the sample holds every job"
     GAPS = "where all jobs are submitted at once"
     WARMUP_JOBS = "where that share rounds down to no job"
+
+    # Runs of tasks
+    REAL_TIMES = "under --fill"
+    NO_PLANNER = "under --planner"
+    SCORED_TASKS = "on tasks that keep to the plan"
+    WAITING = "when tasks are dropped"
+    FILES = "where no host needs a file twice"
+    SPECULATION = "without --speculation"
+    ARCHITECTURES = "unless some requests name an architecture and others do not"
+    QR = "except on a qr: workload"
+
+    # MapReduce runs
+    SEVERAL_JOBS = "on one job"
+    POOL_SHARES = "under --scheduler fifo"
+    POOLED_JOBS = "on a job file"
+    REMOTE_CHUNKS = "where every worker holds every chunk"
+    RACKS = "on a list of jobs and one rack, where the default places chunks at random too"
+    SLOTS_BY_PHASE = "with --slots"
+    REDUCES = "where no job has a reduce"
+    SWIM = "except on a SWIM trace"
+    JOBS_OF_OTHER_SIZES = "where every job has such a size"

@@ -18,7 +18,11 @@ def _idle_timeout(value: object) -> float | str:
 
 class WattsOptions(Options):
     watts: str | None = option(
-        None, _wattage, "IDLE:FULL", "What each host draws when idle, and when fully loaded."
+        None,
+        _wattage,
+        "IDLE:FULL",
+        "What each host draws when idle, and when fully loaded.",
+        needs=[Need.REAL_TIMES],
     )
 
 
@@ -64,4 +68,5 @@ class SleepOptions(SleepStateOptions):
         "TIME|never",
         "Shut a host down when it has been idle this long. Default: SuspendTime in a slurm.conf, "
         "or else never.",
+        needs=[Need.REAL_TIMES],
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 from simsched.common import units
 from simsched.common.errors import InputError
 from simsched.options.declare import Rule, choice, file, option, rule, switch
+from simsched.options.needs import Need
 from simsched.options.shared import SPECULATION_HELP, DispatchOptions, NoiseOptions, interval
 
 _PLANNERS = ("heft", "cpop", "peft", "min-min", "max-min", "sufferage", "mct", "olb")
@@ -30,6 +31,7 @@ class TasksOptions(NoiseOptions, DispatchOptions):
         "least-allocated, "
         "most-allocated, balanced-allocation, capacity-ratio, nomad-binpack, nomad-spread, nova, "
         "tetris, fgd, gpu-best-fit, gpu-packing, or file.py:Name.",
+        needs=[Need.SEVERAL_HOSTS, Need.SCORED_TASKS],
     )
     planner: object = option(
         None,
@@ -42,21 +44,27 @@ class TasksOptions(NoiseOptions, DispatchOptions):
         ("push", "pull"),
         "Give out a task when it is ready, or when a host can start it. "
         "Default: pull for a score that assumes room, such as fastest or kube, and else push.",
+        needs=[Need.WAITING, Need.SCORED_TASKS],
     )
     when_full: str = choice(
-        "wait", ("wait", "drop"), "What becomes of a task for which no host has room now."
+        "wait",
+        ("wait", "drop"),
+        "What becomes of a task for which no host has room now.",
+        needs=[Need.REAL_TIMES],
     )
     order: object = option(
         "file",
         Rule(("file", "longest", "upward-rank")),
         "RULE",
         "Which ready task goes first: file, longest, upward-rank, or file.py:Name.",
+        needs=[Need.REAL_TIMES, Need.NO_PLANNER],
     )
     reuse_files: bool = option(
         True,
         switch,
         "",
         "A host keeps the files that it fetches, unless --no-reuse-files is given.",
+        needs=[Need.FILES],
     )
     fill: float | None = option(
         None,
@@ -65,10 +73,22 @@ class TasksOptions(NoiseOptions, DispatchOptions):
         "Ignore times, and offer random tasks that never leave, up to this share of the GPUs, "
         "such as 130%.",
     )
-    speculation: object = option("none", rule, "RULE", SPECULATION_HELP)
-    heartbeat: float = option(3.0, interval, "TIME", "How often --speculation is checked.")
+    speculation: object = option(
+        "none", rule, "RULE", SPECULATION_HELP, needs=[Need.REAL_TIMES, Need.SEVERAL_HOSTS]
+    )
+    heartbeat: float = option(
+        3.0,
+        interval,
+        "TIME",
+        "How often --speculation is checked.",
+        needs=[Need.REAL_TIMES, Need.SPECULATION],
+    )
     assign_architectures: bool = option(
-        False, switch, "", "Give a request with no architecture that of the closest with one."
+        False,
+        switch,
+        "",
+        "Give a request with no architecture that of the closest with one.",
+        needs=[Need.ARCHITECTURES],
     )
     resize: Path | None = option(
         None,
@@ -77,7 +97,11 @@ class TasksOptions(NoiseOptions, DispatchOptions):
         "Change hosts' capacities during the run, by a CSV file of time,host,resource,change.",
     )
     tree: str | None = option(
-        None, str, "TREE", "The tree of a qr:PxQ workload, so that it can vary."
+        None, str, "TREE", "The tree of a qr:PxQ workload, so that it can vary.", needs=[Need.QR]
     )
-    tile_bytes: float = option(0.0, units.size, "SIZE", "The size of a tile, for a qr: workload.")
-    log_decisions: bool = option(False, switch, "", "Record the best few hosts for each task.")
+    tile_bytes: float = option(
+        0.0, units.size, "SIZE", "The size of a tile, for a qr: workload.", needs=[Need.QR]
+    )
+    log_decisions: bool = option(
+        False, switch, "", "Record the best few hosts for each task.", needs=[Need.SCORED_TASKS]
+    )

@@ -9,7 +9,6 @@ import numpy as np
 from simsched.common.files import PathLike
 from simsched.common.notes import collecting_notes
 from simsched.common.processes import taking_turns
-from simsched.common.rule_log import Row
 from simsched.options.batch import BatchOptions
 from simsched.results.batch_metrics import batch_metrics
 from simsched.results.result import Result
@@ -35,7 +34,7 @@ from simsched.runs.inert_options import note_inert_options
 from simsched.runs.undone_work import undone_in_batch
 from simsched.simulation.batch.plan import Schedule
 from simsched.simulation.batch.state import BatchState
-from simsched.simulation.launch import simulate, try_loading
+from simsched.simulation.launch import RulesRecord, simulate, try_loading
 from simsched.workload.in_memory import as_file
 
 
@@ -50,8 +49,8 @@ def run_batch(platform: PathLike, workload: Any, **options: Any) -> Result:
     given = BatchOptions.of(options)
     with as_file(workload) as source:
         inputs = read_inputs(platform, source, given)
-        schedule, logged = simulate(inputs.plan, partial(load_scheduler, inputs), BatchState)
-    return _result(inputs, schedule, logged, shared.command("batch", platform, source, given))
+        schedule, rules = simulate(inputs.plan, partial(load_scheduler, inputs), BatchState)
+    return _result(inputs, schedule, rules, shared.command("batch", platform, source, given))
 
 
 def check_batch(platform: PathLike, workload: PathLike, options: BatchOptions) -> None:
@@ -60,7 +59,7 @@ def check_batch(platform: PathLike, workload: PathLike, options: BatchOptions) -
 
 
 def _result(
-    inputs: BatchInputs, schedule: Schedule, logged: list[Row], command: list[str]
+    inputs: BatchInputs, schedule: Schedule, rules: RulesRecord, command: list[str]
 ) -> Result:
     plan = inputs.plan
     trace = inputs.trace
@@ -69,7 +68,7 @@ def _result(
     note_on_the_settings(plan.platform, chosen, inputs.settings)
     jobs = jobs_table(trace, schedule, chosen.warmup)
     note_on_the_schedule(trace, jobs, schedule, chosen)
-    note_inert_options(inputs.given, batch_needs(inputs, chosen, schedule, jobs))
+    note_inert_options(inputs.given, batch_needs(inputs, chosen, schedule, jobs, rules))
     note_inert_slurm_settings(inputs, chosen, schedule)
     tables, metrics = inputs.reserved.report(schedule)
     tables["lost"] = lost_table([*trace.jobs, *(record for record, _ in plan.stages)], schedule)
@@ -107,7 +106,7 @@ def _result(
             jobs, machine.size, inputs.topology, chosen.slowdown_bound, chosen.pnorm
         )
         | metrics,
-        logged=logged,
+        logged=rules.logged,
         skipped=trace.skipped + trace.left_out,
         command=command,
     )

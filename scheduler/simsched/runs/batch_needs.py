@@ -15,19 +15,20 @@ from simsched.runs.batch_inputs import BatchInputs
 from simsched.runs.inert_options import Needs, needs_of_any_run
 from simsched.simulation.batch.plan import Schedule
 from simsched.simulation.batch.work import may_lag
+from simsched.simulation.launch import RulesRecord
 
 _ORDERS_WITHOUT_ESTIMATES = ("fcfs", "narrow", "wide", "multifactor")
 
 
 def batch_needs(
-    inputs: BatchInputs, options: BatchOptions, schedule: Schedule, jobs: Table
+    inputs: BatchInputs, options: BatchOptions, schedule: Schedule, jobs: Table, rules: RulesRecord
 ) -> Needs:
     """`options` are as they were resolved, with the default order."""
     plan, trace = inputs.plan, inputs.trace
     of_any_run = needs_of_any_run(
         plan.platform,
         options,
-        is_random=bool(trace.is_generated or options.sample or options.score == "random"),
+        is_random=bool(trace.is_generated or options.sample or rules.drew_at_random),
         computes=not trace.has_profiles or trace.has_parallel_tasks or bool(plan.stages),
         uses_network=trace.has_parallel_tasks or options.dispatch_bytes is not None,
         may_sleep=inputs.may_sleep,

@@ -15,7 +15,7 @@ def note_inert_options(given: Options, has: Mapping[Need, bool]) -> None:
     for name, option in given.declared().items():
         lacking = [need for need in option.needs if not has[need]]
         if lacking and given.changed(name):
-            note_inert(name, f"{option.flag} has no effect {lacking[0].value}.")
+            note_inert(name, f"{option.flag_to_change} has no effect {lacking[0].value}.")
 
 
 def needs_of_any_run(
@@ -34,6 +34,7 @@ def needs_of_any_run(
     return {
         Need.RANDOMNESS: bool(is_random or draws or options.has_users_code()),
         Need.SOMETHING_REFUSED: bool(site.ignored),
+        Need.REAL_TIMES: True,
         Need.HOST_SPEEDS: computes,
         Need.ANOTHER_PSTATE: any(host.pstate != host.stated_pstate for host in site.workers),
         Need.SPEEDS_OR_WATTAGES: computes or site.has_wattages,

@@ -11,8 +11,10 @@ from simsched.common.errors import InputError
 from simsched.common.files import PathLike
 from simsched.common.notes import collecting_notes, note
 from simsched.common.processes import taking_turns
+from simsched.common.rules import is_users
 from simsched.common.units import with_prefix
 from simsched.options.mapreduce import MapReduceOptions
+from simsched.options.needs import Need
 from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
 from simsched.platform.model import Host
@@ -24,6 +26,7 @@ from simsched.results.result import Result
 from simsched.results.tables import row_count
 from simsched.runs import shared
 from simsched.runs.energy import HostHistory, bill_attempts
+from simsched.runs.inert_options import Needs, needs_of_any_run, note_inert_options
 from simsched.runs.mapreduce_tables import job_file_summary, metrics_and_tables
 from simsched.simulation.launch import simulate, try_loading
 from simsched.simulation.mapreduce.plan import MapReducePlan
@@ -51,9 +54,11 @@ def run_mapreduce(platform: PathLike, job: Any, **options: Any) -> Result:
         inputs = shared.fingerprints(site, workload_file or str(source), plan.options)
 
         load_rules = partial(load_mapreduce_rules, plan.options)
-        outcome, logged = simulate(plan, load_rules, MapReduceState)
+        outcome, rules = simulate(plan, load_rules, MapReduceState)
 
     metrics, tables = metrics_and_tables(plan, outcome)
+    is_random = rules.drew_at_random or workload_file is None
+    note_inert_options(given, _needs(plan, is_random=is_random))
     window = plan.first_arrival, max(outcome.finishes)
     history = HostHistory(
         Machine(site.workers), plan.origin, window, outcome.outages, outcome.speed_readings
@@ -67,7 +72,7 @@ def run_mapreduce(platform: PathLike, job: Any, **options: Any) -> Result:
         tables,
         shared.Workers(history, capabilities(site), outcome.flags, energy),
         options=plan.options,
-        logged=logged,
+        logged=rules.logged,
         command=shared.command("mapreduce", platform, source, given),
         inputs=inputs,
         metrics=metrics,
@@ -89,7 +94,6 @@ def plan_mapreduce(
     workload, file = load_jobs(
         job, options, len(workers), lambda: options.reference_speed or speed_of_a_log(site)
     )
-    _note_no_effect(options, workload)
     _note_assumptions(options, workload, workers)
     options = _resolved(options, workload, workers)
     slots = _slots(options, workers)
@@ -113,14 +117,34 @@ def plan_mapreduce(
     return plan, file
 
 
-def _note_no_effect(options: MapReduceOptions, workload: Workload) -> None:
-    if not workload.reference_speed:
-        of_swim = ("scale", "map_rate", "reduce_rate", "reference_speed")
-        shared.note_no_effect(options, of_swim, "except on a SWIM trace")
-    if options.slots:
-        shared.note_no_effect(options, _SLOT_OPTIONS, "with --slots")
-    if options.scheduler == "fifo":
-        shared.note_no_effect(options, ("pools",), "under --scheduler fifo")
+def _needs(plan: MapReducePlan, *, is_random: bool) -> Needs:
+    """What the run had, of all that its options need in order to act."""
+    options, jobs, workers = plan.options, plan.workload.jobs, plan.platform.workers
+    places_at_random = options.chunk_placement != "spread"
+    picks_a_copy_at_random = any(1 < job.dfs_replicas < len(workers) for job in jobs)
+    of_any_run = needs_of_any_run(
+        plan.platform,
+        options,
+        is_random=bool(is_random or options.noise or places_at_random or picks_a_copy_at_random),
+        computes=True,
+        uses_network=len(workers) > 1,
+        may_sleep=False,
+    )
+    is_like_the_default = plan.workload.is_list and options.chunk_placement == "random"
+    sizes = options.job_sizes
+    return of_any_run | {
+        Need.SEVERAL_JOBS: len(jobs) > 1 or is_users(options.scheduler),
+        Need.POOL_SHARES: options.scheduler != "fifo",
+        Need.POOLED_JOBS: plan.workload.is_list,
+        Need.REMOTE_CHUNKS: any(job.dfs_replicas < len(workers) for job in jobs),
+        Need.RACKS: len(set(plan.racks)) > 1 or not is_like_the_default,
+        Need.SLOTS_BY_PHASE: not options.slots,
+        Need.REDUCES: any(job.reduces for job in jobs),
+        Need.SWIM: bool(plan.workload.reference_speed),
+        Need.JOBS_OF_OTHER_SIZES: any(
+            sizes and not sizes.first <= job.input_chunks <= sizes.second for job in jobs
+        ),
+    }
 
 
 def _resolved(

@@ -95,11 +95,6 @@ def note_unlimited_memory(resources: Mapping[str, Column]) -> None:
         note("The workload asks for memory, but no worker has a memory property, so any fits.")
 
 
-def note_no_effect(options: Options, names: tuple[str, ...], because: str) -> None:
-    for flag in options.changed(*names):
-        note(f"{flag} has no effect {because}.")
-
-
 def input_files(platform: Platform, workload: Path | None, options: Options) -> dict[str, Path]:
     """Every file that a run reads, by the part it plays."""
     files = platform.files | ({"workload": workload} if workload else {})

@@ -10,30 +10,9 @@ from simsched.common.notes import counted, note
 from simsched.common.rules import describe
 from simsched.options.tasks import TasksOptions
 from simsched.results.tables import Table, select
-from simsched.runs import shared
 from simsched.simulation.tasks.plan import TasksOutcome, TasksPlan
-from simsched.workload.tasks.model import Graph
 
 _FAR_FROM_THE_PLAN = 1.25  # times as long, or as short
-
-
-def note_no_effect(options: TasksOptions, graph: Graph, *, has_run_times: bool) -> None:
-    if options.fill:
-        shared.note_no_effect(options, ("reference_speed", "order", "idle_timeout"), "under --fill")
-    elif not has_run_times:
-        shared.note_no_effect(options, ("reference_speed",), "on a workload that gives flops")
-    if not graph.name.startswith("qr:"):
-        shared.note_no_effect(options, ("tile_bytes", "tree"), "except on a qr: workload")
-    if options.speculation == "none":
-        shared.note_no_effect(options, ("heartbeat",), "without --speculation")
-    if options.planner:
-        shared.note_no_effect(options, ("order",), "under --planner")
-        shared.note_no_effect(options, ("score", "dispatch"), "on tasks that keep to the plan")
-    if options.fill or options.when_full == "drop":
-        shared.note_no_effect(options, ("dispatch",), "when tasks are dropped")
-    if not any(task.files for task in graph.tasks):
-        because = "on a first attempt, since the workload names no files"
-        shared.note_no_effect(options, ("reuse_files",), because)
 
 
 def note_on_the_outcome(

@@ -17,7 +17,7 @@ from simsched.common.processes import taking_turns
 from simsched.options.tasks import TasksOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
-from simsched.platform.model import Host, Platform, SleepStates
+from simsched.platform.model import Host, Platform
 from simsched.platform.reference_speed import speed_of_a_log
 from simsched.platform.resizes import read_resizes
 from simsched.platform.shared_cores import with_split_cores
@@ -26,8 +26,10 @@ from simsched.policy.tasks.rules import load_task_rules
 from simsched.results.result import Result
 from simsched.runs import shared
 from simsched.runs.energy import HostHistory, bill_attempts
+from simsched.runs.inert_options import note_inert_options
 from simsched.runs.power import set_sleep_states
-from simsched.runs.task_notes import note_no_effect, note_on_the_outcome
+from simsched.runs.task_needs import task_needs
+from simsched.runs.task_notes import note_on_the_outcome
 from simsched.runs.task_tables import metrics_and_tables
 from simsched.simulation.launch import simulate, try_loading
 from simsched.simulation.tasks.plan import TasksPlan
@@ -53,10 +55,13 @@ def run_tasks(platform: PathLike, workload: Any, **options: Any) -> Result:
         site = plan.platform
         inputs = shared.fingerprints(site, workload_file or str(source), plan.options)
 
-        outcome, logged = simulate(plan, partial(load_task_rules, plan.options), TasksState)
+        outcome, rules = simulate(plan, partial(load_task_rules, plan.options), TasksState)
 
     metrics, tables = metrics_and_tables(plan, outcome)
     note_on_the_outcome(plan, outcome, metrics, tables)
+    is_generated = workload_file is None
+    has = task_needs(plan, outcome, metrics, rules, is_generated=is_generated)
+    note_inert_options(given, has)
     attempts, first_release = tables["tasks"], plan.graph.first_release
     history = HostHistory(
         Machine(site.workers),
@@ -76,7 +81,7 @@ def run_tasks(platform: PathLike, workload: Any, **options: Any) -> Result:
         options=plan.options.but(dispatch=outcome.dispatch),
         inputs=inputs,
         metrics=metrics,
-        logged=logged,
+        logged=rules.logged,
         command=shared.command("tasks", platform, source, given),
     )
 
@@ -96,8 +101,6 @@ def plan_tasks(
         )
     site = shared.load_site(platform, options)
     idle_timeout = math.inf if options.fill else set_sleep_states(site, options)
-    if idle_timeout == math.inf:
-        shared.note_no_effect(options, SleepStates._fields, "while no host sleeps")
     speeds = []
 
     def reference_speed(usual: float | None) -> float:
@@ -105,10 +108,8 @@ def plan_tasks(
         return speeds[0]
 
     given, file = load_graph(workload, options, reference_speed)
-    note_no_effect(options, given, has_run_times=bool(speeds))
     options = options.but(reference_speed=speeds[0] if speeds else None)
-    if options.assign_architectures:
-        assign_architectures(given.tasks)
+    has_assigned = options.assign_architectures and assign_architectures(given.tasks)
     graph = given
     if options.fill:
         with located("--fill"):
@@ -140,6 +141,7 @@ def plan_tasks(
         resources=resources,
         resizes=resizes,
         idle_timeout=idle_timeout,
+        has_assigned_architectures=has_assigned,
     )
     return plan, file
 

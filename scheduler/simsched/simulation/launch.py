@@ -6,14 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from simsched.common.files import write_text
 from simsched.common.notes import note_inert
 from simsched.common.progress import progress_bar
 from simsched.common.rule_log import Row
 from simsched.common.rules import Spec, is_users
-from simsched.common.seeds import seed_for_loading, seed_for_running
+from simsched.common.seeds import has_been_drawn_from, seed_for_loading, seed_for_running
 from simsched.options.shared import RunOptions
 from simsched.simulation import recipe
 from simsched.simulation.child import Parent, run_in_child
@@ -42,15 +42,23 @@ def preload_simgrid() -> None:
     import_module("simsched.simulation.master")
 
 
+class RulesRecord(NamedTuple):
+    """What the rules did besides deciding."""
+
+    logged: list[Row]
+    drew_at_random: bool
+
+
 def simulate(
     plan: P, load_rules: Callable[[], R], kind: Callable[[P, R, Probe], StateMachine[T]]
-) -> tuple[T, list[Row]]:
-    """Run a plan under the state machine of its kind. Also returns what its rules logged."""
+) -> tuple[T, RulesRecord]:
+    """Run a plan under the state machine of its kind."""
 
-    def master(world: "World", rules: R) -> tuple[T, list[Row]]:
+    def master(world: "World", rules: R) -> tuple[T, RulesRecord]:
         from simsched.simulation.master import run_master
 
-        return run_master(world, partial(kind, plan, rules))
+        outcome, logged = run_master(world, partial(kind, plan, rules))
+        return outcome, RulesRecord(logged, has_been_drawn_from(plan.options.seed))
 
     return launch(plan, load_rules, master)
 

@@ -46,6 +46,7 @@ class TasksPlan(Plan):
     resizes: list[Resize]
     workload: Graph  # as it was given, which differs from `graph` under --fill
     idle_timeout: float = math.inf
+    has_assigned_architectures: bool = False
 
 
 @dataclass

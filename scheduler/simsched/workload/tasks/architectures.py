@@ -7,12 +7,12 @@ import msgspec
 from simsched.workload.tasks.model import Implementation, Requirements, TaskRecord
 
 
-def assign_architectures(tasks: list[TaskRecord]) -> None:
-    """Give each request that names no architecture that of the closest request that does."""
+def assign_architectures(tasks: list[TaskRecord]) -> bool:
+    """Give each request with no architecture that of the closest with one. True if any got one."""
     requests = dict.fromkeys(each.requires for task in tasks for each in task.implementations)
     named = [request for request in requests if request.architecture]
-    if not named:
-        return
+    if len(named) in (0, len(requests)):
+        return False
 
     @cache
     def completed(request: Requirements) -> Requirements:
@@ -27,6 +27,7 @@ def assign_architectures(tasks: list[TaskRecord]) -> None:
         task.implementations = [
             Implementation(each.flops, completed(each.requires)) for each in task.implementations
         ]
+    return True
 
 
 def _difference(a: Requirements, b: Requirements) -> float:
