@@ -37,8 +37,9 @@ def predict(
     if as_json:
         click.echo(json.dumps({"jobs": jobs}, indent=2))
         return
+    zone = "" if result.summary["has_local_times"] else "Z"
     rows = [
-        (str(j["id"]), j["queue"] or "", _when(j["start"]), j["reason"] or "starts now")
+        (str(j["id"]), j["queue"] or "", _when(j["start"], zone), j["reason"] or "starts now")
         for j in jobs
     ]
     print_rows([("id", "queue", "start", "reason"), *rows], right=[2])
@@ -46,11 +47,11 @@ def predict(
         click.echo(f"Held jobs, which get no booking: {held}.", err=True)
 
 
-def _when(time: float | None) -> str:
-    """A date is in ISO 8601, which says that it is UTC."""
+def _when(time: float | None, zone: str = "Z") -> str:
+    """A date is in ISO 8601. squeue's have no zone, so ours are then on its clock too."""
     if time is None:
         return "none"
-    return moment_text(time).replace(" ", "T") + "Z" if is_a_date(time) else moment_text(time)
+    return moment_text(time).replace(" ", "T") + zone if is_a_date(time) else moment_text(time)
 
 
 @click.command()

@@ -150,6 +150,10 @@ class Row:
         self.cells = cells
         self.line = line
 
+    def has(self, name: str) -> bool:
+        """Whether its table has this column."""
+        return name in self._sheet.positions
+
     def text(self, name: str) -> str:
         position = self._sheet.positions.get(name)
         return "" if position is None else self.cells[position]

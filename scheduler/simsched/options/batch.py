@@ -70,10 +70,11 @@ def _warmup(value: object) -> float:
 
 class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
     policy: object = option(
-        "easy",
+        None,
         rule,
         "RULE",
-        "The scheduling policy: fcfs, easy, conservative, slurm, or file.py:Name.",
+        "The scheduling policy: fcfs, easy, conservative, slurm, or file.py:Name. "
+        "Default: slurm if the platform is a slurm.conf, or else easy.",
     )
     order: object = option(
         None,

@@ -37,10 +37,11 @@ class PlatformOptions(Options):
 class IgnoreOptions(Options):
     ignore: tuple[str, ...] = option(
         (),
-        SomeOf(("gpus", "wattage")),
+        SomeOf(("gpus", "wattage", "partitions", "oversubscribe")),
         "NAME",
-        "Leave out on purpose what would be refused: gpus, if no worker has one, or wattage, if "
-        "only some have one. It can be repeated.",
+        "Leave out on purpose what would be refused: gpus, if no worker has one; wattage, if "
+        "only some have one; partitions that the platform lacks; or Slurm's oversubscribe. "
+        "It can be repeated.",
         needs=[Need.SOMETHING_REFUSED],
     )
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,7 @@ class Limits:
     pad: float = 0.0
     queues: dict[str, QueueLimits] = field(default_factory=dict)
     caps: list[Cap] = field(default_factory=list)
+    stated_queues: list[str] = field(default_factory=list)  # the others are partitions
 
     def caps_on(self, group: str) -> list[Cap]:
         """A default cap holds for each group that has none of its own on that architecture."""
@@ -56,8 +57,9 @@ def of_architecture(resources: Mapping[str, Column], architecture: str) -> Colum
     return matching
 
 
-def _note_idle_limits(path: Path, limits: Limits, groups: set[str], queues: set[str]) -> None:
-    if not (limits.pad or limits.queues or limits.caps):
+def note_idle_limits(path: Path, limits: Limits, groups: set[str], queues: set[str]) -> None:
+    """`groups` and `queues` are those that the jobs name, with "" for a job that names none."""
+    if not (limits.pad or limits.stated_queues or limits.caps):
         note("it sets no limit.", path)
     for cap in limits.caps:
         if cap.group == "default" and not any(groups):
@@ -65,29 +67,37 @@ def _note_idle_limits(path: Path, limits: Limits, groups: set[str], queues: set[
         elif cap.group != "default" and cap.group not in groups:
             hint = choices_hint(cap.group, sorted(filter(None, groups)))
             note(f"no job has the group {cap.group!r}, so its cap limits nothing; {hint}", path)
-    if "" not in queues and (idle := [repr(name) for name in limits.queues if name not in queues]):
+    if "" not in queues and (
+        idle := [repr(name) for name in limits.stated_queues if name not in queues]
+    ):
         note(f"queues that no job names, so that none runs there: {listing(idle, 20)}.", path)
 
 
 def read_limits(
-    path: Path, resources: Mapping[str, Column], groups: set[str], queues: set[str]
+    path: Path, resources: Mapping[str, Column], partitions: Mapping[str, QueueLimits]
 ) -> Limits:
-    """`groups` and `queues` are those that the jobs name, with "" for a job that names none."""
+    """A queue keeps whatever the file does not change of the partition that has its name."""
     content = read_toml(path)
     with located(path):
         top = _values(content, {"pad": duration, "queues": lambda x: x, "caps": lambda x: x})
         tables = typed(top.get("queues", {}), dict[str, dict[str, Any]], "[queues.NAME]")
         caps = typed(top.get("caps", []), list[dict[str, Any]], "[[caps]]")
-        limits = Limits(
+        everywhere = QueueLimits(np.ones(len(resources["name"]), bool))
+        queues = {
+            name: _queue(name, table, partitions.get(name, everywhere), resources)
+            for name, table in tables.items()
+        }
+        return Limits(
             top.get("pad", 0.0),
-            {name: _queue(name, table, resources) for name, table in tables.items()},
+            {**partitions, **queues},
             [_cap(number, table, resources) for number, table in enumerate(caps, 1)],
+            stated_queues=list(queues),
         )
-    _note_idle_limits(path, limits, groups, queues)
-    return limits
 
 
-def _queue(name: str, table: dict[str, Any], resources: Mapping[str, Column]) -> QueueLimits:
+def _queue(
+    name: str, table: dict[str, Any], base: QueueLimits, resources: Mapping[str, Column]
+) -> QueueLimits:
     def hosts(patterns: object) -> Column:
         names = resources["name"].tolist()
         chosen = np.zeros(len(names), bool)
@@ -105,7 +115,7 @@ def _queue(name: str, table: dict[str, Any], resources: Mapping[str, Column]) ->
     }
     with located(f"queue {name!r}"):
         more = {"max_memory": units.whole_bytes, "max_walltime": duration}
-        return QueueLimits(**_values({"hosts": "*"} | table, {**keys, **more}))
+        return replace(base, **_values(table, {**keys, **more}))
 
 
 def _cap(number: int, table: dict[str, Any], resources: Mapping[str, Column]) -> Cap:

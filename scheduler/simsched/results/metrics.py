@@ -18,7 +18,9 @@ class Metric(NamedTuple):
 _BATCH = {
     "jobs": Metric("", NEITHER, "Jobs measured, the rejected included"),
     "completed_jobs": Metric("", MORE, "Jobs that ended successfully"),
-    "killed_jobs": Metric("", LESS, "Jobs killed, at their time limit or by a host's failure"),
+    "killed_jobs": Metric(
+        "", LESS, "Jobs killed, at their limit, by a host's failure, or as the log records"
+    ),
     "failed_jobs": Metric("", LESS, "Jobs that ended with an exit code other than 0"),
     "rejected_jobs": Metric("", LESS, "Jobs that never ran"),
     "warmup_jobs": Metric("", NEITHER, "Jobs that `--warmup` keeps out of every other metric"),

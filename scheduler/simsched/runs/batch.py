@@ -20,7 +20,7 @@ from simsched.runs.batch_needs import batch_needs, note_inert_slurm_settings
 from simsched.runs.batch_notes import note_on_the_energy, note_on_the_schedule
 from simsched.runs.batch_rules import load_scheduler
 from simsched.runs.batch_slurm import (
-    note_on_the_settings,
+    note_on_the_priorities,
     with_default_order,
 )
 from simsched.runs.batch_tables import (
@@ -65,7 +65,7 @@ def _result(
     trace = inputs.trace
     machine = plan.machine
     chosen = with_default_order(plan.options, inputs.settings, schedule.policy_traits)
-    note_on_the_settings(plan.platform, chosen, inputs.settings)
+    note_on_the_priorities(plan.platform, plan.options, inputs.settings, schedule.policy_traits)
     jobs = jobs_table(trace, schedule, chosen.warmup)
     note_on_the_schedule(trace, jobs, schedule, chosen)
     note_inert_options(inputs.given, batch_needs(inputs, chosen, schedule, jobs, rules))
@@ -80,8 +80,8 @@ def _result(
         jobs["consumed_energy"] = np.where(jobs["final_state"] == "REJECTED", np.nan, of_jobs)
         if "stages" in tables:
             tables["stages"]["consumed_energy"] = of_stages
-    if plan.parents:
-        tables["dependencies"] = dependencies_table(trace.jobs, plan.parents)
+    if plan.dependencies.parents:
+        tables["dependencies"] = dependencies_table(trace.jobs, plan.dependencies)
     if schedule.priorities:
         tables["priorities"] = priorities_table(trace.jobs, schedule)
     tables |= usage_tables(jobs)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from simsched.common.columns import Column
@@ -23,12 +23,12 @@ from simsched.policy.batch.spread import has_a_shape
 from simsched.policy.batch.usage import Usage, memory_can_run_out
 from simsched.runs import shared
 from simsched.runs.batch_notes import note_on_the_offered_load, note_on_the_trace
-from simsched.runs.batch_requests import drop_ignored_gpus, fit_to_the_platform
+from simsched.runs.batch_requests import submit
 from simsched.runs.batch_reservations import Reserved, admit_reservations
-from simsched.runs.batch_slurm import note_unknown_names, partitions_as_queues, submit_to_partitions
+from simsched.runs.batch_slurm import note_unknown_names, note_untracked_gpus
 from simsched.runs.power import set_sleep_states
 from simsched.simulation.batch.plan import BatchPlan
-from simsched.workload.batch.dependencies import parents_of
+from simsched.workload.batch.dependencies import dependencies_of
 from simsched.workload.batch.jobs import JobRecord, Trace
 from simsched.workload.batch.load import load_trace
 
@@ -59,14 +59,14 @@ class BatchInputs:
 
 
 def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> BatchInputs:
-    options = _with_policy_values(given)
-    site = shared.load_site(platform, options)
+    site = shared.load_site(platform, given)
+    usual_policy = "slurm" if site.slurm else "easy"
+    options = _with_policy_values(given.but(policy=given.policy or usual_policy))
     settings = settings_of(site.slurm, options.slurm)
     idle_timeout = set_sleep_states(site, options, settings)
     trace, trace_file = load_trace(workload, options, _size(site, options))
     note_unknown_names(settings, site, trace.jobs)
-    if site.slurm:
-        submit_to_partitions(trace.jobs, site.slurm, whole_nodes=settings.gives_whole_nodes)
+    note_untracked_gpus(site, trace)
     fingerprints = shared.fingerprints(site, trace_file or str(workload), options)
     speed = options.reference_speed or _reference_speed(site, trace, options)
     unit = options.unit or trace.unit
@@ -74,11 +74,7 @@ def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> 
     machine = Machine(site.workers, unit)
     resources = capabilities(site)
     topology = topology_of(machine, options.levels)
-    drop_ignored_gpus(trace.jobs, site, resources, trace.name, options.ignore)
-    fit_to_the_platform(trace.jobs, machine, trace.name)
-
-    limits = shared.limits_on(trace.jobs, options.limits, resources)
-    limits = replace(limits, queues=partitions_as_queues(site, resources) | limits.queues)
+    limits = submit(trace, site, machine, resources, settings, options)
     is_reserving = bool(options.reservations)
     is_limited = is_reserving or _are_limited(trace.jobs, limits, machine, resources)
     usage = None
@@ -101,7 +97,7 @@ def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> 
         settings=["host/model:ptask_L07"] if trace.has_parallel_tasks else [],
         jobs=trace.jobs,
         stages=stages,
-        parents=parents_of(trace),
+        dependencies=dependencies_of(trace),
         machine=machine,
         reference_speed=speed,
         penalty=Penalty(options.penalty, topology) if options.penalty else None,

@@ -150,18 +150,26 @@ def _lack_of_a_slurm_setting(
         if not follows_slurm:
             return "without --policy slurm"
         return "" if field == "backfills" or settings.backfills else "under sched/builtin"
-    if field == "gives_whole_nodes":
-        return "" if inputs.plan.platform.slurm else "without the partitions of a slurm.conf"
+    if field in ("gives_whole_nodes", "consumable", "max_times"):
+        return ""
+    if field in ("memory_per_cpu", "memory_per_node"):
+        applies = (
+            inputs.plan.platform.slurm and settings.counts_memory and not inputs.trace.is_slurms
+        )
+        return (
+            "" if applies else "unless a slurm.conf counts memory, and Slurm has not run the jobs"
+        )
     if field == "suspend_time":
         return "" if options.idle_timeout is None else "with --idle-timeout"
-    if field in ("suspend_timeout", "resume_timeout"):
-        name = "shutdown_time" if field == "suspend_timeout" else "boot_time"
-        if flags := options.changed(name):
-            return f"with {flags[0]}"
+    if field == "suspend_timeout":
+        if options.shutdown_time is not None:
+            return "with --shutdown-time"
         return "" if inputs.may_sleep else Need.SLEEP.value
     if field == "is_multifactor":
         decides = follows_slurm and given.order is None and settings.has_weights
         return "" if decides else "except under --policy slurm, with a weight and no --order"
+    if follows_slurm and given.order is None and not settings.is_multifactor:
+        return "under PriorityType=priority/basic"
     if not _is_multifactor(options):
         return "without a multifactor priority, as under --policy slurm or --order multifactor"
     if field in weight_of and not weight_of[field][1]:

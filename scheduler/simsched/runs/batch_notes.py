@@ -16,7 +16,7 @@ from simsched.platform.reference_speed import mean_speed
 from simsched.results.tables import Table
 from simsched.runs.shared import note_unlimited_memory
 from simsched.simulation.batch.plan import Schedule
-from simsched.workload.batch.jobs import Trace
+from simsched.workload.batch.jobs import TIMED_OUT, Trace
 
 
 def note_on_the_trace(trace: Trace, machine: Machine, resources: Mapping[str, Column]) -> None:
@@ -76,9 +76,9 @@ def note_on_the_schedule(
 
 
 def _note_jobs_killed_for_slowness(jobs: Table, trace: Trace) -> None:
-    killed = np.flatnonzero(jobs["final_state"] == "COMPLETED_WALLTIME_REACHED")
+    killed = np.flatnonzero(jobs["final_state"] == TIMED_OUT)
     records = [trace.jobs[row] for row in killed]
-    if slowed := sum(job.run_time <= job.limit and not job.timed_out for job in records):
+    if slowed := sum(job.run_time <= job.limit and job.ending != TIMED_OUT for job in records):
         note(
             f"Their time limits killed {counted(slowed, 'job')} that ran slower here than in the "
             "log. The figures count the shortened runs. --overrun continue lets them finish."

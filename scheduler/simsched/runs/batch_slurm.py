@@ -1,20 +1,16 @@
-"""What a Slurm cluster's configuration does to a batch run: its partitions, and its notes."""
+"""What a Slurm cluster's configuration does to a batch run: its order and its notes."""
 
-import math
-from collections.abc import Mapping
+import re
 
-import numpy as np
-
-from simsched.common.columns import Column
 from simsched.common.errors import InputError, listing
 from simsched.common.notes import note
 from simsched.options.batch import BatchOptions
-from simsched.platform.limits import QueueLimits
 from simsched.platform.model import Platform
-from simsched.platform.slurm.config import SlurmConfig
-from simsched.platform.slurm.settings import SlurmSettings
+from simsched.platform.slurm.not_modelled import lesser_settings, oversubscribed
+from simsched.platform.slurm.settings import SlurmSettings, pairs_of
 from simsched.policy.batch.scheduler import PolicyTraits
-from simsched.workload.batch.jobs import JobRecord
+from simsched.runs.slurm_allocations import note_the_version
+from simsched.workload.batch.jobs import JobRecord, Trace
 
 
 def with_default_order(
@@ -26,51 +22,54 @@ def with_default_order(
     return options.but(order="multifactor" if by_priority else "fcfs")
 
 
-def note_on_the_settings(site: Platform, options: BatchOptions, settings: SlurmSettings) -> None:
+def note_on_the_priorities(
+    site: Platform, options: BatchOptions, settings: SlurmSettings, policy: PolicyTraits
+) -> None:
+    """`options` are as they were given, with no default order."""
+    decides_the_order = policy.follows_slurm and options.order is None
+    if site.slurm and decides_the_order and settings.has_weights:
+        if "is_multifactor" not in settings.stated:
+            default = "multifactor" if settings.is_multifactor else "basic"
+            note_the_version(site, settings, f"PriorityType=priority/{default}")
+        elif not settings.is_multifactor:
+            note("The priority weights do nothing under PriorityType=priority/basic.")
+    options = with_default_order(options, settings, policy)
     is_multifactor = "multifactor" in (options.order, options.backfill_order)
     if is_multifactor and not settings.has_weights:
         note("Every priority weight is 0. Set them, as in --slurm PriorityWeightFairshare=10000.")
     elif is_multifactor and settings.qos_weight and not settings.qos_priorities:
         note("No QOS has a priority, since slurm.conf holds none. Give --slurm QOSPriority.NAME=N.")
-    if settings.not_modelled:
-        note(f"settings that are not modelled: {listing(settings.not_modelled, 200)}.", site.path)
 
 
-def partitions_as_queues(site: Platform, resources: Mapping[str, Column]) -> dict[str, QueueLimits]:
-    if not site.slurm:
-        return {}
-    return {
-        name: QueueLimits(
-            np.isin(resources["name"], partition.nodes), max_walltime=partition.max_time
+def check_what_is_not_modelled(site: Platform, trace: Trace, ignore: tuple[str, ...]) -> None:
+    """Refuse what would plainly change this run, and list the lesser settings in a note."""
+    if not (config := site.slurm):
+        return
+    named = {job.queue for job in trace.jobs}
+    in_use = [name for name in config.partitions if name in named or "" in named]
+    if shared := oversubscribed(config, in_use):
+        if "oversubscribe" not in ignore:
+            raise InputError(
+                f"{config.partition_lines[shared[0]].place}: OverSubscribe=FORCE lets the jobs of "
+                f"{shared[0]} share CPUs, which is not modelled; give each job CPUs of its own, "
+                "with --ignore oversubscribe"
+            )
+        note(f"The jobs of {listing(shared)} share no CPUs, as --ignore oversubscribe asks.")
+        site.ignored.add("oversubscribe")
+    if lesser := lesser_settings(config, in_use, jobs_have_run=trace.is_slurms):
+        note(f"settings that are not modelled: {listing(lesser, 200)}.", site.path)
+
+
+def note_untracked_gpus(site: Platform, trace: Trace) -> None:
+    if not (site.slurm and site.slurm.gpu_models and trace.is_slurms):
+        return
+    tracked = [v for _, key, v in pairs_of(site.slurm) if key.lower() == "accountingstoragetres"]
+    if "gres/gpu" not in re.split("[,:]", ",".join(tracked).lower()):
+        note(
+            "AccountingStorageTRES lacks gres/gpu, so the log shows only the GPUs that are in a "
+            "job's SubmitLine. A job that asked for them in its script runs without them.",
+            site.path,
         )
-        for name, partition in site.slurm.partitions.items()
-    }
-
-
-def submit_to_partitions(jobs: list[JobRecord], config: SlurmConfig, *, whole_nodes: bool) -> None:
-    """Give a job the default partition, that one's limit and whole nodes, where Slurm would."""
-    default = next((name for name, each in config.partitions.items() if each.is_default), "")
-    cpus = {n: {config.nodes[node].cpus for node in p.nodes} for n, p in config.partitions.items()}
-    for job in jobs:
-        job.queue = job.queue or default
-        if not (partition := config.partitions.get(job.queue)):
-            continue
-        if job.estimate == math.inf:
-            job.limit = partition.max_time
-        if (whole_nodes or partition.is_exclusive) and cpus[job.queue]:
-            _round_up_to_whole_nodes(job, cpus[job.queue])
-
-
-def _round_up_to_whole_nodes(job: JobRecord, sizes_of_nodes: set[int]) -> None:
-    exact = [cpus for cpus in sorted(sizes_of_nodes) if job.size % cpus == 0]
-    if len(sizes_of_nodes) > 1 and not exact:
-        raise InputError(
-            f"job {job.id} would take whole nodes of partition {job.queue}, whose sizes differ, "
-            "which is not modelled; split the partition by size"
-        )
-    cpus = exact[-1] if exact else max(sizes_of_nodes)
-    job.nodes, job.max_nodes = max(job.nodes, math.ceil(job.size / cpus)), 0
-    job.size = job.nodes * cpus
 
 
 def note_unknown_names(settings: SlurmSettings, site: Platform, jobs: list[JobRecord]) -> None:

@@ -11,6 +11,7 @@ from simsched.common.rule_log import Row, log_table
 from simsched.platform.machine import Machine
 from simsched.results.tables import Table, from_rows, text
 from simsched.simulation.batch.plan import Schedule
+from simsched.workload.batch.dependencies import Dependencies, Parent
 from simsched.workload.batch.jobs import JobRecord, Trace
 
 _WHOLE_REQUESTS = ("gpus", "nodes", "max_nodes", "throttle")
@@ -60,18 +61,30 @@ def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:
         "account": text(job.account for job in jobs),
         **{name: np.array([getattr(job, name) for job in jobs]) for name in _WHOLE_REQUESTS},
         "array": text(job.array for job in jobs),
+        "recorded_state": text(job.recorded_state for job in jobs),
         "grace_time": np.array([job.grace for job in jobs], float),
         **({"boot_wait": boot_wait} if schedule.power_changes else {}),
     }
 
 
-def dependencies_table(jobs: list[JobRecord], parents: dict[int, list[int]]) -> Table:
+def dependencies_table(jobs: list[JobRecord], dependencies: Dependencies) -> Table:
+    """An array that is a parent has one row for each child, with the time of its submission."""
+
+    def as_cells(parent: Parent) -> list[tuple[str, float]]:
+        first = jobs[parent.jobs[0]]
+        if parent.name != first.array:
+            return [(jobs[place].id, np.nan) for place in parent.jobs]
+        return [(parent.name, first.submit)]
+
+    parents = list(map(as_cells, dependencies.parents))
     rows = [
-        (jobs[parent].id, jobs[child].id, jobs[child].think_time)
-        for child, its_parents in parents.items()
-        for parent in its_parents
+        (name, jobs[child].id, jobs[child].think_time, array_submit)
+        for child, numbers in dependencies.of_child.items()
+        for number in numbers
+        for name, array_submit in parents[number]
     ]
-    return from_rows({"parent": "text", "child": "text", "think_time": "number"}, rows)
+    types = {"parent": "text", "child": "text", "think_time": "number", "array_submit": "number"}
+    return from_rows(types, rows)
 
 
 def priorities_table(jobs: list[JobRecord], schedule: Schedule) -> Table:

@@ -1,7 +1,6 @@
 """What the options, and a slurm.conf, do to the workers' wattages and sleep states."""
 
 import math
-from collections.abc import Mapping
 
 from simsched.common import units
 from simsched.common.errors import InputError, listing
@@ -47,7 +46,13 @@ def set_sleep_states(
     if options.idle_timeout is not None:
         timeout = math.inf if options.idle_timeout == NEVER else float(options.idle_timeout)
     if timeout < math.inf and (site.slurm or settings.suspend_time < math.inf):
-        given = _slurms_times(settings, given) | given
+        given = {"shutdown_time": settings.suspend_timeout} | given
+        if "boot_time" not in given and not any(host.sleep_states for host in site.workers):
+            raise InputError(
+                f"{site.path}: idle nodes go to sleep, but nothing says how long one takes to "
+                "boot, and ResumeTimeout is only an upper limit; give --boot-time, or "
+                "--idle-timeout never"
+            )
     assumed: dict[str, None] = {}
     for host in site.workers:
         if host is site.master and not site.master_is_implicit:
@@ -69,15 +74,6 @@ _ASSUMPTIONS = {
     "boot_watts": "draws its full power while it boots (--boot-watts)",
     "sleep_watts": "sleeps at its wattage_off, or 0 W (--sleep-watts)",
 }
-
-
-def _slurms_times(settings: SlurmSettings, given: Mapping[str, float]) -> dict[str, float]:
-    if "boot_time" not in given:
-        note(
-            f"A boot is taken to last ResumeTimeout, {settings.resume_timeout:g} s. That is only "
-            "its upper limit, so waits are too long. Give the real time with --boot-time."
-        )
-    return {"shutdown_time": settings.suspend_timeout, "boot_time": settings.resume_timeout}
 
 
 def _say_what_sleeps(site: Platform, assumed: list[str]) -> None:

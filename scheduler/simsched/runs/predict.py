@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,12 +29,13 @@ from simsched.policy.batch.usage import Usage
 from simsched.results.result import Result, new_result
 from simsched.results.tables import from_rows
 from simsched.runs import shared
-from simsched.runs.batch_requests import drop_ignored_gpus, fit_to_the_platform
-from simsched.runs.batch_slurm import partitions_as_queues, submit_to_partitions
+from simsched.runs.batch_requests import submit
 from simsched.runs.inert_options import note_inert_options
 from simsched.runs.running_jobs import RunningJobs
+from simsched.workload.batch.jobs import JobRecord, Trace
 from simsched.workload.batch.load import load_queue
-from simsched.workload.batch.table import refuse_mixed_clocks
+from simsched.workload.batch.squeue import SQUEUE_COMMAND, slurms_estimate, what_it_cannot_show
+from simsched.workload.batch.table import QueueEntry, refuse_mixed_clocks
 
 _JOB_COLUMNS = {"id": "text", "queue": "text", "start": "number", "reason": "text"}
 _SCHEDULE_COLUMNS = {
@@ -58,21 +58,18 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
         raise InputError(f"--now is after {MAX_SECONDS:g} s, the limit; give it in seconds")
     site = shared.load_steady_site(platform, chosen.deployment)
     resources, machine = capabilities(site), Machine(site.workers, chosen.unit)
-    entries = load_queue(file(queue))
-    if site.slurm:
-        jobs_waiting = [entry.job for entry in entries if entry.state != "running"]
-        whole_nodes = settings_of(site.slurm, ()).gives_whole_nodes
-        submit_to_partitions(jobs_waiting, site.slurm, whole_nodes=whole_nodes)
+    entries, is_squeues = load_queue(file(queue))
     records = [entry.job for entry in entries]
-    drop_ignored_gpus(records, site, resources, str(queue), chosen.ignore)
-    fit_to_the_platform(records, machine, str(queue))
+    for entry in entries:
+        entry.job.is_running = entry.state == "running"
+    _spread_over_their_least_nodes(records, machine)
+    trace = Trace(str(queue), records, is_slurms=is_squeues)
+    limits = submit(trace, site, machine, resources, settings_of(site.slurm, ()), chosen)
     has = {
         Need.SOMETHING_REFUSED: bool(site.ignored),
         Need.SEVERAL_CORES: any(host.cores > 1 for host in site.workers),
     }
     note_inert_options(chosen, has)
-    limits = shared.limits_on(records, chosen.limits, resources)
-    limits = replace(limits, queues=partitions_as_queues(site, resources) | limits.queues)
     if any(entry.job.memory for entry in entries):
         shared.note_unlimited_memory(resources)
     times = [time for e in entries for time in (e.job.submit, e.start) if not math.isnan(time)]
@@ -91,7 +88,8 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     profile = AvailabilityProfile(allocator, chosen.now)
     for booking in sorted(running, key=lambda booking: booking.end):
         profile.book(booking.allocation, booking)
-    predictions = predict_starts(allocator, usage, profile, queued)
+    not_before = _held_back_by_the_unseen(entries, resources, str(queue)) if is_squeues else {}
+    predictions = predict_starts(allocator, usage, profile, queued, not_before)
 
     rows = [
         (job.id, *((booking.queue, booking.start) if booking else (job.queue, math.nan)), why)
@@ -107,12 +105,36 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
         options=chosen.recorded(),
         inputs=shared.fingerprints(site, file(queue), chosen),
         command=shared.command("predict", platform, queue, chosen),
+        has_local_times=is_squeues,
         metrics={
             **{f"{state}_jobs": states[state] for state in ("running", "queued", "held")},
             "unbooked_jobs": np.isnan(waits).sum(),
             "longest_wait": np.fmax.reduce(waits, initial=np.nan),
         },
     )
+
+
+def _spread_over_their_least_nodes(jobs: list[JobRecord], machine: Machine) -> None:
+    """squeue gives a least count. It binds only where fewer nodes could hold the job's CPUs."""
+    widest = machine.widths.max()
+    for job in jobs:
+        if not job.is_running and (job.least_nodes - 1) * widest >= job.size:
+            job.nodes, job.max_nodes = job.least_nodes, 0
+
+
+def _held_back_by_the_unseen(
+    entries: list[QueueEntry], resources: Mapping[str, Column], source: str
+) -> dict[str, float]:
+    """Where squeue's columns may hide why a job has no room, Slurm's own estimate stands in."""
+    if not (unseen := what_it_cannot_show(entries, has_gpus=bool(resources["gpus"].any()))):
+        return {}
+    note(
+        f"its columns do not show {' or '.join(unseen)}, so a job that has room here but waits for "
+        f"Resources keeps Slurm's estimate. To see them, use `{SQUEUE_COMMAND}`.",
+        source,
+    )
+    estimates = {e.job.id: slurms_estimate(e) for e in entries if e.state == "queued"}
+    return {name: time for name, time in estimates.items() if not math.isnan(time)}
 
 
 def _schedule(

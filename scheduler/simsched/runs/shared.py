@@ -21,7 +21,6 @@ from simsched.common.rules import Spec
 from simsched.common.states import Flags
 from simsched.options.declare import Options, Rule, file
 from simsched.options.shared import RunOptions
-from simsched.platform.limits import Limits, read_limits
 from simsched.platform.load import load_platform
 from simsched.platform.model import Platform
 from simsched.results.energy import Energy
@@ -31,7 +30,6 @@ from simsched.runs.energy import HostHistory, energy_metrics_and_tables
 from simsched.runs.outage_table import outage_table
 from simsched.runs.power import set_wattages
 from simsched.simulation.recipe import SIMGRID_VERSION
-from simsched.workload.batch.jobs import JobRecord
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FLAG_COLUMNS = {"host": "text", "time": "number", "evidence": "text"}
@@ -77,16 +75,6 @@ def load_steady_site(platform: PathLike, deployment: Path | None) -> Platform:
                 "which only a simulation can follow; remove the time, or the worker"
             )
     return site
-
-
-def limits_on(jobs: list[JobRecord], path: Path | None, resources: Mapping[str, Column]) -> Limits:
-    if path is None:
-        return Limits()
-    limits = read_limits(path, resources, {job.group for job in jobs}, {job.queue for job in jobs})
-    on_memory = [*(c.memory for c in limits.caps), *(q.max_memory for q in limits.queues.values())]
-    if np.isfinite(on_memory).any() and not any(job.memory for job in jobs):
-        note("no job states its memory, so the limits on memory limit nothing.", path)
-    return limits
 
 
 def note_unlimited_memory(resources: Mapping[str, Column]) -> None:

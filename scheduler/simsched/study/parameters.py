@@ -39,6 +39,8 @@ def with_parameters(kind: str, settings: dict[str, Any]) -> dict[str, Any]:
         if is_parameter(name) and value is not None:
             option, _, parameter = name.partition(".")
             rule = whole.get(option) or KINDS[kind].options.declared()[option].default
+            if option == "policy":
+                rule = rule or "easy"  # of the two defaults, only it has parameters of its own
             with located(name):
                 if option == "workload" and not is_generator(rule, KINDS[kind].generators):
                     raise InputError(f"{rule} is a file, and has no parameters; use a generator")

@@ -1,34 +1,32 @@
-"""What slurm.conf says of the nodes, the partitions and the scheduler."""
+"""What slurm.conf says of the nodes and the partitions."""
 
 import math
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simsched.common import units
+from simsched.common.bounds import MAX_HOSTS, check_count
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.notes import counted, note
-from simsched.common.slurm_text import host_list, slurm_time
-from simsched.platform.slurm.syntax import Line, read_lines
-
-_OF_A_NODE = ("features", "feature", "corespeccount", "memspeclimit", "cpuspeclist")
-_OF_A_PARTITION = (
-    *("maxnodes", "minnodes", "maxcpuspernode", "maxmempernode", "maxmempercpu", "prioritytier"),
-    *("qos", "preemptmode", "exclusiveuser", "lln", "overtimelimit", "tresbillingweights"),
-    *("allowaccounts", "allowgroups", "allowqos", "denyaccounts", "denyqos"),
-    *("suspendtime", "suspendtimeout", "resumetimeout", "maxcpuspersocket"),
-    *("defaulttime", "defmempercpu", "defmempernode", "defmempergpu", "defcpupergpu"),
+from simsched.common.slurm_text import (
+    gpus_by_type,
+    host_count,
+    host_list,
+    slurm_count,
+    whole_minutes,
 )
-_AS_IF_UNSET = ("", "0", "no", "off", "all", "none", "unlimited", "infinite")
-# In Gres: gpu, gpu:2, gpu:a100 or gpu:a100:2. Digits alone are a count, and never a model.
-_GPU_MODEL_AND_COUNT = re.compile(r"(?:^|,)gpu(?::(?!\d+(?:[,(]|$))([^:,(]+))?(?::(\d+))?")
+from simsched.platform.slurm.syntax import Line, is_yes, read_lines
+
+_NOT_UP = ("DOWN", "DRAIN", "FAIL", "FAILING", "FUTURE")
+_HIGHEST_WEIGHT = 2**32 - 1
 
 
 class Node(NamedTuple):
     name: str
     cpus: int
+    cpus_per_core: int
+    cpus_per_socket: int
     memory: float | None  # bytes
     gpus: int
     gpu_model: str
@@ -38,10 +36,11 @@ class Node(NamedTuple):
 
 class Partition(NamedTuple):
     nodes: list[str]
-    max_time: float
-    job_factor: float
-    is_default: bool
-    is_exclusive: bool
+    max_time: float = math.inf
+    job_factor: float = 1
+    is_exclusive: bool = False
+    memory_per_cpu: float = 0  # the defaults for a job, in bytes
+    memory_per_node: float = 0
 
 
 @dataclass
@@ -49,13 +48,15 @@ class SlurmConfig:
     files: list[Path] = field(default_factory=list)
     nodes: dict[str, Node] = field(default_factory=dict)
     partitions: dict[str, Partition] = field(default_factory=dict)
+    default_partition: str = ""
     gpu_models: set[str] = field(default_factory=set)
+    node_lines: list[Line] = field(default_factory=list)
+    partition_lines: dict[str, Line] = field(default_factory=dict)
     settings: list[Line] = field(default_factory=list)  # every other line
-    not_modelled: dict[str, None] = field(default_factory=dict)  # of nodes and partitions
 
 
 def read_config(path: Path) -> SlurmConfig:
-    config, left_out = SlurmConfig(), set[str]()
+    config = SlurmConfig()
     by_kind: dict[str, list[Line]] = {
         "nodename": [],
         "nodeset": [],
@@ -65,14 +66,17 @@ def read_config(path: Path) -> SlurmConfig:
     for line in read_lines(path, config.files):
         by_kind.get(next(iter(line.pairs)), config.settings).append(line)
 
+    config.node_lines = _with_defaults(by_kind["nodename"], "nodename")
+    _refuse_too_many_nodes(config.node_lines)
+    left_out: set[str] = set()
     features: dict[str, list[str]] = {}
-    for line in _with_defaults(by_kind["nodename"], "nodename"):
+    for line in config.node_lines:
         pairs = line.pairs
         with located(line.place):
             names = _add_nodes(config, line)
         for feature in pairs.get("features", pairs.get("feature", "")).split(","):
             features.setdefault(feature, []).extend(names)
-        if pairs.get("state", "").upper() in ("DOWN", "DRAIN", "FAIL", "FUTURE"):
+        if pairs.get("state", "").upper() in _NOT_UP:
             left_out.update(names)
     node_sets = {"ALL": list(config.nodes)}
     for line in by_kind["downnodes"]:
@@ -83,15 +87,10 @@ def read_config(path: Path) -> SlurmConfig:
             listed = _members(line.pairs.get("nodes", ""), config, node_sets)
         node_sets[line.pairs["nodeset"]] = listed + features.get(line.pairs.get("feature", "?"), [])
     for line in _with_defaults(by_kind["partitionname"], "partitionname"):
-        pairs = line.pairs
         with located(line.place):
-            members = _members(pairs.get("nodes", ""), config, node_sets)
-            usable = [name for name in members if name not in left_out]
-            config.partitions[pairs["partitionname"]] = _partition(pairs, usable)
-        _list_what_is_not_modelled(config, line, _OF_A_PARTITION)
+            members = _members(line.pairs.get("nodes", ""), config, node_sets)
+            _add_partition(config, line, [name for name in members if name not in left_out])
 
-    if len(config.gpu_models) > 1:
-        config.not_modelled["types of GPU (a job gets any)"] = None
     if config.partitions:
         used = {name for partition in config.partitions.values() for name in partition.nodes}
         left_out |= config.nodes.keys() - used
@@ -106,41 +105,69 @@ def read_config(path: Path) -> SlurmConfig:
 def _with_defaults(lines: list[Line], kind: str) -> list[Line]:
     """A line whose name is DEFAULT gives values to those after it."""
     defaults: dict[str, str] = {}
+    spelling: dict[str, str] = {}
     resolved = []
     for line in lines:
+        spelling = spelling | line.spelling
         if line.pairs[kind].upper() == "DEFAULT":
             defaults |= line.pairs
         else:
-            resolved.append(line._replace(pairs=defaults | line.pairs))
+            resolved.append(line._replace(pairs=defaults | line.pairs, spelling=spelling))
     return resolved
 
 
+def _refuse_too_many_nodes(lines: list[Line]) -> None:
+    total = 0
+    for line in lines:
+        with located(line.place):
+            total += host_count(line.pairs["nodename"])
+            check_count(total, MAX_HOSTS, "hosts")
+
+
 def _add_nodes(config: SlurmConfig, line: Line) -> list[str]:
-    pairs = line.pairs
-
-    def count(*keys: str) -> int:
-        return int(next((_value(pairs, key, units.count) for key in keys if key in pairs), 1))
-
-    sockets = (
-        count("boards") * count("socketsperboard")
-        if "socketsperboard" in pairs
-        else count("sockets")
-    )
-    cpus = sockets * count("corespersocket") * count("threadspercore")
-    cpus = count("cpus", "procs") if pairs.keys() & {"cpus", "procs"} else cpus
-    memory = count("realmemory") * 2.0**20 if "realmemory" in pairs else None
-    gpus = _GPU_MODEL_AND_COUNT.findall(pairs.get("gres", "").replace(":no_consume", ""))
-    total, models = sum(int(number or 1) for _, number in gpus), {model for model, _ in gpus}
-    config.gpu_models |= models
-    model = models.pop() if len(models) == 1 else ""
-    weight = _value(pairs, "weight", units.whole) if "weight" in pairs else 1
-    names = host_list(pairs["nodename"])
+    cpus = _cpus(line)
+    memory = None
+    if "realmemory" in line.pairs:
+        megabytes = _count(line, "realmemory") - _value(line, "memspeclimit", slurm_count, 0)
+        memory = max(1, megabytes) * 2.0**20
+    gpus = gpus_by_type(line.pairs.get("gres", ""))
+    config.gpu_models |= gpus.keys()
+    model = next(iter(gpus)) if len(gpus) == 1 else ""
+    weight = _value(line, "weight", _weight, 1)
+    names = host_list(line.pairs["nodename"])
     for name in names:
         if name in config.nodes:
             raise InputError(f"node {name!r} is also on line {config.nodes[name].line}; keep one")
-        config.nodes[name] = Node(name, cpus, memory, total, model, weight, line.number)
-    _list_what_is_not_modelled(config, line, _OF_A_NODE)
+        config.nodes[name] = Node(
+            name, *cpus, memory, sum(gpus.values()), model, weight, line.number
+        )
     return names
+
+
+def _cpus(line: Line) -> tuple[int, int, int]:
+    """Those of a node, of each of its cores, and of each of its sockets."""
+    pairs = line.pairs
+    boards = _count(line, "boards")
+    cores = _count(line, "corespersocket")
+    threads = _count(line, "threadspercore")
+    stated = next((_count(line, key) for key in ("cpus", "procs") if key in pairs), None)
+    if "socketsperboard" in pairs:
+        sockets = boards * _count(line, "socketsperboard")
+    elif "sockets" in pairs:
+        sockets = _count(line, "sockets")
+    else:
+        sockets = max(boards, (stated or 0) // (cores * threads))
+    if stated and "corespersocket" not in pairs:
+        cores = max(1, stated // (sockets * threads))
+    cpus = sockets * cores * threads
+    # A CPU is a thread, a core or a socket. Slurm resets any other count.
+    if stated and (stated in (sockets, sockets * cores) or "corespersocket" not in pairs):
+        cpus = stated
+    return cpus, max(1, cpus // (sockets * cores)), max(1, cpus // sockets)
+
+
+def _weight(text: str) -> int:
+    return _HIGHEST_WEIGHT if text.upper() in ("INFINITE", "UNLIMITED") else slurm_count(text)
 
 
 def _members(text: str, config: SlurmConfig, node_sets: dict[str, list[str]]) -> list[str]:
@@ -152,28 +179,44 @@ def _members(text: str, config: SlurmConfig, node_sets: dict[str, list[str]]) ->
         if name not in node_sets and name not in config.nodes:
             raise InputError(f"no node is named {name!r}; {choices_hint(name, config.nodes)}")
         members += node_sets.get(name, [name])
-    return members
+    return list(dict.fromkeys(members))
 
 
-def _partition(pairs: dict[str, str], nodes: list[str]) -> Partition:
-    factor = next((key for key in ("priorityjobfactor", "priority") if key in pairs), None)
-    return Partition(
+def _add_partition(config: SlurmConfig, line: Line, nodes: list[str]) -> None:
+    pairs = line.pairs
+    name = pairs["partitionname"]
+    factor = "priorityjobfactor" if "priorityjobfactor" in pairs else "priority"
+    is_exclusive = pairs.get("exclusive", "").upper() in ("NODE", "TOPO")
+    config.partitions[name] = Partition(
         nodes,
-        _value(pairs, "maxtime", slurm_time) if "maxtime" in pairs else math.inf,
-        _value(pairs, factor, units.whole) if factor else 1,
-        pairs.get("default", "").upper() == "YES",
-        pairs.get("oversubscribe", pairs.get("shared", "")).upper() == "EXCLUSIVE",
+        max_time=_value(line, "maxtime", whole_minutes, math.inf),
+        job_factor=_value(line, factor, slurm_count, 1),
+        is_exclusive=is_exclusive or oversubscription(line) == "EXCLUSIVE",
+        memory_per_cpu=_value(line, "defmempercpu", default_memory, 0),
+        memory_per_node=_value(line, "defmempernode", default_memory, 0),
     )
+    config.partition_lines[name] = line
+    if _value(line, "default", is_yes, False):
+        config.default_partition = name  # the last one wins
 
 
-def _list_what_is_not_modelled(config: SlurmConfig, line: Line, keys: tuple[str, ...]) -> None:
-    for key, value in line.pairs.items():
-        is_shared = key == "oversubscribe" and value.upper().startswith(("YES", "FORCE"))
-        is_closed = key == "state" and "partitionname" in line.pairs and value.upper() != "UP"
-        if is_shared or is_closed or (key in keys and value.lower() not in _AS_IF_UNSET):
-            config.not_modelled[line.spelling.get(key, key)] = None
+def oversubscription(partition: Line) -> str:
+    """Its OverSubscribe, whose old name is Shared."""
+    return partition.pairs.get("oversubscribe", partition.pairs.get("shared", "NO")).upper()
 
 
-def _value(pairs: dict[str, str], key: str, read: Callable[[str], Any]) -> Any:
-    with located(key):
-        return read(pairs[key])
+def default_memory(text: str) -> float:
+    return 0 if text.upper() in ("UNLIMITED", "INFINITE") else slurm_count(text) * 2.0**20
+
+
+def _count(line: Line, key: str) -> int:
+    if not (count := _value(line, key, slurm_count, 1)):
+        raise InputError(f"{line.spelling[key]} is 0; give 1 or more")
+    return int(count)
+
+
+def _value(line: Line, key: str, read: Callable[[str], Any], default: Any) -> Any:
+    if key not in line.pairs:
+        return default
+    with located(line.spelling[key]):
+        return read(line.pairs[key])

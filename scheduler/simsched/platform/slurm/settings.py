@@ -7,9 +7,10 @@ from typing import Any
 
 from simsched.common import units
 from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.slurm_text import slurm_time
+from simsched.common.slurm_text import slurm_count, slurm_time, whole_minutes
 from simsched.options.declare import OneOf
-from simsched.platform.slurm.config import SlurmConfig
+from simsched.platform.slurm.config import SlurmConfig, default_memory
+from simsched.platform.slurm.syntax import is_yes
 
 
 @dataclass
@@ -20,6 +21,9 @@ class SlurmSettings:
     bf_max_job_test: int = 500
     is_multifactor: bool = True
     gives_whole_nodes: bool = False
+    consumable: str = "core_memory"  # what follows CR_ in SelectTypeParameters
+    memory_per_cpu: float = 0.0  # the defaults for a job, in bytes
+    memory_per_node: float = 0.0
     age_weight: int = 0
     fair_share_weight: int = 0
     job_size_weight: int = 0
@@ -31,11 +35,12 @@ class SlurmSettings:
     calc_period: float = 300.0
     suspend_time: float = math.inf
     suspend_timeout: float = 30.0
-    resume_timeout: float = 60.0
     cluster: str = ""
     partition_priorities: dict[str, float] = field(default_factory=dict)
     qos_priorities: dict[str, float] = field(default_factory=dict)
-    not_modelled: dict[str, None] = field(default_factory=dict)
+    max_times: dict[str, float] = field(default_factory=dict)  # of partitions, from --slurm
+    stated: set[str] = field(default_factory=set)  # the fields that do not rest on a default
+    obsolete_key: str = ""  # one that shows the file to be from before Slurm 23.11
 
     @property
     def has_weights(self) -> bool:
@@ -44,9 +49,22 @@ class SlurmSettings:
             of_the_job or self.fair_share_weight or self.partition_weight or self.qos_weight
         )
 
+    @property
+    def counts_memory(self) -> bool:
+        return self.consumable.endswith("memory")
 
-def _is(wanted: str, *others: str) -> Callable[[str], bool]:
-    return lambda text: OneOf((wanted, *others))(text) == wanted
+
+def _plugin(kind: str, wanted: str, *others: str) -> Callable[[str], bool]:
+    """Whether the value is this plugin of its kind, such as sched/backfill."""
+    known = OneOf(tuple(f"{kind}/{name}" for name in (wanted, *others)))
+    return lambda text: known(text if "/" in text else f"{kind}/{text}") == known.names[0]
+
+
+def _consumable(text: str) -> str:
+    """The other flags in the list do not say what is given out."""
+    known = ("cpu", "core", "socket", "memory", "cpu_memory", "core_memory", "socket_memory")
+    flags = [flag.strip().lower().removeprefix("cr_") for flag in text.split(",")]
+    return next((flag for flag in flags if flag in known), "core")
 
 
 def _period(text: str) -> float:
@@ -60,86 +78,93 @@ def _suspend_time(text: str) -> float:
     return math.inf if is_off else units.whole(text)
 
 
+_SELECT_PLUGINS = ("linear", "cons_tres", "cons_res", "cray_aries", "cray", "serial")
 # For each of Slurm's keys, our field and how its value is read.
 _KEYS: dict[str, tuple[str, Callable[[str], Any]]] = {
-    "SchedulerType": ("backfills", _is("sched/backfill", "sched/builtin")),
+    "SchedulerType": ("backfills", _plugin("sched", "backfill", "builtin")),
     "bf_interval": ("bf_interval", lambda text: math.inf if text == "-1" else units.count(text)),
     "bf_window": ("bf_window", lambda text: 60.0 * units.count(text)),
     "bf_max_job_test": ("bf_max_job_test", units.count),
-    "SelectType": ("gives_whole_nodes", lambda text: text.lower() == "select/linear"),
-    "PriorityType": ("is_multifactor", _is("priority/multifactor", "priority/basic")),
-    "PriorityWeightAge": ("age_weight", units.whole),
-    "PriorityWeightFairshare": ("fair_share_weight", units.whole),
-    "PriorityWeightJobSize": ("job_size_weight", units.whole),
-    "PriorityWeightPartition": ("partition_weight", units.whole),
-    "PriorityWeightQOS": ("qos_weight", units.whole),
-    "PriorityFavorSmall": ("favors_small", _is("yes", "no")),
+    "SelectType": ("gives_whole_nodes", _plugin("select", *_SELECT_PLUGINS)),
+    "SelectTypeParameters": ("consumable", _consumable),
+    "DefMemPerCPU": ("memory_per_cpu", default_memory),
+    "DefMemPerNode": ("memory_per_node", default_memory),
+    "PriorityType": ("is_multifactor", _plugin("priority", "multifactor", "basic")),
+    "PriorityWeightAge": ("age_weight", slurm_count),
+    "PriorityWeightFairshare": ("fair_share_weight", slurm_count),
+    "PriorityWeightJobSize": ("job_size_weight", slurm_count),
+    "PriorityWeightPartition": ("partition_weight", slurm_count),
+    "PriorityWeightQOS": ("qos_weight", slurm_count),
+    "PriorityFavorSmall": ("favors_small", is_yes),
     "PriorityMaxAge": ("max_age", _period),
     "PriorityDecayHalfLife": ("half_life", slurm_time),
     "PriorityCalcPeriod": ("calc_period", _period),
     "SuspendTime": ("suspend_time", _suspend_time),
     "SuspendTimeout": ("suspend_timeout", units.whole),
-    "ResumeTimeout": ("resume_timeout", units.whole),
     "ClusterName": ("cluster", str),
 }
-_BY_LOWER_CASE = {key.lower(): key for key in _KEYS}
 # These take a name after a dot. Slurm keeps a QOS's priority in its database.
-_BY_NAME = {"priorityjobfactor": "partition_priorities", "qospriority": "qos_priorities"}
-_OTHERS_THAT_MATTER = (
-    *("preempttype", "priorityflags", "priorityweighttres", "priorityweightassoc", "overtimelimit"),
-    *("priorityusageresetperiod", "topologyplugin", "licenses", "defmempercpu"),
-    *("defmempernode", "maxmempercpu", "maxmempernode", "jobsubmitplugins", "completewait"),
-    *("suspendexcnodes", "suspendexcparts", "suspendexcstates", "suspendrate", "resumerate"),
-    *("defmempergpu", "defcpupergpu"),
+_KEYS_WITH_A_NAME: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "PriorityJobFactor.PARTITION": ("partition_priorities", units.whole),
+    "MaxTime.PARTITION": ("max_times", whole_minutes),
+    "QOSPriority.NAME": ("qos_priorities", units.whole),
+}
+_BY_LOWER_CASE = {key.lower(): entry for key, entry in _KEYS.items()}
+_BY_PREFIX = {key.lower().partition(".")[0]: entry for key, entry in _KEYS_WITH_A_NAME.items()}
+# Slurm had dropped these by 23.11, the version that changed two defaults.
+_OBSOLETE_KEYS = (
+    *("fastschedule", "cachegroups", "checkpointtype", "jobcheckpointdir", "cryptotype"),
+    *("accountingstorageloc", "accountingstorejobcomment", "memlimitenforce", "chosloc"),
+    *("sallocdefaultcommand", "schedulerport", "schedulerauth", "schedulerrootfilter"),
+    *("defaultstoragetype", "defaultstoragehost", "defaultstorageloc", "msgaggregationparams"),
 )
-_AS_IF_UNSET = ("", "0", "-1", "none", "preempt/none", "topology/none", "infinite", "unlimited")
 
 
 def settings_of(config: SlurmConfig | None, overrides: Sequence[str]) -> SlurmSettings:
     settings = SlurmSettings()
     if config:
-        settings.partition_priorities = {n: p.job_factor for n, p in config.partitions.items()}
-        settings.not_modelled |= config.not_modelled
-        for line in config.settings:
-            with located(line.place):
-                for key, value in line.pairs.items():
-                    _set_from_the_file(settings, line.spelling[key], value)
+        _take_the_file(settings, config)
     with located("--slurm"):
-        for override in overrides:
-            for key, value in _taken_apart(*override.split("=", 1)):
-                if not _set(settings, key, value):
-                    known = [*_KEYS, "PriorityJobFactor.PARTITION", "QOSPriority.NAME"]
-                    raise InputError(
-                        f"{key} is not a setting that is modelled; {choices_hint(key, known)}"
-                    )
+        for key, value in _overridden(overrides):
+            if not _set(settings, key, value):
+                hint = choices_hint(key, [*_KEYS, *_KEYS_WITH_A_NAME])
+                raise InputError(f"{key} is not a setting that is modelled; {hint}")
     return settings
 
 
 def overridden_fields(overrides: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each key of `--slurm` as it was typed, and the field that it sets."""
+    for key, _ in _overridden(overrides):
+        prefix, dot, _ = key.lower().partition(".")
+        yield key, (_BY_PREFIX if dot else _BY_LOWER_CASE)[prefix][0]
+
+
+def pairs_of(config: SlurmConfig) -> Iterator[tuple[str, str, str]]:
+    """The place, the key and the value of each setting, those in SchedulerParameters too."""
+    for line in config.settings:
+        for key, text in line.pairs.items():
+            for name, value in _taken_apart(line.spelling[key], text):
+                yield line.place, name, value
+
+
+def _take_the_file(settings: SlurmSettings, config: SlurmConfig) -> None:
+    settings.partition_priorities = {n: p.job_factor for n, p in config.partitions.items()}
+    for _, key, value in pairs_of(config):
+        if key.lower() in _OBSOLETE_KEYS:
+            settings.obsolete_key = key
+        elif value.lower() == "select/cons_res":
+            settings.obsolete_key = f"{key}={value}"
+    if settings.obsolete_key:
+        settings.is_multifactor = False
+        settings.gives_whole_nodes = True
+    for place, key, value in pairs_of(config):
+        with located(place):
+            _set(settings, key, value)
+
+
+def _overridden(overrides: Sequence[str]) -> Iterator[tuple[str, str]]:
     for override in overrides:
-        for key, _ in _taken_apart(*override.split("=", 1)):
-            prefix = key.partition(".")[0].lower()
-            yield key, _BY_NAME.get(prefix) or _KEYS[_BY_LOWER_CASE[prefix]][0]
-
-
-def _set_from_the_file(settings: SlurmSettings, written: str, text: str) -> None:
-    is_a_parameter = written.lower() == "schedulerparameters"
-    for key, value in _taken_apart(written, text):
-        if _set(settings, key, value):
-            continue
-        if is_a_parameter:
-            settings.not_modelled[key] = None
-        elif _affects_scheduling(key.lower(), value.lower()):
-            settings.not_modelled[f"{key}={value}"] = None
-
-
-def _affects_scheduling(key: str, value: str) -> bool:
-    if key == "accountingstorageenforce":
-        return any(word in value for word in ("limits", "qos", "safe", "all"))
-    if key == "selecttypeparameters":
-        return "memory" not in value
-    return key in _OTHERS_THAT_MATTER and value not in _AS_IF_UNSET
+        yield from _taken_apart(*override.split("=", 1))
 
 
 def _taken_apart(key: str, value: str) -> Iterator[tuple[str, str]]:
@@ -154,12 +179,13 @@ def _taken_apart(key: str, value: str) -> Iterator[tuple[str, str]]:
 def _set(settings: SlurmSettings, key: str, value: str) -> bool:
     """False if the key is not one that is modelled."""
     prefix, dot, name = key.partition(".")
+    if not (entry := (_BY_PREFIX if dot else _BY_LOWER_CASE).get(prefix.lower())):
+        return False
+    our_name, read = entry
     with located(key):
-        if dot and prefix.lower() in _BY_NAME:
-            getattr(settings, _BY_NAME[prefix.lower()])[name] = units.whole(value)
-        elif key.lower() in _BY_LOWER_CASE:
-            our_name, read = _KEYS[_BY_LOWER_CASE[key.lower()]]
-            setattr(settings, our_name, read(value))
+        if dot:
+            getattr(settings, our_name)[name] = read(value)
         else:
-            return False
+            setattr(settings, our_name, read(value))
+    settings.stated.add(our_name)
     return True

@@ -11,8 +11,11 @@ from simsched.common.errors import InputError, listing, located
 from simsched.common.files import read_text
 from simsched.common.notes import note, note_unused
 
-SACCTMGR_COMMAND = "sacctmgr --parsable2 show assoc format=Cluster,Account,User,ParentName,Share"
+SACCTMGR_COMMAND = (
+    "sacctmgr --parsable2 show assoc format=Cluster,Account,User,Partition,ParentName,Share"
+)
 ROOT = "root"
+_AS_ITS_PARENT = ("parent", "2147483647")  # the number is how the database keeps the word
 
 _LIMITS = (
     *("GrpJobs", "GrpTRES", "GrpSubmit", "GrpWall", "GrpTRESMins", "GrpTRESRunMins", "MaxJobs"),
@@ -21,7 +24,7 @@ _LIMITS = (
 _COLUMNS = {
     "Share": ("fairshare", "shares", "rawshares"),
     "ParentName": ("parname", "parent"),
-    **dict.fromkeys(["Cluster", "Account", "User", *_LIMITS], ()),
+    **dict.fromkeys(["Cluster", "Account", "User", "Partition", *_LIMITS], ()),
 }
 
 
@@ -87,6 +90,8 @@ def _read(path: Path, cluster: str) -> ShareTree:
         if association != Association(ROOT):
             parent = association.account if association.user else row.label("ParentName") or ROOT
             tree.setdefault(association, Member(parent, _shares(row)))
+    if len(tree) < sum(row.label("Account") != ROOT or bool(row.label("User")) for row in rows):
+        note("shares by partition are not modelled: a user has those of its first row.", path)
     with located(path):
         for association in tree:
             ancestors_of(association, tree)
@@ -94,7 +99,11 @@ def _read(path: Path, cluster: str) -> ShareTree:
 
 
 def _shares(row: Row) -> float:
-    return math.inf if row.text("Share").lower() == "parent" else row.value("Share", units.whole, 1)
+    return (
+        math.inf
+        if row.text("Share").lower() in _AS_ITS_PARENT
+        else row.value("Share", units.whole, 1)
+    )
 
 
 def ancestors_of(association: Association, tree: ShareTree) -> list[Association]:

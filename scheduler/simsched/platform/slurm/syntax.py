@@ -8,7 +8,9 @@ from typing import NamedTuple
 from simsched.common.errors import InputError, located
 from simsched.common.files import read_text
 
-_PAIR = re.compile(r'\s*([\w./]+)\s*=\s?("[^"]*"|(?![\w./]+\s*=\s)\S*)')
+_PAIR = re.compile(r'\s*([\w./]+)\s*=\s*("[^"]*"(?!\S)|(?![\w./]+\s*=\s)\S*)')
+_YES = ("yes", "true", "up", "1")
+_NO = ("no", "false", "down", "0")
 
 
 class Line(NamedTuple):
@@ -22,6 +24,12 @@ def is_slurm_conf(data: bytes) -> bool:
     head = data[:200_000].replace(b"\0", b"")  # in UTF-16, each letter has a zero beside it
     keys = rb"(?im)^\W*(NodeName|PartitionName|ClusterName|SlurmctldHost)\s*="
     return not re.match(rb"\W*<", head[:100]) and bool(re.search(keys, head))
+
+
+def is_yes(text: str) -> bool:
+    if text.lower() not in (*_YES, *_NO):
+        raise InputError(f"cannot read {text!r}; expected YES or NO")
+    return text.lower() in _YES
 
 
 def read_lines(path: Path, files: list[Path], outer: tuple[Path, ...] = ()) -> Iterator[Line]:

@@ -7,6 +7,7 @@ from lxml import etree
 from simsched.common.xmlfile import Element
 from simsched.platform.node_list import add_host, new_cluster
 from simsched.platform.slurm.config import SlurmConfig
+from simsched.platform.slurm.settings import settings_of
 
 WEIGHT = "slurm_weight"  # the property by which the workers are ordered
 
@@ -17,9 +18,12 @@ def platform_of_config(config: SlurmConfig, path: Path) -> Element:
     for name, partition in config.partitions.items():
         for member in partition.nodes:
             partitions.setdefault(member, {})[name] = None
+    settings = settings_of(config, ())
+    counts_memory = "consumable" in settings.stated and settings.counts_memory
+    unstated_memory = "1MiB" if counts_memory else ""  # RealMemory is 1 by default
     for node in config.nodes.values():
         properties = {
-            "memory": f"{node.memory / 2**20:.0f}MiB" if node.memory else "",
+            "memory": f"{node.memory / 2**20:.0f}MiB" if node.memory else unstated_memory,
             "gpus": str(node.gpus or ""),
             "gpu_model": node.gpu_model,
             "queues": ",".join(partitions.get(node.name, ())),

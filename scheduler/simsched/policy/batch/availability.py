@@ -125,6 +125,10 @@ class AvailabilityProfile:
             and self._allocator.admit(job, booking.processors, booking.queue, load) is not None
         )
 
+    def last_change_by(self, time: float) -> float:
+        """The latest time up to this one at which a booking starts or ends, or else now."""
+        return max(each for each in self._steps.times if at_or_before(each, max(time, self.now)))
+
     def first_shortage(self, size: float) -> float:
         """The first time at which fewer than this many processors are free, or infinity."""
         for time, count in zip(self._steps.times, self._steps.processors.counts, strict=False):

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -43,8 +44,13 @@ class _Floors:
 
 
 def predict_starts(
-    allocator: Allocator, usage: Usage, profile: AvailabilityProfile, queued: list[Job]
+    allocator: Allocator,
+    usage: Usage,
+    profile: AvailabilityProfile,
+    queued: list[Job],
+    not_before: Mapping[str, float],
 ) -> list[Prediction]:
+    """A job that could start now waits for its time in `not_before`, if it has one."""
     floors, predictions = _Floors(usage), []
 
     def earliest(job: Job) -> Booking | None:
@@ -72,6 +78,10 @@ def predict_starts(
             reason = f"can never run: {never}" if never else "behind a job with no walltime"
         else:
             reason = profile.reason_to_wait(job, booking)
+            if not reason and not_before.get(job.id, -math.inf) > profile.now:
+                since = profile.last_change_by(not_before[job.id])
+                booking = profile.earliest_in(job, booking.queue, since, math.inf) or booking
+                reason = "Slurm's estimate" if booking.start > profile.now else ""
             profile.book(job, booking)
         predictions.append(Prediction(job, booking, reason))
     return predictions

@@ -12,7 +12,7 @@ from simsched.results.check.findings import TOLERANCE
 from simsched.results.check.holdings import Holding, Hosts, overloads
 from simsched.results.tables import Record
 
-_TIMES = ("starting_time", "finish_time", "eligible_time")
+_TIMES = ("submission_time", "starting_time", "finish_time", "eligible_time")
 _COUNTS = ("gpus", "nodes", "max_nodes", "throttle")
 _COLUMNS = dict.fromkeys(["job_id", "allocated_resources", "array", *_TIMES, *_COUNTS], ())
 
@@ -21,6 +21,7 @@ class _Job(NamedTuple):
     name: str
     ranges: str
     array: str
+    submit: float
     start: float
     finish: float
     eligible: float
@@ -37,8 +38,11 @@ def request_faults(path: Path, hosts: Hosts, dependencies: list[Record]) -> Iter
         if job.start < job.eligible - TOLERANCE:
             yield f"job {job.name} starts at {job.start:.15g}, before it is eligible"
     by_name = {job.name: job for job in jobs}
+    last_of_array = {(j.array, j.submit): j for j in sorted(jobs, key=lambda job: job.finish)}
     for edge in dependencies:
-        child, parent = by_name.get(edge["child"]), by_name.get(edge["parent"])
+        child = by_name.get(edge["child"])
+        parent = last_of_array.get((edge["parent"], edge.get("array_submit", math.nan)))
+        parent = parent or by_name.get(edge["parent"])
         free_at = parent.finish + edge["think_time"] if parent else math.inf
         if child and child.start < free_at - TOLERANCE:
             yield f"job {child.name} starts too soon for its parent, job {edge['parent']}"

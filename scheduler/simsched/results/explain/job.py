@@ -80,6 +80,8 @@ class JobStories:
         yield f"It started at {at(job['starting_time'])}, on {place}."
         yield from map(_priority, self._own_rows("priorities", name))
         ending = _ENDINGS[job["final_state"]]
+        if job["final_state"] == "COMPLETED_KILLED" and not self._was_lost(job):
+            ending = f"ended as {job.get('recorded_state') or 'killed'}, as in the log,"
         yield f"It {ending} at {at(job['finish_time'])}, after {lasting(job['execution_time'])}."
         if limit >= 0 and is_before(limit, job["execution_time"]):
             cause = "as in the log" if job.get("grace_time") else "which was extended"
@@ -93,6 +95,10 @@ class JobStories:
     def _own_rows(self, table: str, name: str) -> list[Record]:
         rows = self._rows_in.get(table, {}).get(name, ())
         return [row_of(self._result.tables[table], row) for row in rows]
+
+    def _was_lost(self, job: Record) -> bool:
+        lost = self._own_rows("lost", job["job_id"])
+        return any(row["end"] == job["finish_time"] for row in lost)
 
     def _hold(self, job: Record) -> Iterator[str]:
         if not is_before(job["submission_time"], job.get("eligible_time", math.nan)):

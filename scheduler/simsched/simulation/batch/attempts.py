@@ -6,7 +6,7 @@ from functools import partial
 
 import msgspec
 
-from simsched.common.instants import at_or_before, is_before
+from simsched.common.instants import is_before
 from simsched.common.processors import ProcessorSet
 from simsched.common.states import State
 from simsched.platform.outages import refuse_if_stalled
@@ -16,11 +16,7 @@ from simsched.simulation.batch.work import FollowProfile, Work, may_lag
 from simsched.simulation.orders import Order, Transfer
 from simsched.simulation.state_machine import StateMachine
 from simsched.simulation.timers import Timer
-from simsched.workload.batch.jobs import JobRecord
-
-# How an attempt can end, in Batsim's words.
-SUCCEEDED, FAILED = "COMPLETED_SUCCESSFULLY", "COMPLETED_FAILED"
-TIMED_OUT, LOST = "COMPLETED_WALLTIME_REACHED", "COMPLETED_KILLED"
+from simsched.workload.batch.jobs import FAILED, KILLED, TIMED_OUT, JobRecord
 
 _SHORTEST_MEASURED = 1e-3  # seconds; a shorter job says nothing about its hosts' speed
 
@@ -78,7 +74,7 @@ class JobRunner:
         attempt, now = live.attempts[-1], self._state.now
         if is_before(now, attempt.start):  # it was still waiting for a boot
             attempt.start = now
-        self._close(live, max(now, attempt.start), LOST)
+        self._close(live, max(now, attempt.start), KILLED)
 
     def refuse_if_stalled(self, live: LiveJob) -> None:
         """For a job that is late, and that no limit will end."""
@@ -125,9 +121,7 @@ class JobRunner:
         if may_lag(order.host) and not profile:
             self._note_pace(live, order, 1.0)
         if not attempt.orders:
-            ending = FAILED if profile and profile.fails else SUCCEEDED
-            if live.record.timed_out and at_or_before(attempt.start + live.job.limit, finish):
-                ending = TIMED_OUT
+            ending = FAILED if profile and profile.fails else live.record.ending
             self._end(live, max(attempt.start, finish), ending)
 
     def _set_time_limit(self, live: LiveJob, time: float) -> None:

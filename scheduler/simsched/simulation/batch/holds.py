@@ -20,11 +20,17 @@ class Holds:
     ) -> None:
         self._state = state
         self._release, self._reject = release, reject
+        parents, of_child = plan.dependencies.parents, plan.dependencies.of_child
+        self._part_of = defaultdict(list)  # for each job, the parents that it belongs to
+        for number, parent in enumerate(parents):
+            for job in parent.jobs:
+                self._part_of[job].append(number)
         self._children = defaultdict(list)
-        for child, parents in plan.parents.items():
-            for parent in parents:
-                self._children[parent].append(child)
-        self._missing = {child: len(parents) for child, parents in plan.parents.items()}
+        for child, numbers in of_child.items():
+            for number in numbers:
+                self._children[number].append(child)
+        self._jobs_left = [len(parent.jobs) for parent in parents]
+        self._missing = {child: len(numbers) for child, numbers in of_child.items()}
         self._last_parents_end: dict[int, float] = {}
         self._rejected_parent: dict[int, str] = {}  # the id of one
         self._held: dict[int, LiveJob] = {}  # by their parents
@@ -49,12 +55,18 @@ class Holds:
             self._members_out[array] -= 1
             if self._throttled[array]:
                 self._soon(partial(self._pass_the_throttle, self._throttled[array].popleft()))
-        for child in self._children.pop(index, ()):
+        for parent in self._part_of.pop(index, ()):
+            self._jobs_left[parent] -= 1
+            if was_rejected or not self._jobs_left[parent]:
+                self._on_parents_end(parent, live.job.id if was_rejected else None)
+
+    def _on_parents_end(self, parent: int, rejected_job: str | None) -> None:
+        for child in self._children.pop(parent, ()):
             self._missing[child] -= 1
             self._last_parents_end[child] = self._state.now
-            if was_rejected:
-                self._rejected_parent.setdefault(child, live.job.id)
-            if child in self._held and (was_rejected or not self._missing[child]):
+            if rejected_job is not None:
+                self._rejected_parent.setdefault(child, rejected_job)
+            if child in self._held and (rejected_job is not None or not self._missing[child]):
                 self._soon(partial(self.admit, self._held.pop(child)))
 
     def _soon(self, action: Callable[[], None]) -> None:

@@ -12,6 +12,7 @@ from simsched.policy.batch.availability import Booking
 from simsched.policy.batch.penalty import Penalty
 from simsched.policy.batch.scheduler import PolicyTraits
 from simsched.simulation.state_machine import Plan
+from simsched.workload.batch.dependencies import Dependencies
 from simsched.workload.batch.jobs import JobRecord
 
 LostAttempt = tuple[int, float, float, str, int]  # the job, its start and end, processors and size
@@ -27,7 +28,7 @@ class BatchPlan(Plan):
     machine: Machine
     reference_speed: float
     penalty: Penalty | None
-    parents: dict[int, list[int]] = field(default_factory=dict)  # by the jobs' places
+    dependencies: Dependencies = field(default_factory=Dependencies)
 
 
 class Schedule:

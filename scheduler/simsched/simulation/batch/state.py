@@ -18,6 +18,7 @@ from simsched.simulation.batch.holds import Holds
 from simsched.simulation.batch.plan import BatchPlan, Schedule
 from simsched.simulation.batch.power_saving import PowerSaving
 from simsched.simulation.state_machine import Probe, StateMachine
+from simsched.workload.batch.jobs import TIMED_OUT
 
 _MOST_IDLE_INSTANTS = 200_000  # with nothing running or to arrive, before the run is given up
 
@@ -154,7 +155,7 @@ class BatchState(StateMachine[Schedule]):
         attempt = live.attempts[-1]
         self.timers.cancel(live.correction)
         if not live.is_stage:
-            most = live.job.limit if live.record.timed_out else math.inf
+            most = live.job.limit if live.record.ending == TIMED_OUT else math.inf
             self._scheduler.ended[live.job] = min(attempt.finish - attempt.start, most)
         if attempt.paces and self._watchlist.observe(self.now, live.job.id, attempt.paces):
             cooled_down = self.now + self._plan.options.straggler_cooldown

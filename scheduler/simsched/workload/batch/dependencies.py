@@ -1,52 +1,76 @@
 """From the ids that jobs name as their parents to the parents' places in the trace."""
 
+import math
 from collections import defaultdict
+from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from simsched.common.errors import InputError, listing
 from simsched.common.notes import counted, note
 from simsched.workload.batch.jobs import JobRecord, Trace
 
 
-def parents_of(trace: Trace) -> dict[int, list[int]]:
-    """For each job that has parents in the trace. Jobs are known by their places."""
-    jobs = trace.jobs
-    children = [place for place, job in enumerate(jobs) if job.after]
-    if not children:
-        return {}
-    named = defaultdict(list)
-    for place, job in enumerate(jobs):
-        for name in {job.id.partition("#")[0], job.raw_id, job.array} - {""}:
-            named[name].append(place)
+class Parent(NamedTuple):
+    """What one id stands for: a job with all its runs, or a whole array."""
 
-    parents = {}
-    absent: dict[str, None] = {}
-    for child in children:
-        absent |= {name: None for name in jobs[child].after if name not in named}
-        meant = (_meant(jobs, named.get(name, []), jobs[child]) for name in jobs[child].after)
-        if found := sorted({place for places in meant for place in places}):
-            parents[child] = found
-    if absent:
+    name: str
+    jobs: list[int]  # by their places
+
+
+@dataclass
+class Dependencies:
+    """Children share their parents, so an array that waits for an array has few edges."""
+
+    parents: list[Parent] = field(default_factory=list)
+    of_child: dict[int, list[int]] = field(default_factory=dict)  # places in `parents`
+
+
+def dependencies_of(trace: Trace) -> Dependencies:
+    jobs, found = trace.jobs, Dependencies()
+    wanted = {name for job in jobs for name in job.after}
+    uses = _uses_of_names(jobs, wanted) if wanted else {}
+    numbers: dict[int, int] = {}
+    for child, job in enumerate(jobs):
+        for name in dict.fromkeys(job.after):
+            if name in uses:
+                parent = _meant(jobs, uses[name], job)
+                if id(parent) not in numbers:
+                    numbers[id(parent)] = len(found.parents)
+                    found.parents.append(parent)
+                found.of_child.setdefault(child, []).append(numbers[id(parent)])
+    if absent := sorted(wanted - uses.keys()):
         taken = f"{counted(len(absent), 'parent')} that the run lacks: {listing(absent)}."
         note(f"taken as done: {taken}", trace.name)
-    _refuse_a_cycle(trace, parents)
-    return parents
+    _refuse_a_cycle(trace, found)
+    return found
 
 
-def _meant(jobs: list[JobRecord], namesakes: list[int], child: JobRecord) -> list[int]:
-    """An id that has been used again means its last use before the child, with all its array."""
-    submits = [jobs[place].submit for place in namesakes]
-    submit = max(
-        (time for time in submits if time <= child.submit), default=min(submits, default=0)
-    )
-    return [place for place in namesakes if jobs[place].submit == submit]
+def _uses_of_names(jobs: list[JobRecord], names: set[str]) -> dict[str, list[Parent]]:
+    """An id can be used again for other jobs. Its uses are in the order of their submission."""
+    uses: defaultdict[str, dict[float, Parent]] = defaultdict(dict)
+    for place, job in enumerate(jobs):
+        submit = job.submit if math.isnan(job.first_submit) else job.first_submit
+        for name in {job.id.partition("#")[0], job.raw_id, job.array} & names:
+            uses[name].setdefault(submit, Parent(name, [])).jobs.append(place)
+    return {name: list(by_submit.values()) for name, by_submit in uses.items()}
 
 
-def _refuse_a_cycle(trace: Trace, parents: dict[int, list[int]]) -> None:
+def _meant(jobs: list[JobRecord], uses: list[Parent], child: JobRecord) -> Parent:
+    """The last use before the child."""
+    earlier = (use for use in reversed(uses) if jobs[use.jobs[0]].submit <= child.submit)
+    return next(earlier, uses[0])
+
+
+def _refuse_a_cycle(trace: Trace, dependencies: Dependencies) -> None:
+    """In this graph a job is its place, and a parent the complement of its own."""
+    graph = {child: [~n for n in numbers] for child, numbers in dependencies.of_child.items()}
+    graph |= {~number: parent.jobs for number, parent in enumerate(dependencies.parents)}
     try:
-        TopologicalSorter(parents).prepare()
+        TopologicalSorter(graph).prepare()
     except CycleError as error:
-        cycle = " -> ".join(trace.jobs[place].id for place in error.args[1])
+        ids = [trace.jobs[place].id for place in error.args[1][:-1] if place >= 0]
+        cycle = " -> ".join([*ids, ids[0]])
         raise InputError(
             f"{trace.name}: jobs wait for each other in a cycle, {cycle}; remove one dependency"
         ) from None

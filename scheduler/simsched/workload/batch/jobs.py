@@ -4,6 +4,7 @@ import math
 import random
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import msgspec
 
@@ -12,6 +13,10 @@ from simsched.common.errors import InputError, listing, located
 from simsched.common.notes import counted, note
 from simsched.options.batch import BatchOptions
 from simsched.workload.batch.profiles import JobProfile
+
+# How a job can end, in Batsim's words.
+SUCCEEDED, FAILED = "COMPLETED_SUCCESSFULLY", "COMPLETED_FAILED"
+TIMED_OUT, KILLED = "COMPLETED_WALLTIME_REACHED", "COMPLETED_KILLED"
 
 
 class JobRecord(msgspec.Struct, gc=False):
@@ -37,7 +42,15 @@ class JobRecord(msgspec.Struct, gc=False):
     raw_id: str = ""  # another id by which jobs may name it
     array: str = ""  # the id of the array that it is a member of
     throttle: int = 0  # the most members of that array at once
-    timed_out: bool = False  # Slurm ended it, so its run time may pass its limit
+    ending: str = SUCCEEDED  # how it ends, if nothing cuts it short
+    runs_in_full: bool = False  # the log shows that it had its run time, even past its limit
+    recorded_state: str = ""  # in Slurm's words
+    recorded_nodes: int = 0
+    least_nodes: int = 0  # those that it asked for, where `nodes` does not say
+    is_running: bool = False  # in the state of a queue; it keeps what it was given
+    is_exclusive: bool = False  # it has yet to be given its whole nodes
+    wants_all_memory: bool = False  # of each of its nodes
+    first_submit: float = math.nan  # the same for all the runs of a requeued job
     recorded_wait: float = math.nan
     stand_in: float = math.inf  # the length to plan with, if it has no limit
 
@@ -49,7 +62,7 @@ class JobRecord(msgspec.Struct, gc=False):
     @property
     def grace(self) -> float:
         """How long it may hold its processors after its limit."""
-        return max(0.0, self.run_time - self.limit) if self.timed_out else 0.0
+        return max(0.0, self.run_time - self.limit) if self.runs_in_full else 0.0
 
 
 @dataclass
@@ -62,7 +75,13 @@ class Trace:
     origin: float = 0.0
     processors: int | None = None  # of the machine that it is from, if it says
     is_generated: bool = False
+    is_slurms: bool = False  # Slurm admitted its jobs, and gave them its defaults
     cut_by: set[str] = field(default_factory=set)  # the flags that left jobs out
+
+    @cached_property
+    def shows_that_jobs_ran(self) -> bool:
+        """Whether it is a record of what a cluster did, and not only of what was asked."""
+        return any(job.recorded_state or job.recorded_wait >= 0 for job in self.jobs)
 
     @property
     def has_profiles(self) -> bool:
@@ -126,7 +145,7 @@ def _sample(trace: Trace, size: int, seed: int) -> slice:
 
 def _replace_limits(jobs: list[JobRecord], options: BatchOptions) -> None:
     factor = float(options.estimates.partition(":")[2] or 1)
-    overruns = [job.run_time - job.limit for job in jobs if job.run_time > job.limit]
+    overruns = [job.run_time - job.limit for job in jobs if job.run_time > job.limit + job.grace]
     if overruns and factor >= 1 and options.overrun == "kill":
         note(
             f"--estimates {options.estimates} also replaces the time limits. The trace's would "
@@ -140,6 +159,7 @@ def _replace_limits(jobs: list[JobRecord], options: BatchOptions) -> None:
                 "in advance; use trace"
             )
         job.limit = job.run_time * factor
+        job.runs_in_full = False
 
 
 def _keep(trace: Trace, chosen: slice, where: str, flag: str) -> None:

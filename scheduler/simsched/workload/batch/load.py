@@ -14,7 +14,7 @@ from simsched.options.generate import ParallelOptions, TraceOptions
 from simsched.workload.batch.batsim import read_batsim
 from simsched.workload.batch.jobs import Trace, shape
 from simsched.workload.batch.sacct import read_sacct
-from simsched.workload.batch.squeue import is_squeue, read_squeue
+from simsched.workload.batch.squeue import is_squeue, read_squeue, refuse_other_forms_of_squeue
 from simsched.workload.batch.swf import read_swf
 from simsched.workload.batch.synthetic_parallel import generate_parallel
 from simsched.workload.batch.synthetic_trace import generate_trace
@@ -77,10 +77,13 @@ def _read(file: WorkloadFile, options: BatchOptions) -> Trace:
     return read_job_table(path, file.text())
 
 
-def load_queue(path: Path) -> list[QueueEntry]:
-    """The state of a queue at one time."""
+def load_queue(path: Path) -> tuple[list[QueueEntry], bool]:
+    """The state of a queue at one time, and whether it is from squeue."""
     data = read_bytes(path)
     with located(path):
         check_count(count_lines(data), MAX_JOBS, "lines")
     text = decoded(data, path)
-    return read_squeue(path, text) if is_squeue(text) else read_queue(path, text)
+    if is_squeue(text):
+        return read_squeue(path, text), True
+    refuse_other_forms_of_squeue(path, text)
+    return read_queue(path, text), False

@@ -10,27 +10,43 @@ from simsched.common import units
 from simsched.common.csvfile import key
 from simsched.common.errors import InputError, located
 from simsched.common.notes import counted, note, note_unused
+from simsched.common.slurm_text import (
+    gpus_in_gres,
+    gpus_in_tres,
+    slurm_count,
+    slurm_memory,
+    tres_of,
+)
 from simsched.common.times import Calendar, could_be_serial_dates, duration
-from simsched.workload.batch.jobs import JobRecord, Trace
+from simsched.workload.batch.jobs import FAILED, KILLED, SUCCEEDED, TIMED_OUT, JobRecord, Trace
 from simsched.workload.batch.sacct_rows import Header, Record, records, unclear
 from simsched.workload.batch.submit_line import SubmitLine, parents_in, read_submit_line
 from simsched.workload.batch.table import refuse_durations_in_days, refuse_mixed_clocks
 
-_NOTHING = ("", "unknown", "none", "partition_limit", "invalid")
+_NOTHING = ("", "unknown", "none", "partition_limit", "invalid", "(null)")
+_EMPTY_IN_R = "NA"
 _UNFINISHED = ("RUNNING", "SUSPENDED")
+_ENDINGS = {
+    **dict.fromkeys(["FAILED", "F", "OUT_OF_MEMORY", "OOM", "BOOT_FAIL", "BF"], FAILED),
+    **dict.fromkeys(["TIMEOUT", "TO", "DEADLINE", "DL"], TIMED_OUT),
+    **dict.fromkeys(["CANCELLED", "CA", "PREEMPTED", "PR", "NODE_FAIL", "NF"], KILLED),
+    **dict.fromkeys(["REQUEUED", "RQ"], KILLED),
+}
+_MAY_GO_ON = ("REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING")  # in a later row
 _SIZES = ("ncpus", "alloccpus", "reqcpus")
 _NODES = ("nnodes", "allocnodes", "reqnodes")
 _USED = {
     *("", "jobid", "jobidraw", "submit", "start", "end", "elapsed", "elapsedraw", "suspended"),
     *("timelimit", "timelimitraw", "state", "user", "group", "account", "partition"),
     *(*_SIZES, "reqmem", "alloctres", "reqtres", *_NODES, "eligible", "qos", "submitline"),
+    *("allocgres", "reqgres"),
 }
 _USED_TRES = ("cpu", "mem", "node", "gres/gpu", "billing", "energy")
-_PER_CPU_FLAG = 2**31  # some versions of sacct leave this bit in the number
+_PER_CPU_FLAG = 2**31 * 2**20  # some versions of sacct leave this bit in the megabytes
 
 
 def read_sacct(path: Path, text: str, columns: Sequence[str] | None) -> Trace:
-    trace, calendar = Trace(str(path), []), Calendar(text)
+    trace, calendar = Trace(str(path), [], is_slurms=True), Calendar(text)
     known_names = cache(lambda: _names_in_clear_rows(records(path, text, columns)))
     headers: dict[Header, None] = {}
     other_resources: dict[str, str] = {}
@@ -44,9 +60,14 @@ def read_sacct(path: Path, text: str, columns: Sequence[str] | None) -> Trace:
             trace.jobs.append(job)
             other_resources |= row.asked | row.given
     _check_dates(trace)
+    _drop_copies(trace)
+    _link_attempts(trace)
     _join_heterogeneous_jobs(trace)
     _undo_the_throttles_delays(trace)
 
+    if unfinished := sum(job.recorded_state in _UNFINISHED for job in trace.jobs):
+        had_not_ended = f"{counted(unfinished, 'job')} had not ended at the export"
+        note(f"{had_not_ended}. Such a job runs for its Elapsed, and counts as completed.", path)
     headings = [name for header in headers for name in header.headings]
     unused = [name for name in headings if key(name) not in _USED]
     others = [name for name in other_resources if name.partition(":")[0] not in _USED_TRES]
@@ -57,7 +78,11 @@ def read_sacct(path: Path, text: str, columns: Sequence[str] | None) -> Trace:
 class _Row:
     def __init__(self, cells: dict[str, str], calendar: Calendar) -> None:
         self._columns = cells.keys()
-        self._cells = {name: cell for name, cell in cells.items() if cell.lower() not in _NOTHING}
+        self._cells = {
+            name: cell
+            for name, cell in cells.items()
+            if cell.lower() not in _NOTHING and cell != _EMPTY_IN_R
+        }
         self._calendar = calendar
         self.given, self.asked = self._resources("alloctres"), self._resources("reqtres")
 
@@ -69,7 +94,7 @@ class _Row:
             return "a step, not a job"
         if self._is_blank("start"):
             return "a job that never started"
-        if cells.get("state", "").upper().startswith(_UNFINISHED) or self._is_blank("end"):
+        if self._is_blank("end") and not cells.keys() & {"elapsed", "elapsedraw"}:
             return "a job that had not ended"
         if "submit" not in cells:
             return "no submit time"
@@ -78,6 +103,7 @@ class _Row:
         if not (size := self._size()):
             return "no size"
         limit = self._first(_duration, "timelimit") or self._first(_minutes, "timelimitraw")
+        state = self._state()
         job = JobRecord(
             name,
             self._time("submit"),
@@ -86,54 +112,48 @@ class _Row:
             limit or math.inf,
             cells.get("user", ""),
             cells.get("group") or cells.get("account", ""),
-            cells.get("partition", ""),
+            cells.get("partition", "").partition(",")[0],
             self._memory(size),
             account=cells.get("account", ""),
             qos=cells.get("qos", ""),
-            gpus=self._gpus(),
             raw_id=cells.get("jobidraw", ""),
             array=name.partition("_")[0] if "_" in name else "",
-            timed_out=cells.get("state", "").upper().startswith("TIMEOUT"),
+            ending=_ENDINGS.get(state, SUCCEEDED),
+            recorded_state=state,
+            runs_in_full=True,
+            recorded_nodes=int(self._stated_nodes()),
         )
         if "eligible" in cells:
             job.eligible = self._time("eligible")
         if "start" in cells and (wait := self._time("start") - job.submit) >= 0:
             job.recorded_wait = wait
-        self._add_what_was_asked(job, read_submit_line(cells.get("submitline", "")))
+        asked = read_submit_line(cells.get("submitline", ""))
+        job.gpus = self._gpus(asked)
+        _add_its_nodes(job, asked)
+        _add_what_held_it(job, asked)
         return job
 
-    def _add_what_was_asked(self, job: JobRecord, asked: SubmitLine) -> None:
-        """A script's #SBATCH lines are not in SubmitLine, so NNodes must often stand in."""
-        used = int(self._stated_nodes())
-        if asked.nodes and (not used or used in asked.nodes):
-            job.nodes = min(job.size, used or asked.nodes[0])
-        elif asked.is_exclusive:
-            job.nodes = min(job.size, used)
-        elif job.gpus or (used == 1 and not asked.counts_tasks):
-            job.max_nodes = used
-        job.throttle = asked.throttle if job.array else 0
-        if asked.dependency:
-            if parents := parents_in(asked.dependency, job.id.partition("_")[2]):
-                job.after = parents
-                job.eligible = job.eligible if asked.has_a_begin_time else -math.inf
-            else:
-                note(
-                    "A dependency on a start, on any one of several jobs, or on a singleton "
-                    "is not replayed. Such a job waits for its recorded Eligible."
-                )
+    def _state(self) -> str:
+        """sacct adds to some, as in CANCELLED by 1000, or CANCELLED+ where that is cut off."""
+        if self._is_blank("end") and "state" not in self._cells:
+            return "RUNNING"
+        return re.split(r"[\s+]", self._cells.get("state", "COMPLETED").upper())[0]
 
-    def _gpus(self) -> int:
-        """Slurm lists the total, and may list each type beside it."""
-        listed = self.given if any("gres/gpu" in name for name in self.given) else self.asked
-        of_a_type = sum(_count(n) for name, n in listed.items() if name.startswith("gres/gpu:"))
-        return int(_count(listed["gres/gpu"]) if "gres/gpu" in listed else of_a_type)
+    def _gpus(self, asked: SubmitLine) -> int:
+        """By default Slurm's accounting does not track them, and only the command shows them."""
+        nodes = int(self._stated_nodes()) or (asked.nodes[0] if asked.nodes else 1)
+        return (
+            gpus_in_tres(self.given)
+            or gpus_in_tres(self.asked)
+            or gpus_in_gres(self._cells.get("allocgres", ""))
+            or gpus_in_gres(self._cells.get("reqgres", "")) * nodes
+            or asked.gpus
+            or asked.gpus_per_node * nodes
+        )
 
     def _resources(self, column: str) -> dict[str, str]:
-        """From a list of trackable resources (TRES), such as cpu=2,mem=4G."""
-        items = [item.partition("=") for item in self._cells.get(column, "").split(",") if item]
-        if not all(equals for _, equals, _ in items):
-            raise InputError(f"{column}: cannot read {self._cells[column]!r}; expected cpu=2,...")
-        return {name: amount for name, _, amount in items}
+        with located(column):
+            return tres_of(self._cells.get(column, ""))
 
     def _is_blank(self, column: str) -> bool:
         return column in self._columns and column not in self._cells
@@ -159,29 +179,66 @@ class _Row:
 
     def _size(self) -> int:
         listed = self.asked | self.given
-        return int(self._first(_count, *_SIZES) or _count(listed.get("cpu", "0")))
+        allocated = self._first(slurm_count, "ncpus", "alloccpus")
+        allocated = allocated or slurm_count(self.given.get("cpu", "0"))
+        return int(
+            allocated or self._first(slurm_count, "reqcpus") or slurm_count(listed.get("cpu", "0"))
+        )
 
     def _memory(self, cpus: int) -> float:
-        """What it was given, or else what it asked for."""
-        stated = self.given.get("mem"), self._cells.get("reqmem"), self.asked.get("mem")
-        for text in filter(None, stated):
-            if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)([KMGTP]?)([nc?]?)", text)):
-                raise InputError(f"cannot read {text!r}; expected memory, as in 4000M, 4Gn or 2Gc")
-            mebibytes = float(match[1]) * 1024.0 ** ("KMGTP".index(match[2] or "M") - 1)
-            if mebibytes >= _PER_CPU_FLAG:
-                return (mebibytes - _PER_CPU_FLAG) * 2**20 * cpus
-            if mebibytes:
-                copies = self._nodes() if match[3] == "n" else cpus if match[3] == "c" else 1
-                return mebibytes * 2**20 * copies
-        return 0
+        """What it was given. That is nothing where Slurm does not count memory."""
+        if self.given:
+            return self._amount(self.given.get("mem", "0"), cpus)
+        asked = self._amount(self._cells.get("reqmem", "0"), cpus)
+        return asked or self._amount(self.asked.get("mem", "0"), cpus)
+
+    def _amount(self, text: str, cpus: int) -> float:
+        """Before Slurm 21.08, ReqMem ends in n for each node, or in c for each CPU."""
+        amount = slurm_memory(text.rstrip("nc?"))
+        if amount >= _PER_CPU_FLAG:
+            return (amount - _PER_CPU_FLAG) * cpus
+        if amount and text.endswith("n"):
+            return amount * self._nodes()
+        return amount * cpus if text.endswith("c") else amount
 
     def _stated_nodes(self) -> float:
-        return self._first(_count, *_NODES) or _count((self.asked | self.given).get("node", "0"))
+        listed = self.asked | self.given
+        return self._first(slurm_count, *_NODES) or slurm_count(listed.get("node", "0"))
 
     def _nodes(self) -> float:
         if not (nodes := self._stated_nodes()):
             note("Where ReqMem is for each node and NNodes is not given, a job has one node.")
         return nodes or 1
+
+
+def _add_its_nodes(job: JobRecord, asked: SubmitLine) -> None:
+    """A script's #SBATCH lines are not in SubmitLine, so NNodes must often stand in."""
+    used = job.recorded_nodes
+    if asked.nodes and (not used or used in asked.nodes):
+        job.nodes = min(job.size, used or asked.nodes[0])
+        job.least_nodes = asked.nodes[0]
+    elif asked.is_exclusive:
+        job.nodes = job.least_nodes = min(job.size, used)
+    elif asked.tasks <= 1:
+        job.max_nodes = job.least_nodes = used
+    elif job.gpus:  # tasks may lie anywhere, but each further node could need GPUs of its own
+        job.max_nodes = used
+
+
+def _add_what_held_it(job: JobRecord, asked: SubmitLine) -> None:
+    job.throttle = asked.throttle if job.array else 0
+    if asked.is_nice:
+        note("Some jobs have --nice, which is not modelled: their priority is not lowered.")
+    if not asked.dependency:
+        return
+    if parents := parents_in(asked.dependency, job.id.partition("_")[2]):
+        job.after = parents
+        job.eligible = job.eligible if asked.is_put_off else -math.inf
+    else:
+        note(
+            "A dependency on a start, on any one of several jobs, or on a singleton "
+            "is not replayed. Such a job waits for its recorded Eligible."
+        )
 
 
 def _names_in_clear_rows(rows: Iterable[Record]) -> set[tuple[str, str]]:
@@ -200,7 +257,7 @@ def _best_reading(
 ) -> tuple[_Row, JobRecord | str]:
     """Of the readings that make sense, the one whose names other rows have in those columns."""
     valid, errors = [], []
-    for cells in record.readings():
+    for cells in record.likeliest_readings():
         try:
             row = _Row(cells, calendar)
             valid.append((cells, row, row.job()))
@@ -230,6 +287,29 @@ def _check_dates(trace: Trace) -> None:
         )
 
 
+def _drop_copies(trace: Trace) -> None:
+    """A job is in every export that it overlaps. The latest has the most of its run."""
+    longest: dict[tuple[str, float, str], JobRecord] = {}
+    for job in trace.jobs:
+        identity = job.id, job.submit, repr(job.recorded_wait)  # NaN is not equal to itself
+        if identity in longest:
+            trace.skipped["a copy of another row"] += 1
+        if identity not in longest or job.run_time >= longest[identity].run_time:
+            longest[identity] = job
+    trace.jobs = list(longest.values())
+
+
+def _link_attempts(trace: Trace) -> None:
+    """With --duplicates, each run of a requeued job has a row, whose Submit is the requeue."""
+    unfinished: dict[str, JobRecord] = {}
+    for job in sorted(trace.jobs, key=lambda job: job.submit):
+        job.first_submit = job.submit
+        if earlier := unfinished.pop(job.id, None):
+            job.first_submit = earlier.first_submit
+        if job.recorded_state in _MAY_GO_ON:
+            unfinished[job.id] = job
+
+
 def _undo_the_throttles_delays(trace: Trace) -> None:
     """Slurm records in Eligible when the throttle let a member go. The replay decides that anew."""
     members = [job for job in trace.jobs if job.throttle]
@@ -252,7 +332,7 @@ def _join_heterogeneous_jobs(trace: Trace) -> None:
         whole.size += job.size
         whole.memory += job.memory
         whole.gpus += job.gpus
-        whole.nodes = whole.max_nodes = 0
+        whole.nodes = whole.max_nodes = whole.recorded_nodes = 0
         whole.run_time = max(whole.run_time, job.run_time)
         whole.limit = max(whole.limit, job.limit)
         trace.skipped["a further component of a heterogeneous job"] += 1
@@ -271,8 +351,3 @@ def _duration(text: str) -> float:
 
 def _minutes(text: str) -> float:
     return math.inf if text.upper() == "UNLIMITED" else 60 * units.number(text)
-
-
-def _count(text: str) -> float:
-    """sacct shortens large counts, and with --units all of them, as it does bytes."""
-    return round(units.memory(text)) if text[-1] in "KMGTP" else units.whole(text)

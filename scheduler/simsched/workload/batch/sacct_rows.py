@@ -23,7 +23,25 @@ _NEEDED = (
     ("NCPUS", "AllocCPUS", "ReqCPUS", "AllocTRES", "ReqTRES"),
 )
 _MOST_READINGS = 500
-_JOB_ID = re.compile(r"\d[\w.+\[\]%-]*")
+_DATE = r"\d.*\d|Unknown|None|NA"
+_DURATION = r"[\d:.-]+|[A-Z]\w*"
+_NAME = r"[^\s:]*"
+# What a column's cells look like. A reading that has split a row wrongly breaks some of these.
+_FORMS = {
+    **dict.fromkeys(["jobid", "jobidraw"], r"\d[\w.+\[\]%,:-]*"),
+    **dict.fromkeys(["submit", "eligible", "start", "end"], _DATE),
+    **dict.fromkeys(["elapsed", "elapsedraw", "suspended"], r"[\d:.-]+|INVALID"),
+    **dict.fromkeys(["timelimit", "timelimitraw"], f"{_DURATION}|"),
+    **dict.fromkeys(["ncpus", "alloccpus", "reqcpus", "nnodes", "priority"], r"[\d.]*[KMG]?"),
+    **dict.fromkeys(["user", "group", "account", "partition", "qos", "reservation"], _NAME),
+    **dict.fromkeys(["alloctres", "reqtres"], r"([^\s,=]+=[^\s,=]+,?)*"),
+    "state": r"[A-Z_]+\+?( by \d+)?",
+    "exitcode": r"\d+:\d+",
+    "constraints": r"\S*",
+    "submitline": r"(?s)(\S*/)?(sbatch|salloc|srun)\b.*|",
+    "workdir": r"(?s)/.*|",
+}
+_OF_EVERY_JOB = ("jobid", "jobidraw", "submit", "elapsed", "elapsedraw")
 
 
 class Header:
@@ -45,7 +63,15 @@ class Record(NamedTuple):
     header: Header
     cells: list[str]
 
-    def readings(self) -> list[dict[str, str]]:
+    def likeliest_readings(self) -> list[dict[str, str]]:
+        """Those in which the fewest cells have the wrong form for their column."""
+        readings = self._readings()
+        if len(readings) == 1:
+            return readings
+        misfits = [sum(not _fits(*pair) for pair in cells.items()) for cells in readings]
+        return [each for each, n in zip(readings, misfits, strict=True) if n == min(misfits)]
+
+    def _readings(self) -> list[dict[str, str]]:
         """Each way to give the cells to the columns. There is one, unless text holds separators."""
         names, holders = self.header.names, self.header.holders
         extra = len(self.cells) - len(names)
@@ -67,10 +93,14 @@ class Record(NamedTuple):
         return dict(zip(self.header.names, map(str.strip, cells), strict=True))
 
 
+def _fits(column: str, cell: str) -> bool:
+    return column not in _FORMS or bool(re.fullmatch(_FORMS[column], cell.strip()))
+
+
 def unclear(header: Header) -> InputError:
     return InputError(
-        f"a field holds a {header.separator!r}, and it is unclear which; run sacct --parsable2 "
-        "with at most one column of free text, such as JobName or Constraints"
+        f"a field holds a {header.separator!r}, and it is unclear which; run sacct again "
+        "with --parsable2 --delimiter=$'\\t'"
     )
 
 
@@ -84,18 +114,25 @@ def records(path: Path, text: str, columns: Sequence[str] | None) -> Iterator[Re
             header = Header(*headings, f"{path}, line {number}")
         elif header is None or (line.startswith("#") and not _is_incomplete(record)):
             continue  # a title or a comment
-        elif record and _continues(record, cells := _split(line, header.separator)):
+        elif record and _continues(record, cells := _cells(line, header)):
             record.cells[-1:] = f"{record.cells[-1]}\n{cells[0]}", *cells[1:]
         else:
             if record:
                 yield record
-            record = Record(number, header, _split(line, header.separator))
+            record = Record(number, header, _cells(line, header))
     if header is None:
         raise InputError(
             f"{path}: no header row; name the columns, as in --columns JobID,Submit,..."
         )
     if record:
         yield record
+
+
+def _cells(line: str, header: Header) -> list[str]:
+    """A name or a command may begin with a quote that sacct did not put there."""
+    cells = line.split(header.separator)
+    is_saccts_own = header.separator == "\t" and not re.search(r'(^|\t)"[^\t]*"(\t|$)', line)
+    return cells if is_saccts_own else _split(line, header.separator)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -106,7 +143,9 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _separator(line: str) -> str:
-    return "|" if "|" in line else max("\t;,", key=line.count)
+    if "|" in line:  # with tabs between the fields, a command can still hold bars
+        return max("|\t", key=line.count)
+    return max("\t;,", key=line.count)
 
 
 def _headings(line: str) -> tuple[list[str], str] | None:
@@ -134,6 +173,11 @@ def _is_incomplete(record: Record | None) -> bool:
 def _continues(record: Record, cells: list[str]) -> bool:
     """Whether these cells are the rest of a field of free text that holds a line break."""
     names = record.header.names
-    if len(cells) >= len(names) or (len(cells) > 1 and _JOB_ID.fullmatch(cells[0])):
+    if len(cells) >= len(names) or (len(cells) > 1 and _begins_a_row(names, cells)):
         return _is_incomplete(record) and len(record.cells) == 1 and names[0] in _FREE_TEXT
     return names[min(len(record.cells), len(names)) - 1] in _FREE_TEXT
+
+
+def _begins_a_row(names: list[str], cells: list[str]) -> bool:
+    telling = [pair for pair in zip(names, cells, strict=False) if pair[0] in _OF_EVERY_JOB]
+    return bool(telling) and all(_fits(*pair) for pair in telling)

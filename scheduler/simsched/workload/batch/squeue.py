@@ -7,33 +7,56 @@ from pathlib import Path
 from typing import TypeVar
 
 from simsched.common import units
+from simsched.common.bounds import MAX_JOBS, check_count
 from simsched.common.csvfile import Row, Sheet
 from simsched.common.errors import InputError, choices_hint, listing
 from simsched.common.notes import counted, note
-from simsched.common.slurm_text import host_list, slurm_time
+from simsched.common.slurm_text import (
+    gpus_in_gres,
+    gpus_in_tres,
+    host_list,
+    slurm_count,
+    slurm_memory,
+    slurm_time,
+    tres_of,
+)
 from simsched.workload.batch.jobs import JobRecord
 from simsched.workload.batch.table import QueueEntry
 
 T = TypeVar("T")
 
-SQUEUE_COMMAND = "squeue --all --array --format '%i|%T|%V|%S|%C|%D|%l|%m|%b|%P|%a|%u|%Q|%N|%r'"
+_FIELDS = (
+    "JobArrayID State SubmitTime StartTime NumCPUs NumNodes NumTasks TimeLimit tres-alloc "
+    "tres-per-job tres-per-node tres-per-task OverSubscribe Partition Account UserName "
+    "PriorityLong NodeList Reason"
+)
+SQUEUE_COMMAND = f"squeue --all --array --Format '{':|,'.join(_FIELDS.split())}:'"
 
 _NEEDED = ("JOBID", "STATE", "SUBMIT_TIME", "START_TIME", "CPUS", "TIME_LIMIT")
-_OPTIONAL = ("NODES", "MIN_MEMORY", "TRES_PER_NODE", "PARTITION", "ACCOUNT", "USER", "PRIORITY")
+_OPTIONAL = (
+    *("NODES", "TASKS", "MIN_MEMORY", "TRES_ALLOC", "TRES_PER_JOB", "TRES_PER_TASK"),
+    *("PARTITION", "ACCOUNT", "USER", "PRIORITY", "NODELIST", "REASON", "NODELIST(REASON)"),
+)
+_NO_NEWS = ("QOS", "SCHEDNODES", "DEPENDENCY", "NAME", "TIME", "TIME_LEFT", "END_TIME")
 _COLUMNS = {
-    **dict.fromkeys([*_NEEDED, *_OPTIONAL, "NODELIST", "REASON", "NODELIST(REASON)"], ()),
+    **dict.fromkeys([*_NEEDED, *_OPTIONAL, *_NO_NEWS], ()),
     "STATE": ("st",),
     "TRES_PER_NODE": ("gres",),
+    "OVER_SUBSCRIBE": ("shared",),
 }
-_NO_NEWS = ("QOS", "SCHEDNODES", "DEPENDENCY", "NAME", "TIME")
-_STATES = {
-    **dict.fromkeys(["PENDING", "PD", "REQUEUED", "RQ"], "queued"),
-    **dict.fromkeys(["RUNNING", "R", "CONFIGURING", "CF"], "running"),
-    **dict.fromkeys(["SUSPENDED", "S", "REQUEUE_HOLD", "RH", "SPECIAL_EXIT", "SE"], "held"),
-    **dict.fromkeys(["COMPLETING", "CG", "COMPLETED", "CD", "CANCELLED", "CA"], "ended"),
-    **dict.fromkeys(["FAILED", "F", "TIMEOUT", "TO", "NODE_FAIL", "NF"], "ended"),
+_NAMES_OF_STATES = {
+    "queued": "PENDING PD REQUEUED RQ REQUEUE_FED RF EXPEDITING",
+    "running": "RUNNING R CONFIGURING CF STOPPED ST SIGNALING SI RESIZING RS POWER_UP_NODE",
+    "held": "SUSPENDED S REQUEUE_HOLD RH SPECIAL_EXIT SE RESV_DEL_HOLD RD",
+    "ended": "COMPLETING CG COMPLETED CD CANCELLED CA FAILED F TIMEOUT TO NODE_FAIL NF "
+    "STAGE_OUT SO OUT_OF_MEMORY OOM PREEMPTED PR DEADLINE DL BOOT_FAIL BF REVOKED RV LAUNCH_FAILED",
 }
-_REASONS_OF_A_HOLD = re.compile(r"Dependency|JobHeld|BeginTime|JobArrayTaskLimit|held", re.I)
+_STATES = {name: state for state, names in _NAMES_OF_STATES.items() for name in names.split()}
+# For any other reason, something that the queue does not show keeps a pending job from starting.
+_ONLY_WAITS_ITS_TURN = re.compile(
+    r"|None|Priority|Resources|WaitingForScheduling|Prolog|Cleaning|Nodes required for job are .*"
+)
+_NOTHING = ("N/A", "(null)")
 
 
 def is_squeue(text: str) -> bool:
@@ -41,9 +64,17 @@ def is_squeue(text: str) -> bool:
     return bool(re.search(rf"(?m)^(?=.*\bJOBID\b).*{headings}", text[:4096]))
 
 
+def refuse_other_forms_of_squeue(path: Path, text: str) -> None:
+    head = text[:4096].lstrip()
+    if re.match(r"\{|---|%YAML|(meta|jobs):", head):
+        raise InputError(f"{path}: squeue's JSON and YAML are not read; use `{SQUEUE_COMMAND}`")
+    if re.match(r"\d\S*[|\s](.*[|\s])?(PENDING|RUNNING|PD|R)[|\s]", head):
+        raise InputError(f"{path}: it is squeue's output with no header; use `{SQUEUE_COMMAND}`")
+
+
 def read_squeue(path: Path, text: str) -> list[QueueEntry]:
     try:
-        sheet = Sheet(path, text, _COLUMNS | dict.fromkeys(_NO_NEWS, ()), _NEEDED)
+        sheet = Sheet(path, text, _COLUMNS, _NEEDED)
     except InputError as error:
         has_separators = re.search(r"JOBID\s?[|,;\t]|[|,;\t]\s?JOBID", text)
         cause = (
@@ -54,65 +85,128 @@ def read_squeue(path: Path, text: str) -> list[QueueEntry]:
     entries = [entry for row in sheet for entry in _entries(row)]
     if ended := sum(entry.state == "ended" for entry in entries):
         note(f"left out: {counted(ended, 'job')} that had ended.", path)
-    if any(entry.job.memory for entry in entries):
+    if "TRES_ALLOC" not in sheet.positions and any(entry.job.memory for entry in entries):
         note(
             "MIN_MEMORY is taken to be for each node. squeue does not say if it is for each CPU.",
             path,
         )
-    if held := [entry.job.id for entry in entries if entry.state == "held"]:
-        note(f"held, and so not booked: {listing(held, 20)}.", path)
-    reasons = {entry.row.text("REASON") for entry in entries if entry.state == "queued"}
-    if others := sorted(reasons - {"", "None", "Priority", "Resources"}):
-        note(f"jobs that wait for {listing(others)} are booked as if they did not.", path)
+    if held := [entry for entry in entries if entry.state == "held"]:
+        reasons = sorted({_reason(entry.row) for entry in held} - {"", "None"})
+        because = f" They wait for {listing(reasons, 20)}." if reasons else ""
+        note(f"held, and so not booked: {listing((e.job.id for e in held), 20)}.{because}", path)
     return [entry for entry in entries if entry.state != "ended"]
+
+
+def what_it_cannot_show(entries: list[QueueEntry], *, has_gpus: bool) -> list[str]:
+    """The requests that this output of squeue has no column for."""
+    if not entries:
+        return []
+    row = entries[0].row
+    has_totals = any(gpus_in_tres(_tres(entry.row)) for entry in entries)
+    lacking = []
+    if has_gpus and not (has_totals or row.has("TRES_PER_JOB")):
+        lacking.append("the GPUs of --gpus")
+    if not row.has("OVER_SUBSCRIBE"):
+        lacking.append("--exclusive")
+    return lacking
+
+
+def slurms_estimate(entry: QueueEntry) -> float:
+    """When Slurm expects to start a job that it says has no room now, or NaN."""
+    is_stated = _reason(entry.row) == "Resources" and _cell(entry.row, "START_TIME")
+    return entry.row.moment("START_TIME") if is_stated else math.nan
 
 
 def _entries(row: Row) -> Iterator[QueueEntry]:
     if (written := row.text("STATE").upper()) not in _STATES:
         raise row.fault(f"unknown state {written!r}; {choices_hint(written, _STATES)}")
-    state, either = _STATES[written], row.text("NODELIST(REASON)")
-    if state == "queued" and _REASONS_OF_A_HOLD.search(row.text("REASON") + either):
+    state = _STATES[written]
+    if state == "queued" and not _ONLY_WAITS_ITS_TURN.fullmatch(_reason(row)):
         state = "held"
     start, hosts = math.nan, ""
     if state == "running":
-        start, listed = row.moment("START_TIME"), row.text("NODELIST") or either
+        start = row.moment("START_TIME")
+        listed = _cell(row, "NODELIST") or _cell(row, "NODELIST(REASON)")
         hosts = " ".join(_read(row, host_list, listed)) if listed else ""
     priority = row.value("PRIORITY", units.number, 0.0)
     for name in _members(row):
-        yield QueueEntry(_job(row, name), state, start, row, hosts, "", priority)
+        job = _job(row, name, is_pending=state != "running")
+        yield QueueEntry(job, state, start, row, hosts, "", priority)
+
+
+def _reason(row: Row) -> str:
+    either = row.text("NODELIST(REASON)")
+    return row.text("REASON") or (either[1:-1] if either.startswith("(") else "")
 
 
 def _members(row: Row) -> list[str]:
-    """The members of an array that all wait share a row, as in 31_[4-7%3]."""
-    if match := re.fullmatch(r"(\d+_\[[\d,-]+)(%\d+)?\]", row.text("JOBID")):
-        if match[2]:
-            note(f"An array's throttle is not known for each member; use `{SQUEUE_COMMAND}`.")
-        return _read(row, host_list, f"{match[1]}]")
-    return [row.text("JOBID")]
+    """The members of an array that all wait share a row, as in 31_[4-7,9-15:2%3]."""
+    array, bracket, indexes = row.text("JOBID").partition("_[")
+    if not bracket:
+        return [array]
+    listed, throttle, _ = indexes.removesuffix("]").partition("%")
+    if throttle:
+        note(f"An array's throttle is not known for each member; use `{SQUEUE_COMMAND}`.")
+    members = []
+    for part in listed.split(","):
+        if not (match := re.fullmatch(r"(\d+)(?:-(\d+)(?::([1-9]\d*))?)?", part)):
+            raise row.fault(f"the members of array {array} are cut short; use `{SQUEUE_COMMAND}`")
+        numbers = range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1))
+        check_count(numbers.stop - numbers.start, MAX_JOBS, "jobs")
+        members += [f"{array}_{number}" for number in numbers]
+    return members
 
 
-def _job(row: Row, name: str) -> JobRecord:
-    limit = row.text("TIME_LIMIT")
-    nodes = row.value("NODES", lambda t: units.count(t.partition("-")[0]), 1)
+def _job(row: Row, name: str, *, is_pending: bool) -> JobRecord:
+    tres = _tres(row)
+    # For a range of nodes, NODES may show the most, and only the TRES the least.
+    nodes = _read(row, slurm_count, tres.get("node") or row.text("NODES").partition("-")[0] or "1")
     partition, *others = row.text("PARTITION").split(",")
     if others:
         note("A job that may run in several partitions is booked in the first that it names.")
-    on_each = re.findall(r"gpu(?::[A-Za-z][^:,=]*)?(?:[:=](\d+))?", row.text("TRES_PER_NODE"))
-    gpus = nodes * sum(int(count or 1) for count in on_each)
-    memory = row.text("MIN_MEMORY")
-    return JobRecord(
+    limit = row.text("TIME_LIMIT")
+    job = JobRecord(
         name,
         row.moment("SUBMIT_TIME"),
-        row.value("CPUS", units.count),
+        max(nodes, row.value("CPUS", slurm_count)),
         math.nan,
         math.inf if limit in ("NOT_SET", "INVALID") else _read(row, slurm_time, limit),
-        row.text("USER"),
-        row.text("ACCOUNT"),
+        _cell(row, "USER"),
+        _cell(row, "ACCOUNT"),
         partition,
-        nodes * _read(row, units.memory, f"{memory}M" if memory.isdigit() else memory or "0"),
-        gpus=gpus,
-        max_nodes=nodes if row.text("NODES") and (gpus or nodes == 1) else 0,
+        gpus=_gpus(row, tres, nodes),
+        recorded_nodes=0 if is_pending else nodes,
+        is_exclusive=is_pending and row.text("OVER_SUBSCRIBE").upper() in ("NO", "EXCLUSIVE"),
     )
+    if row.text("NODES") or "node" in tres:
+        job.least_nodes = nodes
+        job.max_nodes = nodes if job.gpus or nodes == 1 else 0
+    if "mem" in tres:
+        job.memory = _read(row, slurm_memory, tres["mem"])
+    elif memory := _cell(row, "MIN_MEMORY"):
+        job.memory = nodes * _read(row, slurm_memory, memory)
+        job.wants_all_memory = not job.memory
+    return job
+
+
+def _gpus(row: Row, tres: dict[str, str], nodes: int) -> int:
+    """The TRES have them only if Slurm's accounting tracks them, which by default it does not."""
+    tasks = row.value("TASKS", slurm_count, 1) if _cell(row, "TASKS") else 1
+    return (
+        gpus_in_tres(tres)
+        or gpus_in_gres(row.text("TRES_PER_JOB"))
+        or gpus_in_gres(row.text("TRES_PER_NODE")) * nodes
+        or gpus_in_gres(row.text("TRES_PER_TASK")) * tasks
+    )
+
+
+def _tres(row: Row) -> dict[str, str]:
+    """For a pending job, these are what it asks for."""
+    return _read(row, tres_of, _cell(row, "TRES_ALLOC"))
+
+
+def _cell(row: Row, column: str) -> str:
+    return "" if row.text(column) in _NOTHING else row.text(column)
 
 
 def _read(row: Row, convert: Callable[[str], T], text: str) -> T:

@@ -1,38 +1,86 @@
-"""What sacct's SubmitLine says of a job: its nodes, its dependencies and its array's throttle."""
+"""What sacct's SubmitLine says of a job: its nodes, GPUs, dependencies and array's throttle."""
 
 import re
 from typing import NamedTuple
 
-# What follows is the job's own command, whose options are not sbatch's.
-_COMMAND = re.compile(r"\s(--wrap\b|[^-\s]\S*\.(sh|bash|sbatch|slurm|job|py)(\s|$))")
+from simsched.common.slurm_text import gpus_in_gres
+
+_LONG_NAMES = {
+    "a": "array",
+    "b": "begin",
+    "d": "dependency",
+    "G": "gpus",
+    "H": "hold",
+    "N": "nodes",
+    "n": "ntasks",
+}
+# The options of sbatch, salloc and srun that do not take the next word as their value.
+_SHORT_FLAGS = "EhHIKklOQsuvVWXZ"
+_LONG_FLAGS = {
+    *("bell", "contiguous", "disable-status", "exact", "exclusive", "get-user-env", "hold"),
+    *("ignore-pbs", "immediate", "interactive", "kill-on-bad-exit", "label", "multi-prog", "nice"),
+    *("no-allocate", "no-bell", "no-kill", "no-requeue", "no-shell", "overcommit", "overlap"),
+    *("oversubscribe", "parsable", "preserve-env", "propagate", "pty", "quiet", "reboot"),
+    *("requeue", "spread-job", "unbuffered", "use-min-nodes", "verbose", "wait", "x11"),
+}
 _AFTER_ENDS = re.compile(r"after(any|ok|notok|corr)((?::\d+(?:_\d+)?)+)")
 
 
 class SubmitLine(NamedTuple):
     nodes: range | None  # the counts that it allows
     is_exclusive: bool
-    counts_tasks: bool  # it asks for tasks, which may lie anywhere
-    has_a_begin_time: bool
+    tasks: int
+    gpus: int
+    gpus_per_node: int
+    is_put_off: bool  # by a begin time or a hold
+    is_nice: bool
     throttle: int
     dependency: str
 
 
 def read_submit_line(line: str) -> SubmitLine:
-    options = _COMMAND.split(line, maxsplit=1)[0]
+    options = _options(line)
 
-    def value(short: str, long: str, form: str) -> str:
-        found = re.findall(rf"\s(?:-{short}\s*|--{long}[=\s]\s*)[\"']?({form})", options)
-        return found[-1] if found else ""
+    def count(name: str) -> int:
+        """For a value that ends in one, such as a100:2."""
+        last = options.get(name, "").rpartition(":")[2]
+        return int(last) if last.isdigit() else 0
 
-    least, _, most = value("N", "nodes", r"\d+(?:-\d+)?").partition("-")
+    nodes = [int(n) for n in re.findall(r"\d+", options.get("nodes", "").partition(":")[0])]
+    tasks = count("ntasks")
+    per_task = count("gpus-per-task") or gpus_in_gres(options.get("tres-per-task", ""))
+    per_node = count("gpus-per-node") or gpus_in_gres(options.get("gres", ""))
+    if per_task and not tasks:
+        per_node = per_task * (count("ntasks-per-node") or 1)
+    throttle = options.get("array", "").partition("%")[2]
     return SubmitLine(
-        range(int(least), int(most or least) + 1) if least else None,
-        bool(re.search(r"\s--exclusive(\s|$)", options)),
-        int(value("n", "ntasks", r"\d+") or 1) > 1,
-        bool(value("b", "begin", r"\S+")),
-        int(value("a", "array", r"[\d,:-]+%\d+").partition("%")[2] or 0),
-        value("d", "dependency", r"(?:after|singleton)[\w:,?+]*"),
+        nodes=range(min(nodes), max(nodes) + 1) if nodes else None,
+        is_exclusive=options.get("exclusive") == "",
+        tasks=tasks,
+        gpus=count("gpus") or per_task * tasks,
+        gpus_per_node=per_node,
+        is_put_off="begin" in options or "hold" in options,
+        is_nice=options.get("nice", "0") != "0",
+        throttle=int(throttle) if throttle.isdigit() else 0,
+        dependency=options.get("dependency", ""),
     )
+
+
+def _options(line: str) -> dict[str, str]:
+    """By their long names. They end where the job's own command begins."""
+    options = {}
+    words = iter(line.split()[1:])
+    for word in words:
+        if not word.startswith("-") or word.startswith("--wrap"):
+            break
+        if word.startswith("--"):
+            name, equals, value = word[2:].partition("=")
+            is_complete = bool(equals) or name in _LONG_FLAGS
+        else:
+            name, value = _LONG_NAMES.get(word[1:2], word), word[2:]
+            is_complete = bool(value) or word[1:] in _SHORT_FLAGS
+        options[name] = (value if is_complete else next(words, "")).strip("\"'")
+    return options
 
 
 def parents_in(dependency: str, member: str) -> tuple[str, ...] | None:
@@ -41,8 +89,8 @@ def parents_in(dependency: str, member: str) -> tuple[str, ...] | None:
     `member` is the job's place in its own array, which `aftercorr` pairs with its parent's.
     """
     parents = []
-    for part in dependency.split(","):
-        if not (match := _AFTER_ENDS.fullmatch(part)):
+    for part in dependency.replace("_*", "").split(","):
+        if not (match := _AFTER_ENDS.fullmatch(f"afterany:{part}" if part.isdigit() else part)):
             return None
         suffix = f"_{member}" if match[1] == "corr" and member else ""
         parents += [name + suffix for name in match[2].split(":")[1:]]

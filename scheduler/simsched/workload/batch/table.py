@@ -11,7 +11,7 @@ from simsched.common.csvfile import Row, Sheet
 from simsched.common.errors import InputError, choices_hint
 from simsched.common.notes import note
 from simsched.common.times import could_be_serial_dates, duration
-from simsched.workload.batch.jobs import JobRecord, Trace
+from simsched.workload.batch.jobs import FAILED, KILLED, TIMED_OUT, JobRecord, Trace
 
 _OF_A_JOB = {
     "id": ("job_id", "job"),
@@ -29,7 +29,7 @@ _ALSO_IN_A_TRACE = {
     **dict.fromkeys(["after", "think_time", "account", "qos", "recorded_start"], ()),
 }
 # With these, a result's jobs.csv replays as it ran.
-_IN_A_RESULT = dict.fromkeys(["final_state", "predicted_run_time", "max_nodes"], ())
+_IN_A_RESULT = dict.fromkeys(["final_state", "predicted_run_time", "max_nodes", "grace_time"], ())
 NEEDED_IN_A_TRACE = ("submit", "run_time", "cpus")
 _OF_A_QUEUE = {
     **_OF_A_JOB,
@@ -147,7 +147,9 @@ def _add_its_history(job: JobRecord, row: Row, ids: set[str]) -> None:
     job.account, job.qos = row.label("account"), row.label("qos")
     job.after = tuple(row.names("after", ids))
     job.max_nodes = row.value("max_nodes", units.whole, 0)
-    job.timed_out = row.text("final_state") == "COMPLETED_WALLTIME_REACHED"
+    if (ending := row.text("final_state")) in (FAILED, TIMED_OUT, KILLED):
+        job.ending = ending
+    job.runs_in_full = row.value("grace_time", duration, 0.0) > 0
     job.think_time = row.value("think_time", duration, 0.0)
     if row.text("eligible") and not job.after:
         job.eligible = _time(row, "eligible")
