@@ -321,8 +321,7 @@ def test_an_option_acts_or_a_note_says_that_it_cannot(files, kind, setting):
             {"policy": "slurm", "slurm": "PriorityWeightAge=9 PriorityFavorSmall=no"},
             "JobSize is 0",
         ),
-        ({"slurm": "ResumeTimeout=9"}, "while no host sleeps"),
-        ({"slurm": "SelectType=select/linear"}, "SelectType has no effect"),
+        ({"slurm": "SuspendTimeout=9"}, "while no host sleeps"),
         ({"policy": "easy:depth=2", "depth": 3}, "--policy gives its own value"),
     ],
 )
@@ -332,8 +331,16 @@ def test_each_key_of_slurm_and_each_parameter_is_judged_alone(files, options, wo
 
 def test_a_key_of_slurm_that_acts_under_any_policy_gets_no_such_note(files):
     jobs = [(0, 10, 1, 10), (500, 10, 1, 10)]
-    result = files.batch(1, jobs, slurm="SuspendTime=60 ResumeTimeout=20")
+    result = files.batch(1, jobs, slurm="SuspendTime=60", boot_time=20)
     assert result.metrics["max_wait"] == 20 and "no effect" not in notes(result)
+
+
+def test_options_that_act_through_something_else_get_no_such_note(files):
+    assert "no effect" not in notes(files.tasks(1, [1, 1], score="fastest"))
+    pools = files.write("pools.toml", "[pools.a]\nmax_share = 1\n")
+    job = {"submit": 0, "input_chunks": 8, "reduces": 0, "map_flops": "1Gf", "pool": "a"}
+    result = simsched.run_mapreduce(files.cluster(2), [job], pools=pools, scheduler="fair")
+    assert "no effect" not in notes(result)
 
 
 def test_shares_have_no_effect_while_only_another_factor_has_a_weight(files):

@@ -65,6 +65,11 @@ LOGS = {
     "2,50,1,unlimited\n",
     "none": "submit,run_time,cpus\n0,100,1\n1,100,2\n2,50,1\n",
     "killed": "submit,run_time,cpus,walltime,memory\n0,100,1,60,4kB\n1,100,2,200,\n2,50,1,50,\n",
+    "parents": "id,submit,run_time,cpus,after,think_time\na,0,100,1,,\nb,0,100,1,a,5\n",
+    "an architecture": "submit,run_time,cpus,architecture\n0,100,1,arm\n0,100,1,arm\n",
+    "arrays": "JobID|Submit|Elapsed|NCPUS|State|SubmitLine\n"
+    "1_1|0|00:01:00|1|FAILED|sbatch -a 1-2%1 a.sh\n1_2|0|00:01:00|1|CANCELLED|sbatch -a 1-2%1 a.sh\n"
+    "2|0|00:01:00|1|COMPLETED|sbatch -d afterany:1 b.sh\n",
     "past its limit": "JobID|Submit|Elapsed|Timelimit|NCPUS|State\n"
     "1|0|00:02:00|00:01:00|2|TIMEOUT\n2|1|00:00:10|00:01:00|1|COMPLETED\n",
 }
@@ -73,12 +78,21 @@ LOGS = {
 @pytest.mark.parametrize("stragglers", [None, "1:3"])
 @pytest.mark.parametrize("log", LOGS.values(), ids=LOGS)
 def test_a_saved_table_of_jobs_replays_as_it_ran(files, log, stragglers):
-    platform = files.cluster(2)
+    arm = {"speed": "500Mf", "props": {"architecture": "arm", "reference_speed": "1Gf"}}
+    platform = files.hosts(arm, {"props": {"architecture": "x86"}})
     first = simsched.run_batch(platform, files.write("log.txt", log), stragglers=stragglers)
     first.save(files.folder / "first")
-    again = simsched.run_batch(platform, files.folder / "first/jobs.csv")
+    again = simsched.run_batch(platform, files.folder / "first/jobs.csv", stragglers=stragglers)
     for column in ("starting_time", "finish_time", "final_state", "requested_time"):
         assert again.jobs[column].tolist() == first.jobs[column].tolist()
+
+
+def test_a_saved_table_of_jobs_keeps_its_parents_on_another_platform(files):
+    simsched.run_batch(files.cluster(2), files.write("log.csv", LOGS["parents"])).save(
+        files.folder / "r"
+    )
+    slow = files.cluster(2, speed="500Mf", reference_speed="1Gf")
+    assert starts(simsched.run_batch(slow, files.folder / "r/jobs.csv")) == [0, 205]
 
 
 def reservation(files, start, end, cores=1, megabytes=1024):

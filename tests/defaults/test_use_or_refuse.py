@@ -108,6 +108,15 @@ def test_energy_covers_the_span_of_the_other_metrics(files):
     assert after_a_rejection.metrics["energy"] == 20_000
 
 
+def test_boots_and_failures_of_the_warm_up_are_not_counted(files):
+    platform = files.hosts({"state_file": files.profile("0 1\n40 0\n50 1\n")})
+    jobs = [(0, 10, 1, 10), (100, 10, 1, 10), (120, 10, 1, 10)]
+    options = {"idle_timeout": 5, "boot_time": 10}
+    whole, late = (files.batch(platform, jobs, warmup=w, **options).metrics for w in (0, 0.7))
+    assert (whole["boots"], whole["host_failures"]) == (1, 1)
+    assert (late["boots"], late["host_failures"]) == (0, 0)
+
+
 def test_gpus_that_no_worker_has_are_refused_unless_ignored(files):
     trace = files.write("gpus.csv", "submit,run_time,cpus,gpus\n0,100,1,1\n")
     assert_refused(cli("batch", files.cluster(1), trace), "gpus.csv", "job 1", "--ignore gpus")

@@ -39,7 +39,7 @@ class IgnoreOptions(Options):
         (),
         SomeOf(("gpus", "wattage", "partitions", "oversubscribe")),
         "NAME",
-        "Leave out on purpose what would be refused: gpus, if no worker has one; wattage, if "
+        "Leave out on purpose what would be refused: jobs' gpus, if no worker has one; wattage, if "
         "only some have one; partitions that the platform lacks; or Slurm's oversubscribe. "
         "It can be repeated.",
         needs=[Need.SOMETHING_REFUSED],

@@ -73,9 +73,7 @@ class TasksOptions(NoiseOptions, DispatchOptions):
         "Ignore times, and offer random tasks that never leave, up to this share of the GPUs, "
         "such as 130%.",
     )
-    speculation: object = option(
-        "none", rule, "RULE", SPECULATION_HELP, needs=[Need.REAL_TIMES, Need.SEVERAL_HOSTS]
-    )
+    speculation: object = option("none", rule, "RULE", SPECULATION_HELP, needs=[Need.REAL_TIMES])
     heartbeat: float = option(
         3.0,
         interval,

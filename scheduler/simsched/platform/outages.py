@@ -25,6 +25,13 @@ class Outage(NamedTuple):
     times: int = 1  # how often it happened, with the period between one time and the next
     period: float = 0.0
 
+    def times_since(self, time: float) -> int:
+        """How often the worker went down from this time on."""
+        if self.down >= time:
+            return self.times
+        earlier = math.ceil((time - self.down) / self.period) if self.period else 1
+        return max(0, self.times - earlier)
+
 
 class _Coming(NamedTuple):
     """The next change of a worker by one cause, and those after it."""

@@ -1,5 +1,6 @@
 """`simsched.run_batch`."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -66,7 +67,7 @@ def _result(
     machine = plan.machine
     chosen = with_default_order(plan.options, inputs.settings, schedule.policy_traits)
     note_on_the_priorities(plan.platform, plan.options, inputs.settings, schedule.policy_traits)
-    jobs = jobs_table(trace, schedule, chosen.warmup)
+    jobs = jobs_table(trace, plan.dependencies, schedule, chosen.warmup)
     note_on_the_schedule(trace, jobs, schedule, chosen)
     note_inert_options(inputs.given, batch_needs(inputs, chosen, schedule, jobs, rules))
     note_inert_slurm_settings(inputs, chosen, schedule)
@@ -96,10 +97,11 @@ def _result(
     metrics["work_lost"] = sum(lost)
     if chosen.snapshot_at is not None:
         tables["queue"] = snapshot(trace, jobs, machine, chosen.snapshot_at)
+    measured = replace(history, window=span, counted_from=span[0] if warmup_jobs else -math.inf)
     return shared.run_result(
         "batch",
         {"jobs": jobs, **tables},
-        shared.Workers(replace(history, window=span), inputs.resources, schedule.flags, energy),
+        shared.Workers(measured, inputs.resources, schedule.flags, energy),
         options=chosen,
         inputs=inputs.fingerprints,
         metrics=batch_metrics(

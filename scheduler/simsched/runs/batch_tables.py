@@ -17,7 +17,9 @@ from simsched.workload.batch.jobs import JobRecord, Trace
 _WHOLE_REQUESTS = ("gpus", "nodes", "max_nodes", "throttle")
 
 
-def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:
+def jobs_table(
+    trace: Trace, dependencies: Dependencies, schedule: Schedule, warmup: float
+) -> Table:
     """Batsim's 17 columns, then ours."""
     jobs, count = trace.jobs, len(trace.jobs)
     submit = np.array([job.submit for job in jobs], float)
@@ -61,22 +63,50 @@ def jobs_table(trace: Trace, schedule: Schedule, warmup: float) -> Table:
         "account": text(job.account for job in jobs),
         **{name: np.array([getattr(job, name) for job in jobs]) for name in _WHOLE_REQUESTS},
         "array": text(job.array for job in jobs),
-        "recorded_state": text(job.recorded_state for job in jobs),
+        "recorded_run_time": np.array([job.run_time for job in jobs], float),
+        **_only_if_stated(jobs, dependencies),
         "grace_time": np.array([job.grace for job in jobs], float),
         **({"boot_wait": boot_wait} if schedule.power_changes else {}),
     }
 
 
+def _only_if_stated(jobs: list[JobRecord], dependencies: Dependencies) -> Table:
+    """The rest of what a replay needs. A column is left out if no job has a value in it."""
+    parents = [", ".join(name for name, _ in _names_of(p, jobs)) for p in dependencies.parents]
+    of_child = dependencies.of_child
+    held_until = np.array([job.eligible for job in jobs], float)
+    texts = {
+        "recorded_state": [job.recorded_state for job in jobs],
+        "qos": [job.qos for job in jobs],
+        "architecture": [job.architecture for job in jobs],
+        "after": [", ".join(parents[n] for n in of_child.get(i, ())) for i in range(len(jobs))],
+    }
+    numbers = {
+        "think_time": np.array([job.think_time for job in jobs], float),
+        "least_nodes": np.array([job.least_nodes for job in jobs]),
+    }
+    return {
+        **{name: text(cells) for name, cells in texts.items() if any(cells)},
+        **{name: column for name, column in numbers.items() if column.any()},
+        **({"held_until": _finite(held_until)} if np.isfinite(held_until).any() else {}),
+    }
+
+
+def _finite(column: Column) -> Column:
+    return np.where(np.isfinite(column), column, np.nan)
+
+
+def _names_of(parent: Parent, jobs: list[JobRecord]) -> list[tuple[str, float]]:
+    """An array is known by its id and its submission, and any other parent by its rows' ids."""
+    first = jobs[parent.jobs[0]]
+    if parent.name == first.array:
+        return [(parent.name, first.submit)]
+    return [(jobs[place].id, np.nan) for place in parent.jobs]
+
+
 def dependencies_table(jobs: list[JobRecord], dependencies: Dependencies) -> Table:
     """An array that is a parent has one row for each child, with the time of its submission."""
-
-    def as_cells(parent: Parent) -> list[tuple[str, float]]:
-        first = jobs[parent.jobs[0]]
-        if parent.name != first.array:
-            return [(jobs[place].id, np.nan) for place in parent.jobs]
-        return [(parent.name, first.submit)]
-
-    parents = list(map(as_cells, dependencies.parents))
+    parents = [_names_of(parent, jobs) for parent in dependencies.parents]
     rows = [
         (name, jobs[child].id, jobs[child].think_time, array_submit)
         for child, numbers in dependencies.of_child.items()

@@ -35,6 +35,7 @@ class HostHistory:
     outages: Sequence[Outage]
     speed_readings: SpeedReadings
     power_changes: Sequence[PowerChange] = ()
+    counted_from: float = -math.inf  # boots and failures before this belong to the warm-up
     _curves: dict[int, SpeedCurve] = field(default_factory=dict)
 
     def measure(self, activities: Iterable[Activity], owners: int) -> Energy:
@@ -110,5 +111,7 @@ def energy_metrics_and_tables(
     metrics["boots"] = 0
     if history.power_changes:
         tables["power_states"] = history.power_states()
-        metrics["boots"] = count_boots(tables["power_states"], np.array(history.machine.firsts))
+        measured = tables["power_states"]["time"] >= history.counted_from
+        changes = select(tables["power_states"], measured)
+        metrics["boots"] = count_boots(changes, np.array(history.machine.firsts))
     return metrics, tables

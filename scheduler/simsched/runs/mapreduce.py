@@ -133,7 +133,7 @@ def _needs(plan: MapReducePlan, *, is_random: bool) -> Needs:
     is_like_the_default = plan.workload.is_list and options.chunk_placement == "random"
     sizes = options.job_sizes
     return of_any_run | {
-        Need.SEVERAL_JOBS: len(jobs) > 1 or is_users(options.scheduler),
+        Need.SEVERAL_JOBS: len(jobs) > 1 or bool(options.pools) or is_users(options.scheduler),
         Need.POOL_SHARES: options.scheduler != "fifo",
         Need.POOLED_JOBS: plan.workload.is_list,
         Need.REMOTE_CHUNKS: any(job.dfs_replicas < len(workers) for job in jobs),

@@ -24,7 +24,7 @@ from simsched.policy.batch.allocator import Allocator
 from simsched.policy.batch.availability import AvailabilityProfile, Booking
 from simsched.policy.batch.interface import job_of
 from simsched.policy.batch.placement import FirstFit
-from simsched.policy.batch.prediction import predict_starts
+from simsched.policy.batch.prediction import SLURMS_ESTIMATE, Prediction, predict_starts
 from simsched.policy.batch.usage import Usage
 from simsched.results.result import Result, new_result
 from simsched.results.tables import from_rows
@@ -34,8 +34,8 @@ from simsched.runs.inert_options import note_inert_options
 from simsched.runs.running_jobs import RunningJobs
 from simsched.workload.batch.jobs import JobRecord, Trace
 from simsched.workload.batch.load import load_queue
-from simsched.workload.batch.squeue import SQUEUE_COMMAND, slurms_estimate, what_it_cannot_show
-from simsched.workload.batch.table import QueueEntry, refuse_mixed_clocks
+from simsched.workload.batch.squeue import SQUEUE_COMMAND, slurms_estimates, what_it_cannot_show
+from simsched.workload.batch.table import refuse_mixed_clocks
 
 _JOB_COLUMNS = {"id": "text", "queue": "text", "start": "number", "reason": "text"}
 _SCHEDULE_COLUMNS = {
@@ -88,8 +88,10 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     profile = AvailabilityProfile(allocator, chosen.now)
     for booking in sorted(running, key=lambda booking: booking.end):
         profile.book(booking.allocation, booking)
-    not_before = _held_back_by_the_unseen(entries, resources, str(queue)) if is_squeues else {}
-    predictions = predict_starts(allocator, usage, profile, queued, not_before)
+    unseen = what_it_cannot_show(entries, has_gpus=resources["gpus"].any()) if is_squeues else []
+    without_room = slurms_estimates(entries) if unseen else {}
+    predictions = predict_starts(allocator, usage, profile, queued, without_room)
+    _note_the_unseen(unseen, [p for p in predictions if p.job.id in without_room], str(queue))
 
     rows = [
         (job.id, *((booking.queue, booking.start) if booking else (job.queue, math.nan)), why)
@@ -122,19 +124,14 @@ def _spread_over_their_least_nodes(jobs: list[JobRecord], machine: Machine) -> N
             job.nodes, job.max_nodes = job.least_nodes, 0
 
 
-def _held_back_by_the_unseen(
-    entries: list[QueueEntry], resources: Mapping[str, Column], source: str
-) -> dict[str, float]:
-    """Where squeue's columns may hide why a job has no room, Slurm's own estimate stands in."""
-    if not (unseen := what_it_cannot_show(entries, has_gpus=bool(resources["gpus"].any()))):
-        return {}
-    note(
-        f"its columns do not show {' or '.join(unseen)}, so a job that has room here but waits for "
-        f"Resources keeps Slurm's estimate. To see them, use `{SQUEUE_COMMAND}`.",
-        source,
-    )
-    estimates = {e.job.id: slurms_estimate(e) for e in entries if e.state == "queued"}
-    return {name: time for name, time in estimates.items() if not math.isnan(time)}
+def _note_the_unseen(unseen: list[str], without_room: list[Prediction], source: str) -> None:
+    if doubtful := [p.job.id for p in without_room if p.reason in ("", SLURMS_ESTIMATE)]:
+        note(
+            f"Slurm has no room for job {listing(doubtful)}, though the queue shows some. Its "
+            f"columns do not show {' or '.join(unseen)}, so Slurm's own estimate stands, if it has "
+            f"one. To see those, use `{SQUEUE_COMMAND}`.",
+            source,
+        )
 
 
 def _schedule(

@@ -120,9 +120,10 @@ class Workers:
 
     def failures(self) -> int:
         """A worker that joins late is down until then, but it has not failed."""
-        outages, hosts = self.history.outages, self.history.machine.hosts
-        late = {outage.worker for outage in outages if hosts[outage.worker].joins}
-        return sum(outage.times for outage in outages) - len(late)
+        since, hosts = self.history.counted_from, self.history.machine.hosts
+        outages = self.history.outages
+        late = {o.worker for o in outages if hosts[o.worker].joins and o.down >= since}
+        return sum(outage.times_since(since) for outage in outages) - len(late)
 
     def tables(self) -> dict[str, Table]:
         resources, machine = self.resources, self.history.machine

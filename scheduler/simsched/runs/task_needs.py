@@ -32,6 +32,8 @@ def task_needs(
         may_sleep=plan.idle_timeout < math.inf,
     )
     return of_any_run | {
+        # On one worker, a score can still decide the dispatch.
+        Need.SEVERAL_HOSTS: len(site.workers) > 1 or outcome.score_assumes_room,
         Need.REAL_TIMES: has_real_times,
         Need.RECORDED_TIMES: options.reference_speed is not None,
         Need.NO_PLANNER: not options.planner,

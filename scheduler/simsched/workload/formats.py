@@ -10,7 +10,11 @@ from simsched.common.errors import InputError, located
 from simsched.common.files import decoded, extension, read_bytes
 from simsched.workload.batch.table import COLUMNS_OF_A_TRACE, NEEDED_IN_A_TRACE
 
-SACCT_COMMAND = "sacct --parsable2 --format=JobID,Submit,Elapsed,NCPUS,Timelimit"
+SACCT_COMMAND = (
+    "sacct --allusers --allocations --duplicates --parsable2 --delimiter=$'\\t' --format "
+    "JobID,JobIDRaw,Submit,Eligible,Start,Elapsed,Timelimit,NCPUS,NNodes,AllocTRES,State,"
+    "Partition,QOS,Account,User,SubmitLine"
+)
 
 _HEAD_BYTES = 2**17
 _LINES_EXAMINED = 30

@@ -14,6 +14,8 @@ from simsched.policy.batch.interface import Job
 from simsched.policy.batch.spread import has_a_shape
 from simsched.policy.batch.usage import Usage
 
+SLURMS_ESTIMATE = "Slurm's estimate"
+
 
 class Prediction(NamedTuple):
     job: Job
@@ -81,7 +83,7 @@ def predict_starts(
             if not reason and not_before.get(job.id, -math.inf) > profile.now:
                 since = profile.last_change_by(not_before[job.id])
                 booking = profile.earliest_in(job, booking.queue, since, math.inf) or booking
-                reason = "Slurm's estimate" if booking.start > profile.now else ""
+                reason = SLURMS_ESTIMATE if booking.start > profile.now else ""
             profile.book(job, booking)
         predictions.append(Prediction(job, booking, reason))
     return predictions

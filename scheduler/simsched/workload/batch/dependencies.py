@@ -51,7 +51,7 @@ def _uses_of_names(jobs: list[JobRecord], names: set[str]) -> dict[str, list[Par
     uses: defaultdict[str, dict[float, Parent]] = defaultdict(dict)
     for place, job in enumerate(jobs):
         submit = job.submit if math.isnan(job.first_submit) else job.first_submit
-        for name in {job.id.partition("#")[0], job.raw_id, job.array} & names:
+        for name in {job.id, job.id.partition("#")[0], job.raw_id, job.array} & names:
             uses[name].setdefault(submit, Parent(name, [])).jobs.append(place)
     return {name: list(by_submit.values()) for name, by_submit in uses.items()}
 

@@ -17,6 +17,16 @@ from simsched.workload.batch.profiles import JobProfile
 # How a job can end, in Batsim's words.
 SUCCEEDED, FAILED = "COMPLETED_SUCCESSFULLY", "COMPLETED_FAILED"
 TIMED_OUT, KILLED = "COMPLETED_WALLTIME_REACHED", "COMPLETED_KILLED"
+_SLURM_STATES = {
+    FAILED: ("FAILED", "OUT_OF_MEMORY", "BOOT_FAIL"),
+    TIMED_OUT: ("TIMEOUT", "DEADLINE"),
+    KILLED: ("CANCELLED", "PREEMPTED", "NODE_FAIL", "REQUEUED"),
+}
+
+
+def ending_of(slurm_state: str) -> str:
+    endings = (ending for ending, states in _SLURM_STATES.items() if slurm_state in states)
+    return next(endings, SUCCEEDED)
 
 
 class JobRecord(msgspec.Struct, gc=False):

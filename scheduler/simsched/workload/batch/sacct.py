@@ -18,7 +18,7 @@ from simsched.common.slurm_text import (
     tres_of,
 )
 from simsched.common.times import Calendar, could_be_serial_dates, duration
-from simsched.workload.batch.jobs import FAILED, KILLED, SUCCEEDED, TIMED_OUT, JobRecord, Trace
+from simsched.workload.batch.jobs import JobRecord, Trace, ending_of
 from simsched.workload.batch.sacct_rows import Header, Record, records, unclear
 from simsched.workload.batch.submit_line import SubmitLine, parents_in, read_submit_line
 from simsched.workload.batch.table import refuse_durations_in_days, refuse_mixed_clocks
@@ -26,12 +26,6 @@ from simsched.workload.batch.table import refuse_durations_in_days, refuse_mixed
 _NOTHING = ("", "unknown", "none", "partition_limit", "invalid", "(null)")
 _EMPTY_IN_R = "NA"
 _UNFINISHED = ("RUNNING", "SUSPENDED")
-_ENDINGS = {
-    **dict.fromkeys(["FAILED", "F", "OUT_OF_MEMORY", "OOM", "BOOT_FAIL", "BF"], FAILED),
-    **dict.fromkeys(["TIMEOUT", "TO", "DEADLINE", "DL"], TIMED_OUT),
-    **dict.fromkeys(["CANCELLED", "CA", "PREEMPTED", "PR", "NODE_FAIL", "NF"], KILLED),
-    **dict.fromkeys(["REQUEUED", "RQ"], KILLED),
-}
 _MAY_GO_ON = ("REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING")  # in a later row
 _SIZES = ("ncpus", "alloccpus", "reqcpus")
 _NODES = ("nnodes", "allocnodes", "reqnodes")
@@ -118,7 +112,7 @@ class _Row:
             qos=cells.get("qos", ""),
             raw_id=cells.get("jobidraw", ""),
             array=name.partition("_")[0] if "_" in name else "",
-            ending=_ENDINGS.get(state, SUCCEEDED),
+            ending=ending_of(state),
             recorded_state=state,
             runs_in_full=True,
             recorded_nodes=int(self._stated_nodes()),

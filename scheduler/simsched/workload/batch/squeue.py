@@ -111,10 +111,13 @@ def what_it_cannot_show(entries: list[QueueEntry], *, has_gpus: bool) -> list[st
     return lacking
 
 
-def slurms_estimate(entry: QueueEntry) -> float:
-    """When Slurm expects to start a job that it says has no room now, or NaN."""
-    is_stated = _reason(entry.row) == "Resources" and _cell(entry.row, "START_TIME")
-    return entry.row.moment("START_TIME") if is_stated else math.nan
+def slurms_estimates(entries: list[QueueEntry]) -> dict[str, float]:
+    """The jobs that Slurm says have no room now, and when it expects each to start, or NaN."""
+    return {
+        entry.job.id: entry.row.moment("START_TIME") if _cell(entry.row, "START_TIME") else math.nan
+        for entry in entries
+        if entry.state == "queued" and _reason(entry.row) == "Resources"
+    }
 
 
 def _entries(row: Row) -> Iterator[QueueEntry]:

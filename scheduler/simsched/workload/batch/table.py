@@ -11,7 +11,7 @@ from simsched.common.csvfile import Row, Sheet
 from simsched.common.errors import InputError, choices_hint
 from simsched.common.notes import note
 from simsched.common.times import could_be_serial_dates, duration
-from simsched.workload.batch.jobs import FAILED, KILLED, TIMED_OUT, JobRecord, Trace
+from simsched.workload.batch.jobs import TIMED_OUT, JobRecord, Trace, ending_of
 
 _OF_A_JOB = {
     "id": ("job_id", "job"),
@@ -29,7 +29,11 @@ _ALSO_IN_A_TRACE = {
     **dict.fromkeys(["after", "think_time", "account", "qos", "recorded_start"], ()),
 }
 # With these, a result's jobs.csv replays as it ran.
-_IN_A_RESULT = dict.fromkeys(["final_state", "predicted_run_time", "max_nodes", "grace_time"], ())
+_IN_A_RESULT = {
+    **dict.fromkeys(["recorded_run_time", "recorded_state", "predicted_run_time"], ()),
+    **dict.fromkeys(["final_state", "grace_time", "held_until", "array", "throttle"], ()),
+    **dict.fromkeys(["max_nodes", "least_nodes"], ()),
+}
 NEEDED_IN_A_TRACE = ("submit", "run_time", "cpus")
 _OF_A_QUEUE = {
     **_OF_A_JOB,
@@ -50,6 +54,7 @@ def read_job_table(path: Path, text: str) -> Trace:
     ids = {row.label("id") for row in sheet} if "after" in sheet.positions else set()
     for number, row in enumerate(sheet, 1):
         run_time = row.value("run_time", units.signed(duration), 0.0)
+        run_time = row.value("recorded_run_time", duration, run_time)
         size = row.value("cpus", units.signed(units.whole), 0.0)
         if row.text("id").endswith((".batch", ".extern")):
             trace.skipped["a step, not a job"] += 1
@@ -60,11 +65,10 @@ def read_job_table(path: Path, text: str) -> Trace:
         else:
             limit = row.value("walltime", units.signed(duration), 0.0)
             job = _job(row, number, run_time, limit if limit > 0 else math.inf)
-            if limit <= 0 and is_a_result:
-                job.stand_in = row.value("predicted_run_time", duration, math.inf)
-            elif limit <= 0:
-                job.stand_in = run_time
+            job.stand_in = run_time if limit <= 0 else math.inf
             _add_its_history(job, row, ids)
+            if is_a_result:
+                _add_what_its_result_keeps(job, row)
             trace.jobs.append(job)
     submits = [job.submit for job in trace.jobs]
     refuse_mixed_clocks(submits, path)
@@ -146,15 +150,26 @@ def _job(row: Row, number: int, run_time: float, limit: float) -> JobRecord:
 def _add_its_history(job: JobRecord, row: Row, ids: set[str]) -> None:
     job.account, job.qos = row.label("account"), row.label("qos")
     job.after = tuple(row.names("after", ids))
-    job.max_nodes = row.value("max_nodes", units.whole, 0)
-    if (ending := row.text("final_state")) in (FAILED, TIMED_OUT, KILLED):
-        job.ending = ending
-    job.runs_in_full = row.value("grace_time", duration, 0.0) > 0
     job.think_time = row.value("think_time", duration, 0.0)
     if row.text("eligible") and not job.after:
         job.eligible = _time(row, "eligible")
     if row.text("recorded_start") and (wait := row.moment("recorded_start") - job.submit) >= 0:
         job.recorded_wait = wait
+
+
+def _add_what_its_result_keeps(job: JobRecord, row: Row) -> None:
+    job.stand_in = row.value("predicted_run_time", duration, math.inf)
+    job.max_nodes = row.value("max_nodes", units.whole, 0)
+    job.least_nodes = row.value("least_nodes", units.whole, 0)
+    job.recorded_state = row.text("recorded_state")
+    job.runs_in_full = row.value("grace_time", duration, 0.0) > 0
+    job.ending = ending_of(job.recorded_state)
+    if not row.has("recorded_run_time"):  # a result of version 0.1 has only what came of the job
+        job.ending = TIMED_OUT if row.text("final_state") == TIMED_OUT else job.ending
+        return
+    job.array = row.label("array")
+    job.throttle = row.value("throttle", units.whole, 0)
+    job.eligible = _time(row, "held_until") if row.text("held_until") else -math.inf
 
 
 @dataclass(frozen=True)
