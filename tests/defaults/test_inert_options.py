@@ -93,7 +93,7 @@ def values_for_batch(files):
         "straggler_threshold": 0.01,
         "avoid_stragglers": True,
         "straggler_cooldown": 1,
-        "snapshot_at": 500,
+        "snapshot_at": 3000,
         "columns": "JobID,Submit,Elapsed,NCPUS",
         "max_jobs": 50,
         "window": "1/2",

@@ -118,7 +118,9 @@ def test_an_interrupted_study_names_resume_which_brings_back_no_older_runs(files
     journal = files.folder / "out.partial.jsonl"
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as study:
         wait_until(
-            lambda: calls(files) == 3 and journal.exists() and journal.read_text().count("{") == 2
+            lambda: (
+                calls(files) == 3 and journal.exists() and journal.read_text().count("own-") == 2
+            )
         )
         study.send_signal(signal.SIGINT)
         assert "give the same command with --resume" in study.communicate()[1]
@@ -140,7 +142,7 @@ def test_a_study_stops_if_a_file_changes_and_keeps_no_run_since(files, name, und
     assert_refused(run(meddled_study(files, f"edit({name!r}, {undo})")), name, "changed while")
     journal = files.folder / "out.partial.jsonl"
     assert not (files.folder / "out").exists()
-    assert not journal.exists() or journal.read_text().count("{") <= 2
+    assert not journal.exists() or journal.read_text().count("own-") <= 2
 
 
 @pytest.mark.usefixtures("keys", "with_library")

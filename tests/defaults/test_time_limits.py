@@ -68,7 +68,8 @@ LOGS = {
     "parents": "id,submit,run_time,cpus,after,think_time\na,0,100,1,,\nb,0,100,1,a,5\n",
     "an architecture": "submit,run_time,cpus,architecture\n0,100,1,arm\n0,100,1,arm\n",
     "arrays": "JobID|Submit|Elapsed|NCPUS|State|SubmitLine\n"
-    "1_1|0|00:01:00|1|FAILED|sbatch -a 1-2%1 a.sh\n1_2|0|00:01:00|1|CANCELLED|sbatch -a 1-2%1 a.sh\n"
+    "1_1|0|00:01:00|1|FAILED|sbatch -a 1-2%1 a.sh\n"
+    "1_2|0|00:01:00|1|CANCELLED|sbatch -a 1-2%1 a.sh\n"
     "2|0|00:01:00|1|COMPLETED|sbatch -d afterany:1 b.sh\n",
     "past its limit": "JobID|Submit|Elapsed|Timelimit|NCPUS|State\n"
     "1|0|00:02:00|00:01:00|2|TIMEOUT\n2|1|00:00:10|00:01:00|1|COMPLETED\n",

@@ -5,7 +5,7 @@ import pytest
 import simsched
 from simsched import Boot, ShutDown, Start, WakeAt
 from simsched.results.report.page import charts_of
-from support import ROOT, assert_refused, cli, faults, notes, rows, starts
+from support import ROOT, assert_refused, cli, faults, rows, starts
 
 # Busy is 200 W, idle 100 and asleep 10. A shutdown takes 10 s at 120 W, and a boot 20 s at 150 W.
 SLEEPER = {
@@ -52,9 +52,16 @@ def test_a_time_out_needs_a_boot_time(files):
 def test_suspend_time_in_a_slurm_conf_is_the_time_out(files):
     lines = "NodeName=n[0-1] CPUs=1\nPartitionName=all Nodes=ALL Default=YES\n"
     conf = files.write("slurm.conf", lines + "SuspendTime=30\nSuspendTimeout=10\n")
-    assert starts(files.batch(conf, JOBS, boot_time=20)) == [0, 0, 70, 120, 200]
-    assert "ResumeTimeout, 60 s" in notes(files.batch(conf, JOBS))
-    assert starts(files.batch(conf, JOBS, idle_timeout="never")) == [0, 0, 70, 100, 175]
+    assert starts(files.batch(conf, JOBS, boot_time=20, policy="easy")) == [0, 0, 70, 120, 200]
+    with pytest.raises(simsched.InputError, match="give --boot-time"):
+        files.batch(conf, JOBS)
+    assert starts(files.batch(conf, JOBS, idle_timeout="never", policy="easy")) == [
+        0,
+        0,
+        70,
+        100,
+        175,
+    ]
 
 
 def test_allocation_comes_before_a_time_out_in_the_same_instant(files):

@@ -21,12 +21,12 @@ f|16|{DAY}:12|{DAY}:12|00:20|1|2|Partition_Limit|2147483748Mn|FAILED|bio
 def test_fields_and_rows_that_are_not_jobs(files):
     result = simsched.run_batch(files.cluster(8), files.write("log.txt", LOG))
     jobs = result.jobs
-    assert jobs["job_id"].tolist() == ["12", "13_2", "16"]
-    assert (jobs["submission_time"] - 1704067200).tolist() == [0, 9, 12]
-    assert jobs["execution_time"].tolist() == [86401, 90, 20]
-    assert jobs["requested_time"].tolist() == [-1, 120, -1]
-    assert (jobs["memory"] / 2**20).tolist() == [2048, 1000, 200]
-    assert (jobs["group"][0], list(result.skipped.values())) == ("chem", [1, 1, 1])
+    assert jobs["job_id"].tolist() == ["12", "13_2", "15", "16"]
+    assert (jobs["submission_time"] - 1704067200).tolist() == [0, 9, 11, 12]
+    assert jobs["execution_time"].tolist() == [86401, 90, 20, 20]
+    assert jobs["requested_time"].tolist() == [-1, 120, 120, -1]
+    assert (jobs["memory"] / 2**20).tolist() == [2048, 1000, 1024, 200]
+    assert (jobs["group"][0], list(result.skipped.values())) == ("chem", [1, 1])
 
 
 def test_a_real_log_with_no_header(files):

@@ -110,13 +110,14 @@ def test_max_time_rejects_a_job_that_ran_only_if_that_is_asked_for():
     assert enforced.jobs["final_state"].tolist() == ["REJECTED", "COMPLETED_SUCCESSFULLY"]
 
 
-def test_recorded_states_are_kept():
+def test_recorded_states_are_kept(tmp_path):
     metrics = replay("sacct-states", "p.xml", "failed.txt").metrics
     assert (metrics["success_rate"], metrics["failed_jobs"]) == (0, 1)
     assert replay("sacct-states", "p.xml", "over.txt").metrics["killed_jobs"] == 0
     requeued = replay("requeued-attempts")
     assert requeued.metrics["completed_jobs"] == 4
-    assert "ended as PREEMPTED, as in the log" in requeued.explain("3")
+    requeued.save(tmp_path / "r")
+    assert "ended as PREEMPTED, as in the log" in cli("explain", tmp_path / "r", 3).stdout
 
 
 @pytest.mark.parametrize("old_key", ["", "FastSchedule=1\n"])

@@ -55,16 +55,13 @@ def test_slurm_conf_is_a_platform_and_so_is_the_xml_that_it_gives(conf, files):
         assert hosts == [("n08", 4, 0), ("n09", 4, 0), ("n10", 4, 0), ("g1", 8, 3)]
     said = notes(simsched.run_batch(conf, [JOB], policy="slurm"))
     assert "left out: 3 nodes" in said
-    assert (
-        "not modelled: Features, DefaultTime, MaxNodes, types of GPU (a job gets any), "
-        "bf_continue, PreemptType=preempt/qos." in said
-    )
+    assert "not modelled: PreemptType, Features, types of GPU (a job gets any)." in said
 
 
 def test_partitions_are_queues_with_their_defaults(conf, files):
     lines = ["1|0|0:10|1|Partition_Limit|", "2|0|0:10|2|1:00|gpu", "3|0|0:10|1|2-00:00:00|main"]
     log = files.write("log", "\n".join(["JobID|Submit|Elapsed|NCPUS|Timelimit|Partition", *lines]))
-    first, whole_node, too_long = rows(simsched.run_batch(conf, log).jobs)
+    first, whole_node, too_long = rows(simsched.run_batch(conf, log, slurm="MaxTime.main=1-0").jobs)
     assert (first["queue"], first["requested_time"]) == ("main", 86400)
     assert whole_node["allocated_resources"] == "12-19"
     assert "over max_walltime" in too_long["reject_reason"]
@@ -77,7 +74,7 @@ def test_partitions_are_queues_with_their_defaults(conf, files):
         (("n[08-10]", "n[08-11]"), ["line 8: no node is named 'n11'"]),
         (("n[08-10]", "n[08-"), ["line 8: cannot read 'n[08-,old,broken'"]),
         (("=10", "=soon"), ["line 3: bf_interval: cannot use 'soon'"]),
-        (("1-00", "1d"), ["maxtime: cannot read '1d'"]),
+        (("1-00", "1d"), ["MaxTime: cannot read '1d'"]),
         (("nodes.conf", "none.conf"), ["line 5", "none.conf", "No such file"]),
         (("/etc/slurm/nodes.conf", "slurm.conf"), ["includes itself"]),
     ],
@@ -116,10 +113,7 @@ def test_squeue_is_booked_by_priority_around_jobs_that_share_hosts_unevenly(file
 
 @pytest.mark.parametrize(
     "setting",
-    [
-        *("DefaultTime=30", "DefMemPerCPU=1000", "DefMemPerNode=4000", "DefMemPerGPU=8000"),
-        *("DefCpuPerGPU=4", "MaxCPUsPerSocket=2"),
-    ],
+    ["DefMemPerGPU=8000", "DefCpuPerGPU=4", "MaxCPUsPerSocket=2", "MaxNodes=1"],
 )
 def test_a_partitions_defaults_and_limits_are_named_as_not_modelled(files, setting):
     conf = files.write("slurm.conf", f"NodeName=n1 CPUs=4\nPartitionName=p Nodes=n1 {setting}\n")
@@ -130,4 +124,5 @@ def test_a_partitions_defaults_and_limits_are_named_as_not_modelled(files, setti
 @pytest.mark.parametrize("setting", ["DefMemPerGPU=8000", "DefCpuPerGPU=4"])
 def test_a_clusters_defaults_for_gpu_jobs_are_named_as_not_modelled(files, setting):
     conf = files.write("slurm.conf", f"{setting}\nNodeName=n1 CPUs=4\n")
-    assert f"not modelled: {setting}." in notes(simsched.run_batch(conf, [JOB], policy="slurm"))
+    key = setting.partition("=")[0]
+    assert f"not modelled: {key}." in notes(simsched.run_batch(conf, [JOB], policy="slurm"))

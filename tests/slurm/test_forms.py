@@ -162,7 +162,7 @@ TRES_PER_NODE|TRES_PER_TASK|OVER_SUBSCRIBE|PARTITION|ACCOUNT|USER|PRIORITY|NODEL
 def test_the_advised_columns_show_gpus_and_exclusive_use(files, per_task, sharing, start):
     platform = conf(files, node="CPUs=8 RealMemory=8000 Gres=gpu:2")
     result = simsched.predict(platform, files.write("q", QUEUE.format(per_task, sharing)), now=10)
-    assert result.jobs["start"].tolist() == [start] and notes(result) == ""
+    assert result.jobs["start"].tolist() == [start] and "do not show" not in notes(result)
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def test_squeues_output_goes_through_predict(name, moment):
     fixed_width = cli(
         "predict", snapshot.parent / "slurm.conf", snapshot / "squeue.txt", "--now", now
     )
-    assert_refused(fixed_width, "squeue --all --array --format")
+    assert_refused(fixed_width, "squeue --all --array --Format")
 
 
 @pytest.mark.parametrize(

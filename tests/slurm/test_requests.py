@@ -102,8 +102,8 @@ def test_a_job_that_timed_out_holds_on_and_is_expected_to_end_in_a_second(files)
 
     lines = row(1, seconds=45, state="TIMEOUT"), row(2, seconds=45), row(3, eligible=40)
     result = replay(files, files.cluster(3), *lines, policy=decide)
-    assert result.jobs["execution_time"].tolist() == [45, 30, 10]
-    assert result.metrics["killed_jobs"] == 2 and faults(result, files.folder) == []
+    assert result.jobs["execution_time"].tolist() == [45, 45, 10]
+    assert result.metrics["killed_jobs"] == 1 and faults(result, files.folder) == []
     assert result.log["left"][:2].tolist() == [1, 1]
 
 

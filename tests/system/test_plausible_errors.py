@@ -180,7 +180,7 @@ def test_a_study_says_what_one_slow_platform_does_to_the_others(files):
     study = {"vary": {"platform": platforms}, "seeds": 1}
     result = simsched.compare(kind="batch", workload=files.swf([(0, 1500, 1, 1500)]), **study)
     assert result.runs["makespan"].tolist() == [1500, 1]
-    assert f"in {platforms[1].name} work runs at least 1,500 times faster" in notes(result)
+    assert f"hold at 1Mf, the reference speed of {platforms[0].name}" in notes(result)
     dax = files.write("w.dax", '<adag><job id="a" runtime="1"/></adag>')
     result = simsched.compare(kind="tasks", workload=dax, **study)
     assert math.isclose(result.runs["makespan"][0], 4200) and notes(result) == ""

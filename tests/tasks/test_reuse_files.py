@@ -52,7 +52,7 @@ def test_scores_and_planners_know_what_each_host_has(files, options):
 
 def test_a_note_says_when_no_file_has_a_name(files):
     result = files.tasks(2, [{"flops": 1, "input_bytes": "1GB"}], reuse_files=False)
-    assert "--no-reuse-files has no effect on a first attempt" in notes(result)
+    assert "--no-reuse-files has no effect where no host needs a file twice" in notes(result)
 
 
 def test_a_file_has_one_size(files):

@@ -89,7 +89,7 @@ def test_a_task_with_no_room_is_dropped_and_its_successors_fail(files):
     assert "It was dropped, since no host had room" in story
 
 
-def test_a_study_warns_of_a_variant_that_drops_tasks(files):
+def test_a_variant_that_drops_tasks_does_not_win(files):
     study = simsched.compare(
         kind="tasks",
         platform=files.cluster(1),
@@ -97,7 +97,8 @@ def test_a_study_warns_of_a_variant_that_drops_tasks(files):
         seeds=1,
         vary={"when_full": ["wait", "drop"]},
     )
-    assert "Variants differ in dropped tasks" in study.summary["warnings"][0]
+    verdicts = dict(zip(study.ranking["when_full"], study.ranking["verdict"], strict=True))
+    assert verdicts["drop"] == "more work undone"
 
 
 def test_the_metrics_of_a_stream(files):

@@ -65,7 +65,7 @@ def _let_them_run_as_they_did(
         widths, most_memory = hosts_of(job.queue)
         widest = widths[: job.nodes]
         if job.nodes > 1 and widest.sum() >= job.size > widest[-1] * job.nodes:
-            job.nodes, job.max_nodes = 0, job.nodes
+            job.lie_unevenly_on(job.nodes)
         all_memory = most_memory * max(1, job.recorded_nodes)
         if all_memory < job.memory <= all_memory * _ROUNDING:
             job.memory = all_memory

@@ -83,7 +83,8 @@ def _only_if_stated(jobs: list[JobRecord], dependencies: Dependencies) -> Table:
     }
     numbers = {
         "think_time": np.array([job.think_time for job in jobs], float),
-        "least_nodes": np.array([job.least_nodes for job in jobs]),
+        "min_nodes": np.array([job.min_nodes for job in jobs]),
+        "nodes_for_priority": np.array([job.nodes_for_priority for job in jobs]),
     }
     return {
         **{name: text(cells) for name, cells in texts.items() if any(cells)},

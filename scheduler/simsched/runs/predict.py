@@ -32,7 +32,7 @@ from simsched.runs import shared
 from simsched.runs.batch_requests import submit
 from simsched.runs.inert_options import note_inert_options
 from simsched.runs.running_jobs import RunningJobs
-from simsched.workload.batch.jobs import JobRecord, Trace
+from simsched.workload.batch.jobs import Trace
 from simsched.workload.batch.load import load_queue
 from simsched.workload.batch.squeue import SQUEUE_COMMAND, slurms_estimates, what_it_cannot_show
 from simsched.workload.batch.table import refuse_mixed_clocks
@@ -62,7 +62,6 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     records = [entry.job for entry in entries]
     for entry in entries:
         entry.job.is_running = entry.state == "running"
-    _spread_over_their_least_nodes(records, machine)
     trace = Trace(str(queue), records, is_slurms=is_squeues)
     limits = submit(trace, site, machine, resources, settings_of(site.slurm, ()), chosen)
     has = {
@@ -88,7 +87,8 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     profile = AvailabilityProfile(allocator, chosen.now)
     for booking in sorted(running, key=lambda booking: booking.end):
         profile.book(booking.allocation, booking)
-    unseen = what_it_cannot_show(entries, has_gpus=resources["gpus"].any()) if is_squeues else []
+    has_gpus = bool(resources["gpus"].any())
+    unseen = what_it_cannot_show(entries, has_gpus=has_gpus) if is_squeues else []
     without_room = slurms_estimates(entries) if unseen else {}
     predictions = predict_starts(allocator, usage, profile, queued, without_room)
     _note_the_unseen(unseen, [p for p in predictions if p.job.id in without_room], str(queue))
@@ -114,14 +114,6 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
             "longest_wait": np.fmax.reduce(waits, initial=np.nan),
         },
     )
-
-
-def _spread_over_their_least_nodes(jobs: list[JobRecord], machine: Machine) -> None:
-    """squeue gives a least count. It binds only where fewer nodes could hold the job's CPUs."""
-    widest = machine.widths.max()
-    for job in jobs:
-        if not job.is_running and (job.least_nodes - 1) * widest >= job.size:
-            job.nodes, job.max_nodes = job.least_nodes, 0
 
 
 def _note_the_unseen(unseen: list[str], without_room: list[Prediction], source: str) -> None:

@@ -42,7 +42,9 @@ def allocate_as_slurm(
         if not job.is_running and (is_exclusive or job.is_exclusive):
             _round_up_to_whole_nodes(job, nodes.sizes)
         elif not job.is_running:
-            job.size = nodes.grain * max(job.nodes, math.ceil(job.size / nodes.grain))
+            job.size = nodes.grain * max(
+                job.nodes, job.min_nodes, math.ceil(job.size / nodes.grain)
+            )
             could_share += job.size % nodes.sizes[0] > 0
         rounded += job.size > asked
         if not settings.counts_memory:
@@ -77,11 +79,11 @@ def _nodes(partition: Partition, site: Platform, settings: SlurmSettings) -> _No
 
 
 def _round_up_to_whole_nodes(job: JobRecord, sizes: list[int]) -> None:
-    count = job.recorded_nodes or job.nodes
+    count = job.recorded_nodes or job.nodes or job.min_nodes
     if count and job.size % count == 0 and job.size // count in sizes:
         cpus = job.size // count
     elif count and job.size in _totals(tuple(sizes), count):
-        job.nodes, job.max_nodes = 0, count  # it has whole nodes already, of several sizes
+        job.lie_unevenly_on(count)  # it has whole nodes already, of several sizes
         return
     elif exact := [cpus for cpus in sizes if job.size % cpus == 0]:
         cpus = exact[-1]
@@ -95,7 +97,8 @@ def _round_up_to_whole_nodes(job: JobRecord, sizes: list[int]) -> None:
             f"job {job.id} would take whole nodes of {job.queue or 'the platform'}, whose sizes "
             "differ, which is not modelled; split them by size into partitions"
         )
-    job.nodes, job.max_nodes = max(job.nodes, math.ceil(job.size / cpus)), 0
+    job.nodes = max(job.nodes, job.min_nodes, math.ceil(job.size / cpus))
+    job.min_nodes = job.max_nodes = 0
     job.size = job.nodes * cpus
 
 
@@ -111,7 +114,8 @@ def _totals(sizes: tuple[int, ...], count: int) -> set[int]:
 def _settle_its_memory(
     job: JobRecord, nodes: _Nodes, settings: SlurmSettings, trace: Trace
 ) -> None:
-    count = job.recorded_nodes or job.nodes or math.ceil(job.size / nodes.sizes[-1])
+    fewest = max(job.min_nodes, math.ceil(job.size / nodes.sizes[-1]))
+    count = job.recorded_nodes or job.nodes or fewest
     if not nodes.memories:
         if "consumable" in settings.stated and job.memory > count * 2**20:
             raise InputError(

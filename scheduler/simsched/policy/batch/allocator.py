@@ -161,7 +161,7 @@ class Allocator:
             return None
         shape: object = job.size
         if self.usage:
-            amounts = job.size, job.memory, job.gpus, job.nodes, job.max_nodes
+            amounts = job.size, job.memory, job.gpus, job.nodes, job.min_nodes, job.max_nodes
             shape = amounts, job.group, job.architecture, *self.queues_for(job)
         if shape in self._possible or self._fits_idle(job, self.machine.everything):
             self._possible.add(shape)

@@ -30,7 +30,8 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     nodes: int = 0  # exactly so many hosts, or 0 for any number
     max_nodes: int = 0
     requested: float = math.inf  # its limit or, where the log gives none, what stands in for that
-    least_nodes: int = 0  # those that it asked for, as far as the log shows
+    min_nodes: int = 0
+    nodes_for_priority: int = 0  # those that it asked for, as far as the log shows
 
 
 # The fields that an order gets as columns.
@@ -75,7 +76,8 @@ def job_of(record: JobRecord, index: int) -> Job:
         record.nodes,
         record.max_nodes,
         record.estimate,
-        record.least_nodes or record.nodes,
+        record.min_nodes,
+        record.nodes_for_priority or record.nodes,
     )
 
 

@@ -106,7 +106,9 @@ class Multifactor:
         """Its user's number, and its points for size, partition and QOS."""
         if job.index not in self._of_jobs:
             settings = self.settings
-            size = (max(1, job.least_nodes) / len(view.hosts) + job.size / len(view.processors)) / 2
+            size = (
+                max(1, job.nodes_for_priority) / len(view.hosts) + job.size / len(view.processors)
+            ) / 2
             self._of_jobs[job.index] = (
                 self._users[association_of(job.account, job.user)],
                 settings.job_size_weight * (1 - size if settings.favors_small else size),

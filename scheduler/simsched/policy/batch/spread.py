@@ -14,7 +14,7 @@ from simsched.workload.batch.jobs import JobRecord
 
 
 def has_a_shape(job: Job | JobRecord) -> bool:
-    return bool(job.gpus or job.nodes or job.max_nodes)
+    return bool(job.gpus or job.nodes or job.min_nodes or job.max_nodes)
 
 
 def evenly(total: int, parts: int) -> Ints:
@@ -26,7 +26,7 @@ def fits(job: Job, counts: Ints, free_gpus: Ints) -> bool:
     hosts = np.flatnonzero(counts)
     if job.nodes and (len(hosts) != job.nodes or np.ptp(counts[hosts]) > 1):
         return False
-    if job.max_nodes and len(hosts) > job.max_nodes:
+    if not job.min_nodes <= len(hosts) <= (job.max_nodes or job.size):
         return False
     return bool((evenly(job.gpus, len(hosts)) <= free_gpus[hosts]).all())
 
@@ -64,7 +64,7 @@ def spread(job: Job, room: Ints, free_gpus: Ints) -> dict[int, int] | None:
     if free_gpus[room > 0].sum() < job.gpus:
         return None
     most_room = np.sort(room)[::-1].cumsum()
-    fewest = int(np.searchsorted(most_room, job.size)) + 1
+    fewest = max(job.min_nodes, int(np.searchsorted(most_room, job.size)) + 1)
     for count in range(fewest, min(job.max_nodes or job.size, int(np.count_nonzero(room))) + 1):
         if found := _on_so_many(job, count, room, free_gpus):
             return found

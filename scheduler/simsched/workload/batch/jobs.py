@@ -56,7 +56,8 @@ class JobRecord(msgspec.Struct, gc=False):
     runs_in_full: bool = False  # the log shows that it had its run time, even past its limit
     recorded_state: str = ""  # in Slurm's words
     recorded_nodes: int = 0
-    least_nodes: int = 0  # those that it asked for, where `nodes` does not say
+    min_nodes: int = 0
+    nodes_for_priority: int = 0  # those that it asked for, where `nodes` does not say
     is_running: bool = False  # in the state of a queue; it keeps what it was given
     is_exclusive: bool = False  # it has yet to be given its whole nodes
     wants_all_memory: bool = False  # of each of its nodes
@@ -68,6 +69,12 @@ class JobRecord(msgspec.Struct, gc=False):
     def estimate(self) -> float:
         """The length to plan with, unless a predictor gives another."""
         return self.limit if self.limit < math.inf else self.stand_in
+
+    def lie_unevenly_on(self, count: int) -> None:
+        """Ask for this many hosts, with any number of processors on each."""
+        self.nodes_for_priority = self.nodes_for_priority or self.nodes
+        self.nodes = 0
+        self.min_nodes = self.max_nodes = count
 
     @property
     def grace(self) -> float:

@@ -210,11 +210,11 @@ def _add_its_nodes(job: JobRecord, asked: SubmitLine) -> None:
     used = job.recorded_nodes
     if asked.nodes and (not used or used in asked.nodes):
         job.nodes = min(job.size, used or asked.nodes[0])
-        job.least_nodes = asked.nodes[0]
+        job.nodes_for_priority = asked.nodes[0]
     elif asked.is_exclusive:
-        job.nodes = job.least_nodes = min(job.size, used)
+        job.nodes = job.nodes_for_priority = min(job.size, used)
     elif asked.tasks <= 1:
-        job.max_nodes = job.least_nodes = used
+        job.max_nodes = job.nodes_for_priority = used
     elif job.gpus:  # tasks may lie anywhere, but each further node could need GPUs of its own
         job.max_nodes = used
 

@@ -56,6 +56,7 @@ _STATES = {name: state for state, names in _NAMES_OF_STATES.items() for name in 
 _ONLY_WAITS_ITS_TURN = re.compile(
     r"|None|Priority|Resources|WaitingForScheduling|Prolog|Cleaning|Nodes required for job are .*"
 )
+_FREE_TEXT = ("FEATURES", "NAME", "COMMENT", "COMMAND", "WORK_DIR")
 _NOTHING = ("N/A", "(null)")
 
 
@@ -74,7 +75,7 @@ def refuse_other_forms_of_squeue(path: Path, text: str) -> None:
 
 def read_squeue(path: Path, text: str) -> list[QueueEntry]:
     try:
-        sheet = Sheet(path, text, _COLUMNS, _NEEDED)
+        sheet = Sheet(path, _without_bars_in_free_text(text), _COLUMNS, _NEEDED)
     except InputError as error:
         has_separators = re.search(r"JOBID\s?[|,;\t]|[|,;\t]\s?JOBID", text)
         cause = (
@@ -95,6 +96,22 @@ def read_squeue(path: Path, text: str) -> list[QueueEntry]:
         because = f" They wait for {listing(reasons, 20)}." if reasons else ""
         note(f"held, and so not booked: {listing((e.job.id for e in held), 20)}.{because}", path)
     return [entry for entry in entries if entry.state != "ended"]
+
+
+def _without_bars_in_free_text(text: str) -> str:
+    """squeue quotes nothing. A bar does no harm if no cell that is used could have held it."""
+    header, *rows = text.strip().split("\n")
+    names = header.split("|")
+    free = [place for place, name in enumerate(names) if name in _FREE_TEXT]
+    used = _COLUMNS.keys() - _NO_NEWS
+    if not free or used.intersection(names[free[0] : free[-1]]):
+        return text
+    lines = [header]
+    for row in rows:
+        cells = row.split("|")
+        del cells[free[0] : free[0] + max(0, len(cells) - len(names))]
+        lines.append("|".join(cells))
+    return "\n".join(lines)
 
 
 def what_it_cannot_show(entries: list[QueueEntry], *, has_gpus: bool) -> list[str]:
@@ -182,7 +199,7 @@ def _job(row: Row, name: str, *, is_pending: bool) -> JobRecord:
         is_exclusive=is_pending and row.text("OVER_SUBSCRIBE").upper() in ("NO", "EXCLUSIVE"),
     )
     if row.text("NODES") or "node" in tres:
-        job.least_nodes = nodes
+        job.min_nodes = nodes if nodes > 1 else 0
         job.max_nodes = nodes if job.gpus or nodes == 1 else 0
     if "mem" in tres:
         job.memory = _read(row, slurm_memory, tres["mem"])
