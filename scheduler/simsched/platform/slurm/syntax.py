@@ -22,7 +22,7 @@ class Line(NamedTuple):
 
 def is_slurm_conf(data: bytes) -> bool:
     head = data[:200_000].replace(b"\0", b"")  # in UTF-16, each letter has a zero beside it
-    keys = rb"(?im)^\W*(NodeName|PartitionName|ClusterName|SlurmctldHost)\s*="
+    keys = rb"(?im)(^|\r)\W*(NodeName|PartitionName|ClusterName|SlurmctldHost)\s*="
     return not re.match(rb"\W*<", head[:100]) and bool(re.search(keys, head))
 
 

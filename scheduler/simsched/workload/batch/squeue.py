@@ -161,7 +161,7 @@ def _reason(row: Row) -> str:
 
 def _members(row: Row) -> list[str]:
     """The members of an array that all wait share a row, as in 31_[4-7,9-15:2%3]."""
-    array, bracket, indexes = row.text("JOBID").partition("_[")
+    array, bracket, indexes = row.label("JOBID").partition("_[")
     if not bracket:
         return [array]
     listed, throttle, _ = indexes.removesuffix("]").partition("%")
