@@ -48,9 +48,12 @@ def test_hosts_are_counted_as_they_are_listed():
     [
         ("sbatch -N 2-4 job", "nodes", range(2, 5)),
         ("sbatch --nodes=2 -J x job -N 9", "nodes", range(2, 3)),
-        ("srun --pty -n4 bash -n 9", "tasks", 4),
-        ("sbatch myscript -n 5", "tasks", 0),
-        ("sbatch --wrap=srun -n 5 a", "tasks", 0),
+        ("srun --pty -n4 bash -n 1", "has_loose_tasks", True),
+        ("sbatch -n2 -c4 a.sh", "has_loose_tasks", False),
+        ("sbatch --mem 4gb a.sh", "memory_per_node", "4G"),
+        ("sbatch -w n1 --nice a.sh", "not_modelled", ["--nodelist", "--nice"]),
+        ("sbatch myscript -n 5", "has_loose_tasks", False),
+        ("sbatch --wrap=srun -n 5 a", "has_loose_tasks", False),
         ("sbatch --exclusive=user a.sh", "is_exclusive", False),
         ("sbatch --exclusive -N2 a.sh", "is_exclusive", True),
         ("sbatch -G a100:3 a.sh", "gpus", 3),
@@ -97,6 +100,57 @@ def test_a_job_that_states_no_memory_gets_the_default(files):
 def test_cr_socket_gives_out_whole_sockets(files):
     platform = conf(files, "SelectTypeParameters=CR_Socket", node="Sockets=2 CoresPerSocket=4")
     assert starts(files.batch(platform, [(0, 100, 1, 100)] * 5)) == [0, 0, 0, 0, 100]
+
+
+def replay(files, platform, header, *rows, **options):
+    lines = [f"JobID|Submit|Elapsed|Timelimit|{header}"]
+    lines += [f"{n}|0|01:00:00|01:00:00|{row}" for n, row in enumerate(rows, 1)]
+    result = simsched.run_batch(platform, files.write("sacct.txt", "\n".join(lines)), **options)
+    assert faults(result, files.folder) == []
+    return result
+
+
+UNEQUAL = "NodeName=a CPUs=8\nNodeName=b CPUs=32\nPartitionName=p Nodes=ALL Default=YES"
+
+
+@pytest.mark.parametrize("policy", ["slurm", "easy", "conservative"])
+def test_exclusive_jobs_share_no_node_whatever_its_size(files, policy):
+    platform = files.write("slurm.conf", f"{UNEQUAL} OverSubscribe=EXCLUSIVE\n")
+    result = replay(files, platform, "NCPUS|NNodes", *["8|1"] * 5, policy=policy)
+    assert starts(result) == [0, 0, 3600, 3600, 7200]
+    result.jobs["starting_time"][3] = 0
+    assert any("has to itself" in fault for fault in faults(result, files.folder))
+
+
+def test_exclusive_in_a_submit_line_waits_for_an_empty_node(files):
+    rows = "5|sbatch a", "5|sbatch a", "8|sbatch --exclusive a"
+    platform = files.write("slurm.conf", UNEQUAL)
+    with_nodes = (f"1|{row}" for row in rows)
+    assert starts(replay(files, platform, "NNodes|NCPUS|SubmitLine", *with_nodes)) == [0, 0, 3600]
+
+
+@pytest.mark.parametrize("line", ["-N2 -n9 --mem=7500 a", "a.sh"])
+def test_a_job_that_ran_with_memory_for_each_node_is_not_rejected(files, line):
+    rows = f"2|cpu=9,mem=15000M|sbatch {line}", "1|cpu=1,mem=4000M|sbatch b"
+    assert starts(replay(files, conf(files), "NNodes|AllocTRES|SubmitLine", *rows)) == [0, 3600]
+
+
+def test_a_job_that_needs_more_memory_than_its_nodes_have_is_rejected(files):
+    result = replay(files, conf(files), "NNodes|AllocTRES", "2|cpu=9,mem=17000M")
+    assert result.metrics["rejected_jobs"] == 1
+
+
+@pytest.mark.parametrize(
+    "setting, column, cell",
+    [
+        ("DefMemPerCPU=5000", "User", "u"),
+        ("", "SubmitLine", "sbatch --mem=5G a"),
+        ("", "ReqMem", "0n"),
+    ],
+)
+def test_memory_is_found_where_the_log_has_no_tres(files, setting, column, cell):
+    result = replay(files, conf(files, setting), f"NCPUS|{column}", *[f"1|{cell}"] * 3)
+    assert starts(result) == [0, 0, 3600]
 
 
 def test_a_partition_that_the_platform_lacks_is_refused_unless_ignored(files):
@@ -163,6 +217,29 @@ def test_the_advised_columns_show_gpus_and_exclusive_use(files, per_task, sharin
     platform = conf(files, node="CPUs=8 RealMemory=8000 Gres=gpu:2")
     result = simsched.predict(platform, files.write("q", QUEUE.format(per_task, sharing)), now=10)
     assert result.jobs["start"].tolist() == [start] and "do not show" not in notes(result)
+
+
+def predicted(files, platform, *rows):
+    header = "JOBID|STATE|SUBMIT_TIME|START_TIME|CPUS|NODES|TIME_LIMIT|NODELIST"
+    return simsched.predict(platform, files.write("q", "\n".join([header, *rows])), now=10).jobs
+
+
+def test_a_job_may_run_on_a_node_that_drains(files):
+    platform = conf(files, "DownNodes=n2 State=DRAIN")
+    rows = (
+        "1|R|0|0|4|1|60:00|n2",
+        "2|R|0|0|8|2|30:00|n[1-2]",
+        "3|PD|0|N/A|4|1|9:00|",
+        "4|PD|1|N/A|8|1|9:00|",
+    )
+    assert predicted(files, platform, *rows)["start"].tolist() == [10, 1800]
+
+
+def test_predict_does_not_backfill_under_sched_builtin(files):
+    platform = conf(files, "SchedulerType=sched/builtin")
+    rows = "1|R|0|0|8|1|60:00|n1", "2|PD|0|N/A|12|2|9:00|", "3|PD|1|N/A|1|1|1:00|"
+    jobs = predicted(files, platform, *rows)
+    assert (jobs["start"].tolist(), jobs["reason"][1]) == ([3600, 3600], "priority")
 
 
 @pytest.mark.parametrize(

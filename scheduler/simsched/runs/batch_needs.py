@@ -153,12 +153,8 @@ def _lack_of_a_slurm_setting(
     if field in ("gives_whole_nodes", "consumable", "max_times"):
         return ""
     if field in ("memory_per_cpu", "memory_per_node"):
-        applies = (
-            inputs.plan.platform.slurm and settings.counts_memory and not inputs.trace.is_slurms
-        )
-        return (
-            "" if applies else "unless a slurm.conf counts memory, and Slurm has not run the jobs"
-        )
+        applies = inputs.plan.platform.slurm and settings.counts_memory
+        return "" if applies else "unless a slurm.conf counts memory"
     if field == "suspend_time":
         return "" if options.idle_timeout is None else "with --idle-timeout"
     if field == "suspend_timeout":

@@ -1,5 +1,6 @@
 """Fitting what jobs ask for to a platform: its partitions, its GPUs and the sizes of its hosts."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Mapping
 from functools import cache
 
@@ -14,6 +15,7 @@ from simsched.platform.limits import Limits
 from simsched.platform.machine import Machine
 from simsched.platform.model import Platform
 from simsched.platform.slurm.settings import SlurmSettings
+from simsched.policy.batch.spread import evenly
 from simsched.runs.batch_slurm import check_what_is_not_modelled
 from simsched.runs.partitions import (
     limits_with_partitions,
@@ -43,7 +45,7 @@ def submit(
     if options.unit == "core":
         allocate_as_slurm(trace, site, partitions, settings)
     _drop_ignored_gpus(trace.jobs, site, resources, trace.name, options.ignore)
-    if trace.shows_that_jobs_ran:
+    if trace.shows_that_jobs_ran or trace.is_slurms:
         _let_them_run_as_they_did(trace.jobs, machine, resources, limits)
     _drop_limits_on_nodes(trace.jobs, machine, trace.name)
     note_on_the_limits(options.limits, limits, trace)
@@ -56,19 +58,41 @@ def _let_them_run_as_they_did(
     """Neither our even spread nor a rounding in the log may keep out a job that ran."""
 
     @cache
-    def hosts_of(queue: str) -> tuple[Ints, float]:
-        """Their processors, from the most, and the largest memory."""
+    def hosts_of(queue: str) -> tuple[Ints, Column]:
+        """Their processors and their memory."""
         hosts = limits.queues[queue].hosts if queue in limits.queues else slice(None)
-        return np.sort(machine.widths[hosts])[::-1], resources["memory"][hosts].max(initial=0)
+        return machine.widths[hosts], resources["memory"][hosts]
+
+    @cache
+    def fits_evenly(queue: str, size: int, count: int, memory: float) -> bool:
+        room = _room_on_each(*hosts_of(queue), memory // size)[:count]
+        return len(room) == count and bool((room >= evenly(size, count)).all())
+
+    @cache
+    def memory_that_fits(queue: str, size: int, count: int, memory: float) -> float:
+        """It is spread by processors here, but Slurm may have counted it by nodes."""
+        widths, memories = hosts_of(queue)
+
+        def is_too_much(each: int) -> bool:
+            return bool(_room_on_each(widths, memories, each)[:count].sum() < size)
+
+        is_wide_enough = widths >= size - (count - 1) * widths.max(initial=0)
+        has_that_much = np.sort(memories[is_wide_enough])[-count:].sum() * _ROUNDING >= memory
+        if not has_that_much or is_too_much(0) or not is_too_much(int(memory // size)):
+            return memory
+        return size * (bisect_left(range(int(memory // size)), True, key=is_too_much) - 1)
 
     for job in jobs:
-        widths, most_memory = hosts_of(job.queue)
-        widest = widths[: job.nodes]
-        if job.nodes > 1 and widest.sum() >= job.size > widest[-1] * job.nodes:
+        if count := job.recorded_nodes or job.nodes or job.min_nodes:
+            job.memory = memory_that_fits(job.queue, job.size, count, job.memory)
+        if job.nodes > 1 and not fits_evenly(job.queue, job.size, job.nodes, job.memory):
             job.lie_unevenly_on(job.nodes)
-        all_memory = most_memory * max(1, job.recorded_nodes)
-        if all_memory < job.memory <= all_memory * _ROUNDING:
-            job.memory = all_memory
+
+
+def _room_on_each(widths: Ints, memories: Column, memory_of_a_processor: float) -> Column:
+    """The processors that each host can give a job, from the most."""
+    served = np.floor(memories / max(1, memory_of_a_processor))
+    return np.sort(np.minimum(widths, served))[::-1]
 
 
 def _drop_ignored_gpus(

@@ -61,7 +61,7 @@ def check_what_is_not_modelled(site: Platform, trace: Trace, ignore: tuple[str, 
 
 
 def note_untracked_gpus(site: Platform, trace: Trace) -> None:
-    if not (site.slurm and site.slurm.gpu_models and trace.is_slurms):
+    if not (site.slurm and site.slurm.gpu_models and trace.is_slurms) or trace.tracks_gpus:
         return
     tracked = [v for _, key, v in pairs_of(site.slurm) if key.lower() == "accountingstoragetres"]
     if "gres/gpu" not in re.split("[,:]", ",".join(tracked).lower()):

@@ -84,6 +84,7 @@ def _only_if_stated(jobs: list[JobRecord], dependencies: Dependencies) -> Table:
     numbers = {
         "think_time": np.array([job.think_time for job in jobs], float),
         "min_nodes": np.array([job.min_nodes for job in jobs]),
+        "exclusive": np.array([job.is_exclusive for job in jobs], np.int64),
         "nodes_for_priority": np.array([job.nodes_for_priority for job in jobs]),
     }
     return {

@@ -78,11 +78,17 @@ def submit_to_partitions(
             f"{trace.name}: jobs name the partitions {listing(unknown)}, which {site.path} lacks; "
             f"add them there, or run those jobs in {where}, with --ignore partitions"
         )
+    if default and len(partitions) > 1 and trace.is_slurms and not any(job.queue for job in jobs):
+        note(f"it does not give the jobs' partitions, so they all run in {default}.", trace.name)
+    given_max_time = 0
     for job in jobs:
         if job.queue not in limits.queues:
             job.queue = default
         if job.queue in partitions and job.estimate == math.inf:
             job.limit = partitions[job.queue].max_time
+            given_max_time += job.limit < math.inf
+    if given_max_time:
+        note(f"The partition's MaxTime is the limit of {counted(given_max_time, 'job')} with none.")
     if trace.shows_that_jobs_ran:
         _note_jobs_over_max_time(jobs, partitions, limits)
 
@@ -125,6 +131,6 @@ def _note_jobs_over_max_time(
     if over:
         name = over[0].queue
         note(
-            f"The log shows that {counted(len(over), 'job')} ran with a limit over MaxTime, and so "
-            f"they run here. --slurm MaxTime.{name}={partitions[name].max_time / 60:g} enforces it."
+            f"The limit of {counted(len(over), 'job')} is over MaxTime, but the log shows that "
+            f"they ran. --slurm MaxTime.{name}={partitions[name].max_time / 60:g} enforces it."
         )

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ from simsched.runs.running_jobs import RunningJobs
 from simsched.workload.batch.jobs import Trace
 from simsched.workload.batch.load import load_queue
 from simsched.workload.batch.squeue import SQUEUE_COMMAND, slurms_estimates, what_it_cannot_show
-from simsched.workload.batch.table import refuse_mixed_clocks
+from simsched.workload.batch.table import QueueEntry, refuse_mixed_clocks
 
 _JOB_COLUMNS = {"id": "text", "queue": "text", "start": "number", "reason": "text"}
 _SCHEDULE_COLUMNS = {
@@ -59,11 +60,14 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     site = shared.load_steady_site(platform, chosen.deployment)
     resources, machine = capabilities(site), Machine(site.workers, chosen.unit)
     entries, is_squeues = load_queue(file(queue))
+    if site.slurm:
+        entries = list(_without_nodes(entries, site.slurm.left_out))
+    settings = settings_of(site.slurm, ())
     records = [entry.job for entry in entries]
     for entry in entries:
         entry.job.is_running = entry.state == "running"
     trace = Trace(str(queue), records, is_slurms=is_squeues)
-    limits = submit(trace, site, machine, resources, settings_of(site.slurm, ()), chosen)
+    limits = submit(trace, site, machine, resources, settings, chosen)
     has = {
         Need.SOMETHING_REFUSED: bool(site.ignored),
         Need.SEVERAL_CORES: any(host.cores > 1 for host in site.workers),
@@ -90,7 +94,9 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     has_gpus = bool(resources["gpus"].any())
     unseen = what_it_cannot_show(entries, has_gpus=has_gpus) if is_squeues else []
     without_room = slurms_estimates(entries) if unseen else {}
-    predictions = predict_starts(allocator, usage, profile, queued, without_room)
+    predictions = predict_starts(
+        allocator, usage, profile, queued, without_room, backfills=settings.backfills
+    )
     _note_the_unseen(unseen, [p for p in predictions if p.job.id in without_room], str(queue))
 
     rows = [
@@ -114,6 +120,21 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
             "longest_wait": np.fmax.reduce(waits, initial=np.nan),
         },
     )
+
+
+def _without_nodes(entries: list[QueueEntry], left_out: set[str]) -> Iterator[QueueEntry]:
+    """A job runs on while its node drains. Only its share on the other nodes is in the way."""
+    for entry in entries:
+        hosts = entry.hosts.split()
+        kept = [host for host in hosts if host not in left_out]
+        if len(kept) == len(hosts):
+            yield entry
+        elif kept:
+            job, share = entry.job, len(kept) / len(hosts)
+            job.size, job.gpus = math.ceil(job.size * share), math.ceil(job.gpus * share)
+            job.memory *= share
+            job.recorded_nodes = len(kept)
+            yield replace(entry, hosts=" ".join(kept))
 
 
 def _note_the_unseen(unseen: list[str], without_room: list[Prediction], source: str) -> None:

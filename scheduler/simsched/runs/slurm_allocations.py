@@ -40,7 +40,7 @@ def allocate_as_slurm(
             continue
         is_exclusive = settings.gives_whole_nodes or nodes.partition.is_exclusive
         if not job.is_running and (is_exclusive or job.is_exclusive):
-            _round_up_to_whole_nodes(job, nodes.sizes)
+            _give_whole_nodes(job, nodes.sizes)
         elif not job.is_running:
             job.size = nodes.grain * max(
                 job.nodes, job.min_nodes, math.ceil(job.size / nodes.grain)
@@ -78,37 +78,15 @@ def _nodes(partition: Partition, site: Platform, settings: SlurmSettings) -> _No
     return _Nodes(partition, sizes, math.gcd(*grains) or 1, memories)
 
 
-def _round_up_to_whole_nodes(job: JobRecord, sizes: list[int]) -> None:
-    count = job.recorded_nodes or job.nodes or job.min_nodes
-    if count and job.size % count == 0 and job.size // count in sizes:
-        cpus = job.size // count
-    elif count and job.size in _totals(tuple(sizes), count):
-        job.lie_unevenly_on(count)  # it has whole nodes already, of several sizes
-        return
-    elif exact := [cpus for cpus in sizes if job.size % cpus == 0]:
-        cpus = exact[-1]
-    elif len(sizes) == 1:
-        cpus = sizes[0]
-    elif job.is_exclusive:  # one such job must not stop the prediction for a whole queue
-        note("A job that wants whole nodes, where their sizes differ, is booked for the least.")
-        cpus = next((each for each in sizes if each * max(1, count) >= job.size), sizes[-1])
-    else:
-        raise InputError(
-            f"job {job.id} would take whole nodes of {job.queue or 'the platform'}, whose sizes "
-            "differ, which is not modelled; split them by size into partitions"
-        )
-    job.nodes = max(job.nodes, job.min_nodes, math.ceil(job.size / cpus))
-    job.min_nodes = job.max_nodes = 0
-    job.size = job.nodes * cpus
-
-
-@cache
-def _totals(sizes: tuple[int, ...], count: int) -> set[int]:
-    """The numbers of CPUs that this many whole nodes can have."""
-    totals = {0}
-    for _ in range(count):
-        totals = {total + size for total in totals for size in sizes}
-    return totals
+def _give_whole_nodes(job: JobRecord, sizes: list[int]) -> None:
+    """Where their sizes differ, the job keeps its CPUs, and keeps others off its hosts."""
+    job.is_exclusive = len(sizes) > 1
+    count = max(job.nodes, job.min_nodes, math.ceil(job.size / sizes[-1]))
+    if job.is_exclusive and (job.nodes or job.recorded_nodes):
+        job.lie_unevenly_on(max(count, job.recorded_nodes))
+    elif not job.is_exclusive:
+        job.nodes, job.size = count, count * sizes[0]
+        job.min_nodes = job.max_nodes = 0
 
 
 def _settle_its_memory(
@@ -124,7 +102,7 @@ def _settle_its_memory(
             )
     elif job.wants_all_memory:
         job.memory = count * nodes.memories[0]
-    elif not job.memory and not trace.is_slurms:
+    elif not job.memory and job.takes_default_memory:
         own = nodes.partition
         defaults = own if own.memory_per_cpu or own.memory_per_node else settings
         job.memory = defaults.memory_per_cpu * job.size or defaults.memory_per_node * count

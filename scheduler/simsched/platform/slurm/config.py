@@ -49,6 +49,7 @@ class SlurmConfig:
     nodes: dict[str, Node] = field(default_factory=dict)
     partitions: dict[str, Partition] = field(default_factory=dict)
     default_partition: str = ""
+    left_out: set[str] = field(default_factory=set)  # nodes in no partition, or not up
     gpu_models: set[str] = field(default_factory=set)
     node_lines: list[Line] = field(default_factory=list)
     partition_lines: dict[str, Line] = field(default_factory=dict)
@@ -68,7 +69,7 @@ def read_config(path: Path) -> SlurmConfig:
 
     config.node_lines = _with_defaults(by_kind["nodename"], "nodename")
     _refuse_too_many_nodes(config.node_lines)
-    left_out: set[str] = set()
+    left_out = config.left_out
     features: dict[str, list[str]] = {}
     for line in config.node_lines:
         pairs = line.pairs

@@ -31,6 +31,7 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     max_nodes: int = 0
     requested: float = math.inf  # its limit or, where the log gives none, what stands in for that
     min_nodes: int = 0
+    is_exclusive: bool = False  # no other job may be on its hosts
     nodes_for_priority: int = 0  # those that it asked for, as far as the log shows
 
 
@@ -77,6 +78,7 @@ def job_of(record: JobRecord, index: int) -> Job:
         record.max_nodes,
         record.estimate,
         record.min_nodes,
+        record.is_exclusive,
         record.nodes_for_priority or record.nodes,
     )
 

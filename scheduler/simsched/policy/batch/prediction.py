@@ -51,15 +51,19 @@ def predict_starts(
     profile: AvailabilityProfile,
     queued: list[Job],
     not_before: Mapping[str, float],
+    *,
+    backfills: bool,
 ) -> list[Prediction]:
     """A job that could start now waits for its time in `not_before`, if it has one."""
     floors, predictions = _Floors(usage), []
+    last_start: dict[str, float] = {}  # in each queue, if no job may pass another
 
     def earliest(job: Job) -> Booking | None:
         best = None
         for queue in allocator.queues_for(job):
             before = best.start if best else math.inf
-            best = profile.earliest_in(job, queue, floors.get(job, queue), before) or best
+            since = max(floors.get(job, queue), last_start.get(queue, -math.inf))
+            best = profile.earliest_in(job, queue, since, before) or best
             if best and not has_a_shape(job):
                 floors.add(job, queue, best.start)
         return best
@@ -84,6 +88,10 @@ def predict_starts(
                 since = profile.last_change_by(not_before[job.id])
                 booking = profile.earliest_in(job, booking.queue, since, math.inf) or booking
                 reason = SLURMS_ESTIMATE if booking.start > profile.now else ""
+            if not backfills:
+                if reason and profile.fit_now(job):
+                    reason = "priority"
+                last_start[booking.queue] = booking.start
             profile.book(job, booking)
         predictions.append(Prediction(job, booking, reason))
     return predictions

@@ -14,7 +14,7 @@ from simsched.workload.batch.jobs import JobRecord
 
 
 def has_a_shape(job: Job | JobRecord) -> bool:
-    return bool(job.gpus or job.nodes or job.min_nodes or job.max_nodes)
+    return bool(job.gpus or job.nodes or job.min_nodes or job.max_nodes or job.is_exclusive)
 
 
 def evenly(total: int, parts: int) -> Ints:

@@ -55,6 +55,7 @@ class Usage:
         self.processor_counters: Ints = 2 * hosts + self.job_counters
         self.size = 3 * hosts
         self._gpu_counters = self._new_counters(hosts * any(job.gpus for job in jobs))
+        self._exclusive_counters = self._new_counters(hosts * any(j.is_exclusive for j in jobs))
         self._memory = np.minimum(resources["memory"], 2.0**62).astype(np.int64)
         self._machine, self._resources = machine, resources
         self._has_memory = reserving or memory_can_run_out(machine, resources, jobs)
@@ -99,7 +100,7 @@ class Usage:
             ):
                 if total > ceiling:
                     return f"queue {name}"
-        free &= eligible
+        free = self._on_open_hosts(job, free & eligible, load)
         allowed = self._within_caps(job, free, load)
         if len(allowed) < job.size:
             return "cpus"
@@ -215,8 +216,15 @@ class Usage:
 
     def room(self, job: Job, queue: str, free: ProcessorSet, load: Load) -> ProcessorSet:
         """The free processors, less those that the job could not use. Any of the rest will do."""
-        free = self.within_memory(job, free & self.eligible(queue, job.architecture), load)
-        return self._within_caps(job, free, load)
+        free = self._on_open_hosts(job, free & self.eligible(queue, job.architecture), load)
+        return self._within_caps(job, self.within_memory(job, free, load), load)
+
+    def _on_open_hosts(self, job: Job, free: ProcessorSet, load: Load) -> ProcessorSet:
+        """An exclusive job shares its hosts with none, even where it leaves processors free."""
+        if not len(self._exclusive_counters):
+            return free
+        in_the_way = load[self.job_counters if job.is_exclusive else self._exclusive_counters]
+        return free - self._machine.on_hosts(np.flatnonzero(in_the_way))
 
     def within_memory(self, job: Job, free: ProcessorSet, load: Load) -> ProcessorSet:
         if not (self._has_memory and job.memory):
@@ -234,6 +242,8 @@ class Usage:
         ]
         if job.gpus:
             parts.append((self._gpu_counters[hosts], evenly(job.gpus, len(hosts))))
+        if job.is_exclusive:
+            parts.append((self._exclusive_counters[hosts], np.ones(len(hosts), np.int64)))
         counters, amounts = zip(*parts, strict=True)
         return Demand(np.concatenate(counters), np.concatenate(amounts))
 

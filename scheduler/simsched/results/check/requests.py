@@ -13,7 +13,7 @@ from simsched.results.check.holdings import Holding, Hosts, overloads
 from simsched.results.tables import Record
 
 _TIMES = ("submission_time", "starting_time", "finish_time", "eligible_time")
-_COUNTS = ("gpus", "nodes", "max_nodes", "throttle")
+_COUNTS = ("gpus", "nodes", "max_nodes", "throttle", "exclusive")
 _COLUMNS = dict.fromkeys(["job_id", "allocated_resources", "array", *_TIMES, *_COUNTS], ())
 
 
@@ -29,6 +29,7 @@ class _Job(NamedTuple):
     nodes: int
     max_nodes: int
     throttle: int
+    exclusive: int
 
 
 def request_faults(path: Path, hosts: Hosts, dependencies: list[Record]) -> Iterator[str]:
@@ -53,6 +54,8 @@ def request_faults(path: Path, hosts: Hosts, dependencies: list[Record]) -> Iter
         most = throttles[over.place]
         yield f"job {over.holder} puts array {over.place} over its throttle of {most}"
     yield from _shape_faults([job for job in jobs if job.gpus or job.nodes or job.max_nodes], hosts)
+    if any(job.exclusive for job in jobs):
+        yield from _exclusive_faults(jobs, hosts)
 
 
 def _job(row: Row) -> _Job:
@@ -61,6 +64,18 @@ def _job(row: Row) -> _Job:
     )
     times = (row.value(name, units.signed(units.number), math.nan) for name in _TIMES)
     return _Job._make([*names, *times, *(row.value(name, units.whole, 0) for name in _COUNTS)])
+
+
+def _exclusive_faults(jobs: list[_Job], hosts: Hosts) -> Iterator[str]:
+    """A host has a place for every job, and an exclusive one takes them all."""
+    places = len(jobs)
+    holdings = [
+        Holding(job.name, job.start, job.finish, host, places if job.exclusive else 1)
+        for job in jobs
+        for host in hosts.counts(job.ranges)
+    ]
+    for over in overloads(holdings, dict.fromkeys(hosts.capacities("gpus"), places)):
+        yield f"job {over.holder} shares {over.place}, which a job has to itself"
 
 
 def _shape_faults(jobs: list[_Job], hosts: Hosts) -> Iterator[str]:

@@ -59,7 +59,8 @@ class JobRecord(msgspec.Struct, gc=False):
     min_nodes: int = 0
     nodes_for_priority: int = 0  # those that it asked for, where `nodes` does not say
     is_running: bool = False  # in the state of a queue; it keeps what it was given
-    is_exclusive: bool = False  # it has yet to be given its whole nodes
+    is_exclusive: bool = False  # no other job may be on its hosts
+    takes_default_memory: bool = True  # if it states none
     wants_all_memory: bool = False  # of each of its nodes
     first_submit: float = math.nan  # the same for all the runs of a requeued job
     recorded_wait: float = math.nan
@@ -92,6 +93,7 @@ class Trace:
     origin: float = 0.0
     processors: int | None = None  # of the machine that it is from, if it says
     is_generated: bool = False
+    tracks_gpus: bool = False  # Slurm's accounting recorded them
     is_slurms: bool = False  # Slurm admitted its jobs, and gave them its defaults
     cut_by: set[str] = field(default_factory=set)  # the flags that left jobs out
 

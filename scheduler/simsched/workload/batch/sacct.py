@@ -59,6 +59,7 @@ def read_sacct(path: Path, text: str, columns: Sequence[str] | None) -> Trace:
     _join_heterogeneous_jobs(trace)
     _undo_the_throttles_delays(trace)
 
+    trace.tracks_gpus = any(name.partition(":")[0] == "gres/gpu" for name in other_resources)
     if unfinished := sum(job.recorded_state in _UNFINISHED for job in trace.jobs):
         had_not_ended = f"{counted(unfinished, 'job')} had not ended at the export"
         note(f"{had_not_ended}. Such a job runs for its Elapsed, and counts as completed.", path)
@@ -98,6 +99,10 @@ class _Row:
             return "no size"
         limit = self._first(_duration, "timelimit") or self._first(_minutes, "timelimitraw")
         state = self._state()
+        asked = read_submit_line(cells.get("submitline", ""))
+        partition = cells.get("partition", asked.partition)
+        if "," in partition:
+            note("A job that names several partitions runs in the first.")
         job = JobRecord(
             name,
             self._time("submit"),
@@ -106,8 +111,8 @@ class _Row:
             limit or math.inf,
             cells.get("user", ""),
             cells.get("group") or cells.get("account", ""),
-            cells.get("partition", "").partition(",")[0],
-            self._memory(size),
+            partition.partition(",")[0],
+            self._memory(size, asked),
             account=cells.get("account", ""),
             qos=cells.get("qos", ""),
             raw_id=cells.get("jobidraw", ""),
@@ -121,7 +126,11 @@ class _Row:
             job.eligible = self._time("eligible")
         if "start" in cells and (wait := self._time("start") - job.submit) >= 0:
             job.recorded_wait = wait
-        asked = read_submit_line(cells.get("submitline", ""))
+        if not job.memory and not self.given:
+            job.wants_all_memory = "0n" in (cells.get("reqmem"), f"{asked.memory_per_node}n")
+        job.takes_default_memory = not self.given
+        if asked.is_put_off and "eligible" not in self._columns:
+            note("Without the column Eligible, a job's --begin or --hold does not hold it back.")
         job.gpus = self._gpus(asked)
         _add_its_nodes(job, asked)
         _add_what_held_it(job, asked)
@@ -179,12 +188,18 @@ class _Row:
             allocated or self._first(slurm_count, "reqcpus") or slurm_count(listed.get("cpu", "0"))
         )
 
-    def _memory(self, cpus: int) -> float:
+    def _memory(self, cpus: int, line: SubmitLine) -> float:
         """What it was given. That is nothing where Slurm does not count memory."""
         if self.given:
             return self._amount(self.given.get("mem", "0"), cpus)
-        asked = self._amount(self._cells.get("reqmem", "0"), cpus)
-        return asked or self._amount(self.asked.get("mem", "0"), cpus)
+        asked = (
+            self._cells.get("reqmem"),
+            self.asked.get("mem"),
+            line.memory_per_node and f"{line.memory_per_node}n",
+            line.memory_per_cpu and f"{line.memory_per_cpu}c",
+        )
+        amounts = (self._amount(text, cpus) for text in asked if text)
+        return next(filter(None, amounts), 0)
 
     def _amount(self, text: str, cpus: int) -> float:
         """Before Slurm 21.08, ReqMem ends in n for each node, or in c for each CPU."""
@@ -208,12 +223,13 @@ class _Row:
 def _add_its_nodes(job: JobRecord, asked: SubmitLine) -> None:
     """A script's #SBATCH lines are not in SubmitLine, so NNodes must often stand in."""
     used = job.recorded_nodes
+    job.is_exclusive = asked.is_exclusive
     if asked.nodes and (not used or used in asked.nodes):
         job.nodes = min(job.size, used or asked.nodes[0])
         job.nodes_for_priority = asked.nodes[0]
-    elif asked.is_exclusive:
+    elif asked.is_exclusive or asked.tasks_per_node:
         job.nodes = job.nodes_for_priority = min(job.size, used)
-    elif asked.tasks <= 1:
+    elif not asked.has_loose_tasks:
         job.max_nodes = job.nodes_for_priority = used
     elif job.gpus:  # tasks may lie anywhere, but each further node could need GPUs of its own
         job.max_nodes = used
@@ -221,8 +237,8 @@ def _add_its_nodes(job: JobRecord, asked: SubmitLine) -> None:
 
 def _add_what_held_it(job: JobRecord, asked: SubmitLine) -> None:
     job.throttle = asked.throttle if job.array else 0
-    if asked.is_nice:
-        note("Some jobs have --nice, which is not modelled: their priority is not lowered.")
+    for request in asked.not_modelled:
+        note(f"Some jobs have {request} in their SubmitLine, which is not modelled.")
     if not asked.dependency:
         return
     if parents := parents_in(asked.dependency, job.id.partition("_")[2]):

@@ -141,7 +141,8 @@ def _entries(row: Row) -> Iterator[QueueEntry]:
     if (written := row.text("STATE").upper()) not in _STATES:
         raise row.fault(f"unknown state {written!r}; {choices_hint(written, _STATES)}")
     state = _STATES[written]
-    if state == "queued" and not _ONLY_WAITS_ITS_TURN.fullmatch(_reason(row)):
+    has_no_priority = row.text("PRIORITY") == "0" and not _reason(row)  # which is how a hold looks
+    if state == "queued" and (has_no_priority or not _ONLY_WAITS_ITS_TURN.fullmatch(_reason(row))):
         state = "held"
     start, hosts = math.nan, ""
     if state == "running":
@@ -201,6 +202,10 @@ def _job(row: Row, name: str, *, is_pending: bool) -> JobRecord:
     if row.text("NODES") or "node" in tres:
         job.min_nodes = nodes if nodes > 1 else 0
         job.max_nodes = nodes if job.gpus or nodes == 1 else 0
+    if _cell(row, "TASKS") and not job.max_nodes:  # a task lies on one node
+        tasks = row.value("TASKS", slurm_count)
+        job.max_nodes = max(nodes, tasks) if tasks < job.size else 0
+    job.takes_default_memory = not tres
     if "mem" in tres:
         job.memory = _read(row, slurm_memory, tres["mem"])
     elif memory := _cell(row, "MIN_MEMORY"):

@@ -1,6 +1,7 @@
 """What sacct's SubmitLine says of a job: its nodes, GPUs, dependencies and array's throttle."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from simsched.common.slurm_text import gpus_in_gres
@@ -8,11 +9,16 @@ from simsched.common.slurm_text import gpus_in_gres
 _LONG_NAMES = {
     "a": "array",
     "b": "begin",
+    "c": "cpus-per-task",
     "d": "dependency",
+    "F": "nodefile",
     "G": "gpus",
     "H": "hold",
     "N": "nodes",
     "n": "ntasks",
+    "p": "partition",
+    "w": "nodelist",
+    "x": "exclude",
 }
 # The options of sbatch, salloc and srun that do not take the next word as their value.
 _SHORT_FLAGS = "EhHIKklOQsuvVWXZ"
@@ -29,11 +35,15 @@ _AFTER_ENDS = re.compile(r"after(any|ok|notok|corr)((?::\d+(?:_\d+)?)+)")
 class SubmitLine(NamedTuple):
     nodes: range | None  # the counts that it allows
     is_exclusive: bool
-    tasks: int
+    has_loose_tasks: bool  # several of one CPU, which may lie anywhere
+    tasks_per_node: int
+    memory_per_node: str
+    memory_per_cpu: str
+    partition: str
     gpus: int
     gpus_per_node: int
     is_put_off: bool  # by a begin time or a hold
-    is_nice: bool
+    not_modelled: list[str]
     throttle: int
     dependency: str
 
@@ -56,14 +66,34 @@ def read_submit_line(line: str) -> SubmitLine:
     return SubmitLine(
         nodes=range(min(nodes), max(nodes) + 1) if nodes else None,
         is_exclusive=options.get("exclusive") == "",
-        tasks=tasks,
+        has_loose_tasks=tasks > 1 and count("cpus-per-task") <= 1,
+        tasks_per_node=count("ntasks-per-node"),
+        memory_per_node=_memory(options.get("mem", "")),
+        memory_per_cpu=_memory(options.get("mem-per-cpu", "")),
+        partition=options.get("partition", ""),
         gpus=count("gpus") or per_task * tasks,
         gpus_per_node=per_node,
         is_put_off="begin" in options or "hold" in options,
-        is_nice=options.get("nice", "0") != "0",
+        not_modelled=list(_not_modelled(options)),
         throttle=int(throttle) if throttle.isdigit() else 0,
         dependency=options.get("dependency", ""),
     )
+
+
+def _memory(text: str) -> str:
+    """As sacct would print it, or nothing if it is not an amount."""
+    match = re.fullmatch(r"(\d+[KMGT]?)B?", text.upper())
+    return match[1] if match else ""
+
+
+def _not_modelled(options: dict[str, str]) -> Iterator[str]:
+    for name in ("nodelist", "nodefile", "exclude", "nice"):
+        if options.get(name, "0") != "0":
+            yield f"--{name}"
+    if options.get("exclusive"):
+        yield f"--exclusive={options['exclusive']}"
+    if "," in options.get("partition", ""):
+        yield "a choice of partitions"
 
 
 def _options(line: str) -> dict[str, str]:

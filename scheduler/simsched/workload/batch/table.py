@@ -32,7 +32,7 @@ _ALSO_IN_A_TRACE = {
 _IN_A_RESULT = {
     **dict.fromkeys(["recorded_run_time", "recorded_state", "predicted_run_time"], ()),
     **dict.fromkeys(["final_state", "grace_time", "held_until", "array", "throttle"], ()),
-    **dict.fromkeys(["min_nodes", "max_nodes", "nodes_for_priority"], ()),
+    **dict.fromkeys(["min_nodes", "max_nodes", "nodes_for_priority", "exclusive"], ()),
 }
 NEEDED_IN_A_TRACE = ("submit", "run_time", "cpus")
 _OF_A_QUEUE = {
@@ -160,6 +160,8 @@ def _add_its_history(job: JobRecord, row: Row, ids: set[str]) -> None:
 def _add_what_its_result_keeps(job: JobRecord, row: Row) -> None:
     job.stand_in = row.value("predicted_run_time", duration, math.inf)
     job.min_nodes = row.value("min_nodes", units.whole, 0)
+    job.is_exclusive = bool(row.value("exclusive", units.whole, 0))
+    job.takes_default_memory = False
     job.max_nodes = row.value("max_nodes", units.whole, 0)
     job.nodes_for_priority = row.value("nodes_for_priority", units.whole, 0)
     job.recorded_state = row.text("recorded_state")
