@@ -112,7 +112,7 @@ def test_notes_are_kept_with_the_result_and_logged_once(files, caplog):
     table(files, "submit,run_time,cpus,walltime,disk,nice\n0,10,1,10,1,5\n").save(
         files.folder / "out"
     )
-    expected = ["t.csv: columns not used: disk, nice."]
+    expected = ["t.csv: columns not used: disk, nice. Only your own rules can see them, as labels."]
     assert simsched.load_result(files.folder / "out").summary["notes"] == expected
     assert caplog.messages == expected
 
@@ -135,7 +135,7 @@ def test_batsims_old_names(files, profiles, seconds):
     workload = files.json({"jobs": [JOB | {"deadline": 9}], "profiles": profiles})
     result = simsched.run_batch(files.cluster(2), workload)
     assert result.metrics["makespan"] == pytest.approx(seconds)
-    assert "keys not used: deadline of a job." in notes(result)
+    assert "keys of jobs not used: deadline." in notes(result)
 
 
 @pytest.mark.parametrize("sizes", [[2], [1, 1]])

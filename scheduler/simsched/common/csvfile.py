@@ -3,33 +3,44 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from simsched.common import units
-from simsched.common.errors import InputError, listing
-from simsched.common.notes import note, note_unused
+from simsched.common.errors import InputError
+from simsched.common.notes import note_labels, note_unused
 from simsched.common.times import Calendar
 
 T = TypeVar("T")
 
+# What R, pandas, spreadsheets and databases write for an empty cell.
+NOT_AVAILABLE = frozenset(["NA", "N/A", "#N/A", "<NA>", "NaN", "NULL"])
+
+_OWN_NAMES = ("id", "name")  # a row cannot lack these, so there NA is a name
 _MOST_TITLE_LINES = 30
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?\s*[A-Za-z]*")
+_DECIMAL = re.compile(r"[-+]?\d+([.,])\d+(?:[eE][-+]?\d+)?\s*[A-Za-z]*")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}\s*[A-Za-z]*")
 _GROUPED = re.compile(r"\d{1,3}(([.,]\d{3}){2,}|([\s']\d{3})+([.,]\d+)?|[.,]\d{3}[.,]\d+)")
 _TOTALS = ("total", "totals", "subtotal", "grandtotal")
 
 
 class Sheet:
-    """A table with a header row. `columns` gives each column's name, and its other names."""
+    """A table with a header row."""
 
     def __init__(
-        self, path: Path, text: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]
+        self,
+        path: Path,
+        text: str,
+        columns: Mapping[str, Sequence[str]],
+        required: Sequence[str],
+        blanks: Collection[str] = (),
     ) -> None:
+        """`columns` gives each column's other names. A cell that is one of `blanks` is empty."""
         self.path = path
+        self.blanks = blanks
         self.calendar = Calendar(text)
         self._text = text
         self._names = {key(alias): name for name in columns for alias in (name, *columns[name])}
@@ -46,33 +57,42 @@ class Sheet:
     def note_unknown_columns(self) -> None:
         note_unused(self.path, "columns", self._unknown_columns())
 
-    def labels(self) -> Callable[["Row"], dict[str, float | str]]:
-        """What gives a row's cells under the unknown headings: numbers, if a whole column is."""
-        positions = self._unknown_columns()
-        if positions:
-            unused = f"columns not used: {listing(positions, 200)}."
-            note(f"{unused} Only your own rules can see them, as labels.", self.path)
-        readers = {name: self._label_reader(position) for name, position in positions.items()}
+    def labels(self, hidden: Collection[str] = ()) -> Callable[["Row"], dict[str, float | str]]:
+        """What gives a row's cells under the unknown headings: numbers, if a whole column is.
+
+        The `hidden` columns are not used at all.
+        """
+        unknown, hidden_keys = self._unknown_columns(), set(map(key, hidden))
+        positions = {name: at for name, at in unknown.items() if key(name) not in hidden_keys}
+        note_unused(self.path, "columns", (name for name in unknown if name not in positions))
+        note_labels(self.path, "columns", positions)
+        values = self._values_under(positions.values())
         return lambda row: {
-            name: readers[name](row.cells[position])
+            name: values[position][row.cells[position]]
             for name, position in positions.items()
-            if row.cells[position]
+            if row.cells[position] in values[position]
         }
 
     def _unknown_columns(self) -> dict[str, int]:
         cells = enumerate(self._header)
         return {cell: position for position, cell in cells if cell and key(cell) not in self._names}
 
-    def _label_reader(self, position: int) -> Callable[[str], float | str]:
-        def number(cell: str) -> float:
-            return units.signed(units.number)(self.plain_number(cell))
+    def _values_under(self, positions: Collection[int]) -> dict[int, Mapping[str, float | str]]:
+        """For each of these columns, the value of every cell that is not empty."""
+        if not positions:
+            return {}
+        cells: dict[int, set[str]] = {position: set() for position in positions}
+        for row in self:
+            for position in positions:
+                cells[position].add(row.cells[position])
+        return {at: self._numbers_or_text(cells[at] - {"", *self.blanks}) for at in positions}
 
+    def _numbers_or_text(self, cells: set[str]) -> Mapping[str, float | str]:
+        number = units.signed(units.number)
         try:
-            for cell in {row.cells[position] for row in self} - {""}:
-                number(cell)
+            return {cell: number(self.plain_number(cell)) for cell in cells}
         except InputError:
-            return str
-        return number
+            return {cell: cell for cell in cells}
 
     def __iter__(self) -> Iterator["Row"]:
         width = len(self._header)
@@ -90,23 +110,30 @@ class Sheet:
     def plain_number(self, cell: str) -> str:
         """The cell with a decimal point in place of any decimal comma."""
         if _MAYBE_THOUSANDS.fullmatch(cell):
-            comma, commas_elsewhere = "," in cell, self._has_decimal_commas
-            if comma != commas_elsewhere and not (comma and self.delimiter == ";"):
+            mark = "," if "," in cell else "."
+            if self._decimal_marks != {mark}:
+                whole, decimal = cell.replace(mark, ""), re.sub(r"[.,](\d+)", r".\g<1>0", cell)
                 raise InputError(
-                    f"{cell!r} may be decimals or thousands; "
-                    "write numbers with decimal points and no thousands separators"
+                    f"{cell!r} may be decimals or thousands; write {decimal} or {whole}, "
+                    "and save numbers with decimal points and no thousands separators"
                 )
         if _GROUPED.fullmatch(cell):
             raise InputError(f"cannot read {cell!r}; remove the thousands separators")
-        return cell.replace(",", ".") if "," in cell and _DECIMAL_COMMA.fullmatch(cell) else cell
+        return cell.replace(",", ".") if "," in cell and _DECIMAL.fullmatch(cell) else cell
 
     @cached_property
-    def _has_decimal_commas(self) -> bool:
-        return any(
-            "," in cell and _DECIMAL_COMMA.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell)
+    def _decimal_marks(self) -> set[str]:
+        """Those of the numbers that leave no doubt, or else the usual one for the delimiter."""
+        of_names = {self.positions.get(name) for name in (*_OWN_NAMES, "after")}
+        shown = {
+            decimal[1]
             for _, cells in self._records()
-            for cell in cells
-        )
+            for position, cell in enumerate(cells)
+            if position not in of_names
+            and (decimal := _DECIMAL.fullmatch(cell))
+            and not _MAYBE_THOUSANDS.fullmatch(cell)
+        }
+        return shown or {"," if self.delimiter == ";" else "."}
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         lines = islice(io.StringIO(self._text, newline=""), self._header_line, None)
@@ -156,7 +183,10 @@ class Row:
 
     def text(self, name: str) -> str:
         position = self._sheet.positions.get(name)
-        return "" if position is None else self.cells[position]
+        if position is None:
+            return ""
+        cell = self.cells[position]
+        return "" if cell in self._sheet.blanks and name not in _OWN_NAMES else cell
 
     def label(self, name: str) -> str:
         """A name. A tool that took the column for floats writes 3 as 3.0."""
@@ -164,7 +194,9 @@ class Row:
 
     def names(self, name: str, known: set[str]) -> list[str]:
         """They are separated by commas, semicolons or spaces, but a known one may have spaces."""
-        cell = self.text(name) if self.text(name) in known else self.label(name)
+        position = self._sheet.positions.get(name)
+        written = "" if position is None else self.cells[position]
+        cell = written if written in known else self.label(name)
         parts = [cell] if cell in known else map(str.strip, re.split("[,;]", cell))
         return [n for part in parts for n in ([part] if part in known else part.split()) if n]
 

@@ -55,7 +55,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
-        remedy = 'write each key once, as key = value, with text in quotes: pad = "2min"'
+        remedy = 'write each key once, as key = value, with "text" in quotes'
         raise InputError(f"{path}: not TOML: {error}; {remedy}") from None
     except RecursionError:
         raise InputError(f"{path}: {_TOO_DEEP}") from None

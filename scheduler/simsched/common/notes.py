@@ -39,6 +39,12 @@ def note_unused(file: Path | str, what: str, names: Iterable[str]) -> None:
         note(f"{what} not used: {listing(unused, _MOST_NAMES)}.", file)
 
 
+def note_labels(file: Path | str, what: str, names: Iterable[str]) -> None:
+    if labels := list(dict.fromkeys(names)):
+        unused = f"{what} not used: {listing(labels, _MOST_NAMES)}."
+        note(f"{unused} Only your own rules can see them, as labels.", file)
+
+
 def collect_notes_in(notes: Notes) -> None:
     """For a child process, which hands them to its parent."""
     _collected.set(notes)

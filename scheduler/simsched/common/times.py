@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from simsched.common import units
+from simsched.common.bounds import clock_origin
 from simsched.common.errors import InputError
 
 _SERIAL_DATES = 36_526, 54_789  # the years 2000 to 2050, as a spreadsheet counts days
@@ -31,6 +32,27 @@ def moment(value: object) -> float:
             f"cannot read {text!r}; expected seconds from 0 up, or a date as in 2024-05-31T14:00:00"
         ) from None
     return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+
+
+def is_written_as_a_date(time: object) -> bool:
+    """For a time that has been read without fault."""
+    try:
+        units.seconds(str(time).replace(",", "."))
+    except InputError:
+        return True
+    return False
+
+
+def on_the_clock(time: float, origin: float) -> float:
+    """A time from outside the workload. On a workload with dates, seconds count from `origin`."""
+    if not clock_origin(time):
+        return origin + time
+    if not origin:
+        raise InputError(
+            f"{time:.15g} s is a date, but the workload's times are not; "
+            "give seconds on the workload's clock"
+        )
+    return time
 
 
 def duration(value: object) -> float:

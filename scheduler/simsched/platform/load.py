@@ -14,6 +14,7 @@ from simsched.platform import zones
 from simsched.platform.capabilities import KNOWN_PROPERTIES
 from simsched.platform.gateways import add_bypasses
 from simsched.platform.hosts import read_hosts
+from simsched.platform.hub import seat_of_the_master
 from simsched.platform.model import Host, Platform
 from simsched.platform.node_list import is_node_list, platform_of_nodes
 from simsched.platform.normalise import simgrid_copy
@@ -65,7 +66,7 @@ def load_platform(path: Path, deployment: Path | None = None) -> Platform:
         if not host.speed:
             raise InputError(
                 f"{path}, line {host.line}: worker {host.name!r} has a speed of 0; "
-                "give it a speed, or another pstate"
+                "give it a speed or another pstate, or role=storage if it is to run no work"
             )
     read_power(workers, path)
     note_unused(path, "parts", [*dropped, *_unused_parts(root, workers)])
@@ -75,7 +76,7 @@ def load_platform(path: Path, deployment: Path | None = None) -> Platform:
     return Platform(
         path=path,
         hosts=list(hosts.values()),
-        master=master or workers[0],
+        master=master or seat_of_the_master(root, workers, hosts.values()),
         master_is_implicit=master is None,
         workers=workers,
         link_states=[a.profile for a in attachments if a.kind == "LINK_AVAIL"],

@@ -80,7 +80,7 @@ class Platform:
     path: Path
     hosts: list[Host]
     master: Host
-    master_is_implicit: bool  # it only borrows the first worker's place, and outlives its failures
+    master_is_implicit: bool  # it only borrows a host's place, and outlives that host's failures
     workers: list[Host]
     link_states: list[Profile]
     has_changing_links: bool  # in bandwidth or latency

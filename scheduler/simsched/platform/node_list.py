@@ -7,7 +7,7 @@ from lxml import etree
 
 from simsched.common import units
 from simsched.common.bounds import MAX_HOSTS, check_count
-from simsched.common.csvfile import Row, Sheet, count_lines
+from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet, count_lines
 from simsched.common.errors import InputError, located
 from simsched.common.files import decoded
 from simsched.common.notes import note
@@ -29,7 +29,7 @@ def platform_of_nodes(data: bytes, path: Path) -> Element:
     text = decoded(data, path)
     if re.search(r"(?i)num[ _-]?gpu", text[:4096]):
         raise InputError(f"{path}: it is a list of pods; give the list of nodes first")
-    sheet = Sheet(path, text, _COLUMNS, ["sn", "cpu_milli", "memory_mib", "gpu"])
+    sheet = Sheet(path, text, _COLUMNS, ["sn", "cpu_milli", "memory_mib", "gpu"], NOT_AVAILABLE)
     sheet.note_unknown_columns()
     root, zone = new_cluster(path)
     lines: dict[str, int] = {}

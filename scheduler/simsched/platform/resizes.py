@@ -10,6 +10,7 @@ from simsched.common.columns import Column
 from simsched.common.csvfile import Row, Sheet
 from simsched.common.errors import choices_hint
 from simsched.common.files import read_text
+from simsched.common.times import on_the_clock
 from simsched.platform.capabilities import HELD
 
 _COLUMNS = ("time", "host", "resource", "change")
@@ -22,8 +23,8 @@ class Resize(NamedTuple):
     capacity: float  # from then on
 
 
-def read_resizes(path: Path, resources: Mapping[str, Column]) -> list[Resize]:
-    """Changes of one host's resource at one time are merged."""
+def read_resizes(path: Path, resources: Mapping[str, Column], origin: float) -> list[Resize]:
+    """Changes of one host's resource at one time are merged. Seconds count from `origin`."""
     hosts = {name: index for index, name in enumerate(resources["name"])}
     sheet = Sheet(path, read_text(path), dict.fromkeys(_COLUMNS, ()), _COLUMNS)
     sheet.note_unknown_columns()
@@ -35,7 +36,8 @@ def read_resizes(path: Path, resources: Mapping[str, Column]) -> list[Resize]:
         if resource not in HELD:
             raise row.fault(f"unknown resource {resource!r}; {choices_hint(resource, HELD)}")
         amount = units.signed(units.whole_bytes if resource == "memory" else units.whole)
-        key = row.value("time", units.seconds), hosts[name], resource
+        time = row.value("time", lambda cell: on_the_clock(sheet.calendar.moment(cell), origin))
+        key = time, hosts[name], resource
         changes[key] = changes.get(key, (0, row))[0] + row.value("change", amount), row
 
     current: dict[tuple[int, str], float] = {}

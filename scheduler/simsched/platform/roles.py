@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simsched.common import units
-from simsched.common.errors import InputError, choices_hint
-from simsched.common.notes import note_unused
+from simsched.common.errors import InputError, choices_hint, listing
+from simsched.common.notes import note, note_unused
 from simsched.common.xmlfile import Element, attribute, fault
 from simsched.platform.model import Host
 
@@ -22,7 +22,8 @@ class Roles(NamedTuple):
 def default_roles(hosts: dict[str, Host], platform: Path) -> Roles:
     ordered = _in_natural_order(hosts)
     masters = [host for host in ordered if _own_role(host) == "master"]
-    workers = [host for host in ordered if _own_role(host) not in ("master", "storage")]
+    unmarked = [host for host in ordered if _own_role(host) not in ("master", "storage")]
+    workers = _without_services(unmarked, platform)
     if not workers:
         raise InputError(f"{platform}: every host is a master or storage; add a host that works")
     return Roles(masters[0] if masters else None, workers)
@@ -71,7 +72,17 @@ def deployed_roles(hosts: dict[str, Host], root: Element, path: Path) -> Roles:
     others = [h for h in _in_natural_order(hosts) if h is not master and _own_role(h) != "storage"]
     if not (workers or others):
         raise fault(root, 'no worker; expected an <actor host="..." function="worker"/>')
-    return Roles(master, list(workers.values()) or others)
+    return Roles(master, list(workers.values()) or _without_services(others, path))
+
+
+def _without_services(hosts: list[Host], path: Path) -> list[Host]:
+    """Other simulators give a batch server or a file server no speed, as it computes nothing."""
+    services = {host for host in hosts if not any(host.speeds) and not _own_role(host)}
+    if len(services) in (0, len(hosts)):
+        return hosts
+    names = listing(host.name for host in hosts if host in services)
+    note(f"hosts with a speed of 0 run no work, as if they had role=storage: {names}.", path)
+    return [host for host in hosts if host not in services]
 
 
 def _time(actor: Element, name: str) -> float:

@@ -28,20 +28,21 @@ _SETTINGS = {
     "maxmin/precision": "precision/work-amount",
     "surf/precision": "precision/timing",
     "workstation/model": "host/model",
-    "network/bandwidth_factor": "network/bandwidth-factor",
-    "network/latency_factor": "network/latency-factor",
-    "network/TCP_gamma": "network/TCP-gamma",
-    "network/weight_S": "network/weight-S",
 }
+# SimGrid has removed these values or settings, and does what they asked for without them.
+_RETIRED_DEFAULTS = {("host/model", "compound"), ("host/model", "CLM03")}
 _ROUTINGS = ("Full", "Floyd", "Dijkstra", "DijkstraCache", "Cluster", "Vivaldi", "Wifi", "None")
 _UNSUPPORTED = {
     "include": "SimGrid no longer includes files; paste its content here",
     "random": "SimGrid no longer draws values; write them out",
 }
 _STORAGE = ("storage_type", "storage", "mount")  # SimGrid dropped it, and no run here uses disks
-# These concern how SimGrid runs its actors and keeps time, which simsched decides; or MPI programs.
+# These concern how SimGrid runs its actors and keeps time, which simsched decides; or what no run
+# here has: MPI programs, MSG, virtual machines, storage and SimGrid's own traces.
 _UNUSED_SETTINGS = re.compile(
     r"contexts/.*|precision/timing|network/coordinates|smpi/(?!.*factor).*"
+    r"|surf/nthreads|verbose-exit|clean-atexit|(msg|vm|vm-workstation|storage|viva|triva)/.*"
+    r"|tracing(/.*)?"
 )
 
 
@@ -101,15 +102,26 @@ def _with_unit(text: str, unit: str) -> str:
 def _obsolete(element: Element) -> str | None:
     """What to call the element, if no run can use it."""
     if element.tag == "prop" and getattr(element.getparent(), "tag", "") == "config":
-        name = _SETTINGS.get(element.get("id", ""), element.get("id", ""))
-        element.set("id", name)
-        if (name, element.get("value")) == ("host/model", "compound"):
-            raise fault(element, "SimGrid has removed the host model 'compound'; delete this line")
-        return f"the setting {name}" if _UNUSED_SETTINGS.fullmatch(name) else None
+        return _obsolete_setting(element)
     # A route from a zone to itself was never followed, and is now an error.
     if element.tag == "zoneRoute" and element.get("src") == element.get("dst"):
         return "a route from a zone to itself"
     return f"<{element.tag}>" if element.tag in _STORAGE else None
+
+
+def _obsolete_setting(prop: Element) -> str | None:
+    written = prop.get("id", "").replace("_", "-")  # SimGrid now spells settings with dashes
+    name, value = _SETTINGS.get(written, written), prop.get("value", "").strip()
+    prop.set("id", name)
+    if name == "network/sender-gap":
+        if attribute(prop, "value", units.number):
+            raise fault(
+                prop, "SimGrid has removed the gap between a sender's messages; set it to 0"
+            )
+        return f"the setting {name}"
+    if (name, value) in _RETIRED_DEFAULTS:
+        return f"the setting {name}:{value}"
+    return f"the setting {name}" if _UNUSED_SETTINGS.fullmatch(name) else None
 
 
 def upgraded_text(path: Path, folder: Path) -> str:

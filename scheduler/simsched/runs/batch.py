@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from simsched.common.errors import located
 from simsched.common.files import PathLike
 from simsched.common.notes import collecting_notes
 from simsched.common.processes import taking_turns
+from simsched.common.times import on_the_clock
 from simsched.options.batch import BatchOptions
 from simsched.results.batch_metrics import batch_metrics
 from simsched.results.result import Result
@@ -96,7 +98,9 @@ def _result(
     )
     metrics["work_lost"] = sum(lost)
     if chosen.snapshot_at is not None:
-        tables["queue"] = snapshot(trace, jobs, machine, chosen.snapshot_at)
+        with located("--snapshot-at"):
+            time = on_the_clock(chosen.snapshot_at, plan.origin)
+        tables["queue"] = snapshot(trace, jobs, machine, time)
     measured = replace(history, window=span, counted_from=span[0] if warmup_jobs else -math.inf)
     return shared.run_result(
         "batch",

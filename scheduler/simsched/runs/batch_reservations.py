@@ -23,7 +23,7 @@ from simsched.results.tables import Table, from_rows
 from simsched.runs.reserve import verdicts_table
 from simsched.simulation.batch.plan import BatchPlan, Schedule
 from simsched.workload.batch.jobs import JobRecord, Trace
-from simsched.workload.reservations import read_requests
+from simsched.workload.reservations import read_requests_beside
 
 _STAGE_COLUMNS = {
     **{"id": "text", "stage": "integer", "containers": "integer", "memory": "number"},
@@ -93,7 +93,8 @@ def admit_reservations(
         raise InputError("--reservations: containers hold cores, not hosts; use --unit core")
     admission = Admission(resources, options)
     containers = Containers(machine, usage, resources)
-    verdicts = [admission.submit(r, containers.book) for r in read_requests(options.reservations)]
+    requests = read_requests_beside(options.reservations, trace.origin)
+    verdicts = [admission.submit(request, containers.book) for request in requests]
     if refused := [verdict for verdict in verdicts if verdict.reason]:
         first = f"{refused[0].request.id}: {refused[0].reason}"
         note(f"Reservations refused: {len(refused)}. The first is {first}.")

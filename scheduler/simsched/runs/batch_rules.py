@@ -17,6 +17,7 @@ from simsched.policy.batch.conservative import Conservative
 from simsched.policy.batch.easy import Easy
 from simsched.policy.batch.estimator import Estimator
 from simsched.policy.batch.interface import Job
+from simsched.policy.batch.job_columns import JobColumns
 from simsched.policy.batch.multifactor import Multifactor
 from simsched.policy.batch.placement import PLACEMENTS
 from simsched.policy.batch.predictors import LastTwo
@@ -32,6 +33,7 @@ from simsched.runs.batch_inputs import BatchInputs
 from simsched.runs.batch_reservations import reserved_windows
 from simsched.runs.batch_slurm import with_default_order
 from simsched.workload.batch.jobs import Trace
+from simsched.workload.batch.labels import label_types
 
 _ORDERS: dict[str, Callable[[], object]] = {
     "fcfs": lambda: None,
@@ -60,7 +62,8 @@ def load_scheduler(inputs: BatchInputs) -> Scheduler:
         if order is None:
             return new_queue(None)
         fixed_keys = bool(getattr(owner_of(order), "fixed_keys", False))
-        queue = new_queue(lambda jobs: order(jobs, view), fixed_keys=fixed_keys)
+        columns = JobColumns(label_types(job.labels for job in jobs if job.labels))
+        queue = new_queue(lambda jobs: order(jobs, view), fixed_keys=fixed_keys, columns=columns)
         loaded_orders[queue] = order
         return queue
 

@@ -116,7 +116,7 @@ def plan_tasks(
             site, graph = _filling_experiment(site, given, options.fill, options.seed)
         options = options.but(when_full="drop")
     resources = capabilities(site)
-    resizes = read_resizes(options.resize, resources) if options.resize else []
+    resizes = read_resizes(options.resize, resources, graph.origin) if options.resize else []
     if reason := why_unrunnable(graph, resources, resizes):
         if options.when_full != "drop":
             raise InputError(f"{graph.name}: {reason}; change the task, or the hosts' <prop> tags")

@@ -21,6 +21,7 @@ _LINES_EXAMINED = 30
 _TO_BATCH, _TO_TASKS = "run it with `simsched batch`", "run it with `simsched tasks`"
 _AS_JOBS = "convert it to SWF, or to a CSV of submit,run_time,cpus,walltime"
 _AS_TASKS = "convert it to one that is: WfFormat, DAX, DOT, or simsched's JSON or CSV"
+_AS_JOB_LIST = "convert it to a CSV of submit,input_chunks,reduces,map_flops"
 
 
 class Format(Enum):
@@ -53,6 +54,14 @@ class Format(Enum):
     GRAPHML = "a GraphML graph, which is not read", _AS_TASKS
     PEGASUS_YAML = "a Pegasus 5 workflow in YAML, which is not read", _AS_TASKS
     CWL = "a CWL workflow, which is not read", _AS_TASKS
+    NEXTFLOW_TRACE = "a Nextflow trace, which does not say which task waits for which", _AS_TASKS
+    WDL = "a WDL workflow, which is not read", _AS_TASKS
+    SNAKEFILE = "a Snakemake workflow, which is not read", _AS_TASKS
+    DAGMAN = "an HTCondor DAGMan file, which has no run times", _AS_TASKS
+    KUBERNETES = "a Kubernetes manifest, which has no run times", _AS_TASKS
+    SPARK_EVENTS = "a Spark event log, which is not read", _AS_JOB_LIST
+    HADOOP_HISTORY = "Hadoop's job history or a Rumen trace, which is not read", _AS_JOB_LIST
+    ALLOCATIONS = "an allocation file of Hadoop or Spark", "give it to --pools"
     OTHER_XML = "XML of a kind that is not read", "the only workload in XML is DAX, in <adag>"
     OTHER_JSON = "JSON of a kind that is not read", 'give it "jobs" and "profiles", or "tasks"'
     OTHER_TEXT = "text of a kind that is not read", "see the manual for the formats that are"
@@ -65,18 +74,22 @@ _KEYS_IN_JSON = {
     Format.BATSIM: rb'"subtime"\s*:',
     Format.TASK_LIST: rb'"flops"\s*:',
     Format.REQUESTS: rb'"reservation-definition"\s*:',
+    Format.SPARK_EVENTS: rb'"Event"\s*:\s*"SparkListener',
+    Format.HADOOP_HISTORY: rb'"mapTasks"\s*:',
+    Format.KUBERNETES: rb'"apiVersion"\s*:',
     Format.SACCT_JSON: rb'"job_id"\s*:',
 }
 _DOT_COMMENTS = r"(?:\s|//.*|#.*|/\*(?s:.*?)\*/)*+"
 _SWIM_ROWS = (  # five numbers after a name; or after SWIM's own names, also damaged or as CSV
-    r"\S+(\t[\d.eE+]+){5}",
-    r"job\d+(\t[^\t\n]*){5}",
-    r'"?job\d+"?([ ,;\t]+"?[\d.eE+]+"?){5}',
+    r"\S+(\t[\d.eE+]+){5}(\t(?![-\d.]+\s)[^\t\n]*){0,3}",  # paths may follow
+    r"job\d+(\t[^\t\n]*){5,8}",
+    r'"?job\d+"?([ ,;\t]+"?[\d.eE+]+"?){5}([ ,;][^ ,;\n]*){0,3}',
 )
 _SIGNS_IN_TEXT = {
     Format.DAX: r"\A\s*(?=<)(?s:.*?)<(\w+:)?adag\b",
     Format.PLATFORM: r"\A\s*(?=<)(?s:.*?)<platform\b",
     Format.GRAPHML: r"\A\s*(?=<)(?s:.*?)<graphml\b",
+    Format.ALLOCATIONS: r"\A\s*(?=<)(?s:.*?)<allocations\b",
     Format.OTHER_XML: r"\A\s*<",
     Format.DOT: rf'(?i)\A{_DOT_COMMENTS}(strict\s+)?(di)?graph\s*(".*"|[\w.-]*){_DOT_COMMENTS}\{{',
     Format.SACCT_FIXED: r"(?m)^ *(\w+ +)*(JobID|Submit)\b.*\n *-{3,} +-{3,}",
@@ -88,13 +101,28 @@ _SIGNS_IN_TEXT = {
     Format.STG: r"\A(\s*#.*)*+\s*\d+ *\n\s*0\s+0\s+0\s",
     Format.PEGASUS_YAML: r"(?m)^pegasus: ",
     Format.CWL: r"(?m)^cwlVersion: ",
+    Format.WDL: r"(?m)^workflow \w+ *\{",
+    Format.SNAKEFILE: r"(?m)^rule \w+: *$",
+    Format.DAGMAN: r"(?m)^JOB +\S+ +\S+\.(sub|submit|condor)\b",
+    Format.KUBERNETES: r"(?m)^apiVersion: ",
+    Format.HADOOP_HISTORY: r"\AAvro-(Json|Binary)\n",
     Format.MRSG: r"(?mi)^[ \t]*(mrsg_|mra_)?input_chunks\b(?! *[,;|\t] *\"?[a-z])",
-    Format.SWIM: rf"(?m)^ *({'|'.join(_SWIM_ROWS)})[ \t]*$",
 }
+_SWIM_ROW = re.compile(rf"(?m)^ *({'|'.join(_SWIM_ROWS)})[ \t]*$")
+# What the heading of each field that decides the schedule would hold, if the table were SWF.
+_IN_SWFS_HEADINGS = {
+    2: "sub|arriv",
+    4: "run|exec|dur|elapsed",
+    5: "proc|cpu|core|node|size|alloc",
+    8: "proc|cpu|core|node|size",
+    9: "(req|user).*time|time.*req|wall|limit|est",
+}
+_PLACEHOLDER = re.compile(r"[a-z]?|[a-z]*\d+")  # as in C, V3 or column3
 _SACCT_ROW = re.compile(r"(^|\|)[-\d]+T[:\d]+\|")
 _SLURM_STEP = re.compile(r"\d\.(batch|extern)\b")
 _SLURM_DURATION = re.compile(r'(?m)(^|[,;\t])"? *(\d+-)?\d+:\d\d')
 _ONLY_SACCT_HAS = {"jobidraw", "elapsedraw", "alloccpus", "reqcpus", "alloctres", "timelimitraw"}
+_BESIDE_NEXTFLOWS_REALTIME = {"hash", "nativeid", "peakrss", "peakvmem", "rchar", "workdir"}
 _BOTH_HAVE = {"jobid", "submit", "elapsed", "ncpus", "timelimit", "user", "group", "partition"}
 _TRACE_COLUMNS = {key(a): name for name, more in COLUMNS_OF_A_TRACE.items() for a in (name, *more)}
 
@@ -102,6 +130,20 @@ _TRACE_COLUMNS = {key(a): name for name, more in COLUMNS_OF_A_TRACE.items() for 
 def _is_swf_row(line: str) -> bool:
     fields = re.split(r"[\s;,]+", line.replace('"', "").strip())
     return len(fields) >= 18 and all(re.fullmatch(r"[-+.\deE]+", field) for field in fields[:10])
+
+
+def _has_other_headings(line: str, row: str) -> bool:
+    """Whether the line has a heading for each number in the row, and they are not SWF's."""
+    separator = next((mark for mark in ",;\t" if mark in row), None)
+    headings = [key(cell) for cell in line.lstrip("# ").split(separator)]
+    if line.startswith("; ") or len(headings) != len(row.split(separator)):
+        return False
+    if not headings[0]:  # over the numbers of the rows, from pandas or R
+        del headings[0]
+    return not all(
+        re.search(words, headings[field - 1]) or _PLACEHOLDER.fullmatch(headings[field - 1])
+        for field, words in _IN_SWFS_HEADINGS.items()
+    )
 
 
 class WorkloadFile:
@@ -143,10 +185,15 @@ class WorkloadFile:
         table = next(filter(None, headers), None)
         # Only the name tells a table of 18 numbers from SWF under a row of headings.
         is_named_a_table = table and extension(self.path) in (".csv", ".tsv")
-        if not is_named_a_table and any(map(_is_swf_row, rows)):
-            return Format.SWF
+        if not is_named_a_table and (first_row := next(filter(_is_swf_row, rows), None)):
+            above = [line for line in lines[: lines.index(first_row)] if line.strip(' \t,;"')]
+            if not above or not _has_other_headings(above[-1], first_row):
+                return Format.SWF
+            return table or Format.JOB_TABLE
         if table:
             return table
+        if _SWIM_ROW.search(self.head):
+            return Format.SWIM
         if any(map(_SACCT_ROW.search, rows)):
             return Format.SACCT
         if re.search(r"(?im)^JobID[^\w\n|,;\t]+(?=\w).*Submit", self.head):
@@ -161,6 +208,8 @@ class WorkloadFile:
             return None if re.search(r"\t *\d|^\s*#", line) else Format.JOB_LIST
         if "cpumilli" in names:
             return Format.NODES if "sn" in names else Format.PODS
+        if "realtime" in names and names & _BESIDE_NEXTFLOWS_REALTIME and "runtime" not in names:
+            return Format.NEXTFLOW_TRACE
         if self._is_saccts(line, names):
             return Format.SACCT
         if {_TRACE_COLUMNS.get(name) for name in names} >= set(NEEDED_IN_A_TRACE):

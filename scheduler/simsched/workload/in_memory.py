@@ -96,6 +96,8 @@ def _plain(value: Any) -> Any:
 
 def _save(rows: Rows, folder: Path) -> Path:
     """Rows with nested parts are tasks as our JSON has them. Others are the lines of a CSV file."""
+    if not any(row.keys() & {"flops", "implementations"} for row in rows):
+        rows = list(map(_with_labels_as_cells, rows))
     parts = (cell for row in rows for name, cell in row.items() if name != "after" or cell)
     if any(map(_is_nested, parts)):
         write_text(path := folder / "table.json", json.dumps({"tasks": rows}))
@@ -106,6 +108,14 @@ def _save(rows: Rows, folder: Path) -> Path:
     writer.writerows({name: _as_cell(value) for name, value in row.items()} for row in rows)
     write_text(path := folder / "table.csv", text.getvalue())
     return path
+
+
+def _with_labels_as_cells(job: dict[Any, Any]) -> dict[Any, Any]:
+    """A job may give its labels as a task does, in a dict of their own."""
+    if not isinstance(job.get("labels"), dict):
+        return job
+    own = {name: cell for name, cell in job.items() if name != "labels"}
+    return {**job["labels"], **own}
 
 
 def _is_nested(cell: Any) -> bool:

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
-from simsched.common.bounds import MAX_TASKS, check_count
+from simsched.common.bounds import MAX_TASKS, check_count, clock_origin
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.jsonfile import keys_beyond, read_json, typed
 from simsched.common.notes import note_unused
+from simsched.common.times import on_the_clock
 
 INTERPRETERS = ("ANY", "ALL", "ORDER", "ORDER_NO_GAP")
 
@@ -63,6 +64,21 @@ def read_requests(path: Path) -> list[Request]:
         raise InputError(f"{path}: it holds no request; add one")
     requests = [_request(body, f"{path}: request {n}", n) for n, body in enumerate(bodies, 1)]
     note_unused(path, "keys", _unused_keys(bodies))
+    return requests
+
+
+def read_requests_beside(path: Path, origin: float) -> list[Request]:
+    """With their windows on the clock of a workload that has this origin."""
+    requests = []
+    for request in read_requests(path):
+        arrival = request.arrival / 1000
+        with located(f"{path}: {request.id}: arrival"):
+            shift = round(1000 * (on_the_clock(arrival, origin) - arrival))
+        is_a_date = clock_origin(request.deadline / 1000)
+        deadline = request.deadline if is_a_date else request.deadline + shift
+        requests.append(
+            structs.replace(request, arrival=request.arrival + shift, deadline=deadline)
+        )
     return requests
 
 

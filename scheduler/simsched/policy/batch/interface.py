@@ -7,6 +7,7 @@ import msgspec
 
 from simsched.common.processors import ProcessorSet
 from simsched.workload.batch.jobs import JobRecord
+from simsched.workload.batch.labels import NO_LABELS, Labels
 
 
 class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
@@ -33,6 +34,7 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     min_nodes: int = 0
     is_exclusive: bool = False  # no other job may be on its hosts
     nodes_for_priority: int = 0  # those that it asked for, as far as the log shows
+    labels: Labels = NO_LABELS  # the workload's fields that simsched does not know
 
 
 # The fields that an order gets as columns.
@@ -80,6 +82,7 @@ def job_of(record: JobRecord, index: int) -> Job:
         record.min_nodes,
         record.is_exclusive,
         record.nodes_for_priority or record.nodes,
+        labels=record.labels,
     )
 
 

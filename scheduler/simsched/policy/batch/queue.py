@@ -4,6 +4,7 @@ import math
 from array import array
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from heapq import heapify, heappop, heappush
 from operator import itemgetter
 from typing import Any
@@ -11,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from simsched.common.columns import Column
-from simsched.common.errors import choices_hint
-from simsched.policy.batch.interface import JOB_NUMBERS, JOB_TEXTS, Job
+from simsched.policy.batch.interface import Job
+from simsched.policy.batch.job_columns import JobColumns
 from simsched.policy.scores.interface import Jobs, best, keys_of, ranking
 
 Test = Callable[[Job], bool]
@@ -21,21 +22,26 @@ Rank = tuple[tuple[float, ...], int, Job]  # its keys, and its place in arrival 
 Shape = tuple[int, float, Rank]  # its size and its estimate
 
 _LAST = ((math.inf,) * 99,)  # after every rank
-_COLUMNS = (*JOB_NUMBERS, *JOB_TEXTS)
+_FIELDS_ONLY = JobColumns({})
 
 
-def new_queue(order: Order | None, *, fixed_keys: bool = True) -> "Queue":
+def new_queue(
+    order: Order | None, *, fixed_keys: bool = True, columns: JobColumns = _FIELDS_ONLY
+) -> "Queue":
     """With no order, the jobs are in arrival order."""
-    return Queue(order) if order is None or fixed_keys else ChangingQueue(order)
+    if order is None or fixed_keys:
+        return Queue(order, columns)
+    return ChangingQueue(order, columns)
 
 
 class Queue:
     """The jobs are sorted by rank, and also by shape, so that a search can skip most of them."""
 
-    def __init__(self, order: Order | None) -> None:
+    def __init__(self, order: Order | None, columns: JobColumns) -> None:
         self.smallest_size = math.inf
         self.order_period = math.inf
         self._order = order
+        self._columns = columns
         self._ranks: dict[Job, Rank] = {}
         self._by_rank: list[Rank] = []
         self._by_shape: list[Shape] = []
@@ -109,15 +115,15 @@ class Queue:
     def _fixed_keys(self, job: Job) -> tuple[float, ...]:
         if self._order is None:
             return ()
-        answer = self._order(Jobs(lambda name: _column([job], name), None, _COLUMNS))
+        answer = self._order(Jobs(partial(self._columns.of, [job]), None, self._columns.types))
         return tuple(key.item() for key in keys_of(answer, 1, "order", f"job {job.id}", "jobs"))
 
 
 class ChangingQueue(Queue):
     """It keeps the jobs in arrival order, and asks for their keys again at each instant."""
 
-    def __init__(self, order: Order) -> None:
-        super().__init__(None)
+    def __init__(self, order: Order, columns: JobColumns) -> None:
+        super().__init__(None, columns)
         self.order_period = 0.0
         self._changing_order = order
         self._numbers: dict[str, array[float]] = {}  # the columns that the order has asked for
@@ -128,7 +134,7 @@ class ChangingQueue(Queue):
         super().add(job)
         row, self._keys_at = self._row(job), math.nan
         for name, column in self._numbers.items():
-            column.insert(row, getattr(job, name))
+            column.insert(row, self._columns.cell(job, name))
 
     def remove(self, job: Job) -> None:
         row = self._row(job)
@@ -167,21 +173,15 @@ class ChangingQueue(Queue):
 
     def _keys_now(self, now: float) -> list[Column]:
         if self._keys_at != now:
-            answer = self._changing_order(Jobs(self._column, None, _COLUMNS))
+            answer = self._changing_order(Jobs(self._column, None, self._columns.types))
             self._keys = keys_of(answer, len(self._by_rank), "order", f"time {now:.15g}", "jobs")
             self._keys_at = now
         return self._keys
 
     def _column(self, name: str) -> Column:
         if name not in self._numbers:
-            column = _column([job for _, _, job in self._by_rank], name)
-            if name in JOB_TEXTS:
+            column = self._columns.of([job for _, _, job in self._by_rank], name)
+            if column.dtype == object:
                 return column
             self._numbers[name] = array("d", column)
         return np.array(self._numbers[name])
-
-
-def _column(jobs: Sequence[Job], name: str) -> Column:
-    if name not in _COLUMNS:
-        raise AttributeError(f"jobs has no column {name!r}; {choices_hint(name, _COLUMNS)}")
-    return np.array([getattr(job, name) for job in jobs], object if name in JOB_TEXTS else float)

@@ -1,6 +1,7 @@
 """`--score` in a batch run: hosts are used up from the best."""
 
 from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,19 @@ from simsched.policy.scores.power import POWER_COLUMNS, HostPower
 
 BATCH_SCORES = ("load-speed", "load-capacity", "least-loaded", "fastest", "best-fit", "random")
 _WITHOUT_A_LIMIT = 3600.0  # the seconds that such a job is taken to run, to compare its energy
+
+
+class _JobFacts(NamedTuple):
+    """Of all that a score can ask about a task, a job has only its labels."""
+
+    job: Job
+
+    def fact(self, name: str, task: int) -> Any:
+        if name != "labels":
+            raise AttributeError(
+                f"{name} is known only in a run of tasks, and not for {self.job.id}"
+            )
+        return self.job.labels
 
 
 class HostScoring:
@@ -57,7 +71,7 @@ class HostScoring:
             columns = self._energy_columns(job, counts, processors_used, asleep, columns) | columns
         rows = np.flatnonzero(counts)
         flops = job.estimate * self._reference_speed * job.size
-        task = Task(job.id, flops, job.size, memory=job.memory)
+        task = Task(job.id, flops, job.size, memory=job.memory, _source=(_JobFacts(job), job.index))
         answer = self._score(batch_hosts(columns, rows), task)
         keys = keys_of(answer, len(rows), "score", job.id, "hosts")
         hosts: Ints = rows[ranking(keys)]

@@ -1,6 +1,8 @@
 """Batsim's JSON workloads, versions 4 and 5."""
 
+import json
 import math
+from contextlib import suppress
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -8,8 +10,9 @@ from msgspec import Meta, Struct
 from simsched.common.bounds import MAX_TASKS, check_count
 from simsched.common.errors import InputError, choices_hint, located
 from simsched.common.jsonfile import Amount, keys_beyond, typed
-from simsched.common.notes import note_unused
+from simsched.common.notes import note_labels, note_unused
 from simsched.workload.batch.jobs import JobRecord, Trace
+from simsched.workload.batch.labels import NO_LABELS, Labels
 from simsched.workload.batch.profiles import Delay, HomogeneousTask, JobProfile, ParallelTask, Step
 
 Count = Annotated[int, Meta(ge=1)]
@@ -44,6 +47,9 @@ class _Job(Struct):
     res: Count
     profile: int | str
     walltime: float | None = None
+
+
+_JOB_KEYS = frozenset(_Job.__struct_fields__)
 
 
 class _Workload(Struct):
@@ -84,23 +90,40 @@ def read_batsim(document: Any, source: str) -> Trace:
     workload = typed(document, _Workload, source)
     profiles = _Profiles(workload.profiles)
     jobs = []
-    for job in workload.jobs:
+    for job, entry in zip(workload.jobs, document["jobs"], strict=True):
         with located(f"{source}: job {job.id}"):
             profile = profiles.get(str(job.profile), job.res)
             limit = math.inf if job.walltime in (None, -1) else job.walltime
             if not limit or not limit > 0:
                 raise InputError(f"walltime is {limit}; give seconds above 0, or -1 for no limit")
-        jobs.append(
-            JobRecord(str(job.id), job.subtime, job.res, profile.seconds, limit, profile=profile)
+        record = JobRecord(
+            str(job.id), job.subtime, job.res, profile.seconds, limit, profile=profile
         )
+        if not entry.keys() <= _JOB_KEYS:
+            record.labels = _labels(entry)
+        jobs.append(record)
     unused = [
         *keys_beyond(_Workload, [document], _REMARKS),
-        *(f"{key} of a job" for key in keys_beyond(_Job, document["jobs"], _REMARKS)),
         *(f"{key} of a profile" for key in profiles.unused_keys),
     ]
     note_unused(source, "keys", unused)
+    labels = (name for job in jobs if job.labels is not NO_LABELS for name in job.labels)
+    note_labels(source, "keys of jobs", (name for name in labels if name not in _REMARKS))
     hosts = workload.nb_res if isinstance(workload.nb_res, int) else None
     return Trace(source, jobs, unit="host", processors=hosts)
+
+
+def _labels(job: dict[str, Any]) -> Labels:
+    """Batsim 5 hands a scheduler only `extra_data`: any text, but often an object in JSON."""
+    labels = {name: value for name, value in job.items() if name not in _JOB_KEYS}
+    extra = labels.get("extra_data")
+    if isinstance(extra, str):
+        with suppress(ValueError, RecursionError):
+            extra = json.loads(extra)
+    if isinstance(extra, dict):
+        del labels["extra_data"]
+        labels = extra | labels
+    return Labels({name: value for name, value in labels.items() if value is not None})
 
 
 class _Profiles:

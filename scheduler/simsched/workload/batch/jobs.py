@@ -12,6 +12,7 @@ from simsched.common.bounds import MAX_JOBS, MAX_SECONDS, check_count, clock_ori
 from simsched.common.errors import InputError, listing, located
 from simsched.common.notes import counted, note
 from simsched.options.batch import BatchOptions
+from simsched.workload.batch.labels import NO_LABELS, Labels
 from simsched.workload.batch.profiles import JobProfile
 
 # How a job can end, in Batsim's words.
@@ -65,6 +66,7 @@ class JobRecord(msgspec.Struct, gc=False):
     first_submit: float = math.nan  # the same for all the runs of a requeued job
     recorded_wait: float = math.nan
     stand_in: float = math.inf  # the length to plan with, if it has no limit
+    labels: Labels = NO_LABELS  # for users' rules
 
     @property
     def estimate(self) -> float:

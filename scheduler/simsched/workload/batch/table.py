@@ -7,11 +7,12 @@ from pathlib import Path
 
 from simsched.common import units
 from simsched.common.bounds import clock_origin
-from simsched.common.csvfile import Row, Sheet
+from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet
 from simsched.common.errors import InputError, choices_hint
 from simsched.common.notes import note
 from simsched.common.times import could_be_serial_dates, duration
 from simsched.workload.batch.jobs import TIMED_OUT, JobRecord, Trace, ending_of
+from simsched.workload.batch.labels import Labels
 
 _OF_A_JOB = {
     "id": ("job_id", "job"),
@@ -34,6 +35,29 @@ _IN_A_RESULT = {
     **dict.fromkeys(["final_state", "grace_time", "held_until", "array", "throttle"], ()),
     **dict.fromkeys(["min_nodes", "max_nodes", "nodes_for_priority", "exclusive"], ()),
 }
+# How a job once ran, in our jobs.csv or Batsim's. As labels, these would give its run time away.
+_OUTCOMES = (
+    "success",
+    "starting_time",
+    "finish_time",
+    "waiting_time",
+    "turnaround_time",
+    "stretch",
+    "allocated_resources",
+    "allocated_processors",
+    "consumed_energy",
+)
+_ONLY_OF_A_RESULT = (
+    "workload_name",
+    "profile",
+    "metadata",
+    "warmup",
+    "backfilled",
+    "predicted_start",
+    "wait_reason",
+    "reject_reason",
+    "boot_wait",
+)
 NEEDED_IN_A_TRACE = ("submit", "run_time", "cpus")
 _OF_A_QUEUE = {
     **_OF_A_JOB,
@@ -47,9 +71,9 @@ _STATES = ("running", "queued", "held")
 
 def read_job_table(path: Path, text: str) -> Trace:
     columns = COLUMNS_OF_A_TRACE | _ALSO_IN_A_TRACE | _IN_A_RESULT
-    sheet = Sheet(path, text, columns, NEEDED_IN_A_TRACE)
+    sheet = Sheet(path, text, columns, NEEDED_IN_A_TRACE, NOT_AVAILABLE)
     is_a_result = "predicted_run_time" in sheet.positions
-    sheet.note_unknown_columns()
+    labels_of = sheet.labels(_OUTCOMES + _ONLY_OF_A_RESULT if is_a_result else _OUTCOMES)
     trace = Trace(str(path), [])
     ids = {row.label("id") for row in sheet} if "after" in sheet.positions else set()
     for number, row in enumerate(sheet, 1):
@@ -69,9 +93,12 @@ def read_job_table(path: Path, text: str) -> Trace:
             _add_its_history(job, row, ids)
             if is_a_result:
                 _add_what_its_result_keeps(job, row)
+            if labels := labels_of(row):
+                job.labels = Labels(labels)
             trace.jobs.append(job)
     submits = [job.submit for job in trace.jobs]
-    refuse_mixed_clocks(submits, path)
+    eligible = [job.eligible for job in trace.jobs if job.eligible > 0]
+    refuse_mixed_clocks(submits + eligible, path)
     refuse_durations_in_days(trace)
     if not is_a_result:
         refuse_memory_without_a_unit(sheet)
@@ -188,7 +215,7 @@ class QueueEntry:
 
 def read_queue(path: Path, text: str) -> list[QueueEntry]:
     needed = ("id", "state", "submit", "cpus", "walltime")
-    sheet = Sheet(path, text, _OF_A_QUEUE, needed)
+    sheet = Sheet(path, text, _OF_A_QUEUE, needed, NOT_AVAILABLE)
     sheet.note_unknown_columns()
     if "allocated_resources" not in sheet.positions:  # as in a snapshot, which counts bytes
         refuse_memory_without_a_unit(sheet)

@@ -21,7 +21,8 @@ _SLOTS = ("map_slots", "reduce_slots")
 # The keys that MRSG-Update and MRA++ add.
 _COSTS_BY_SIZE = ("map_task_cost", "reduce_task_cost", "intermed_perc")
 _ONLY_IN_MRA = ("grain_factor", "perc_num_volatile_node", "failure_timeout")
-
+_UNITS = "|".join([*units.flops.units, *units.size.units])
+_SPACE_BEFORE_A_UNIT = re.compile(rf"(?<=[\d.])\s+(?=({_UNITS})\b)")
 
 _KEYS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(["input_chunks", "dfs_replicas", "map_slots"], units.count),
@@ -67,11 +68,15 @@ def _costs_from_sizes(given: dict[str, float], rest: dict[str, Any], path: Path)
     return {name: (cost,) for name, cost in costs.items()}
 
 
+def _words(line: str) -> list[str]:
+    """A list is one word, and so is a number with its unit."""
+    text = re.sub(r"\s*,\s*", ",", line.partition("#")[0])
+    return re.findall(r"[^\s=:]+", _SPACE_BEFORE_A_UNIT.sub("", text))
+
+
 def _entries(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     words = (
-        (number, word)
-        for number, line in enumerate(text.splitlines(), 1)
-        for word in re.findall(r"[^\s=:]+", re.sub(r"\s*,\s*", ",", line.partition("#")[0]))
+        (number, word) for number, line in enumerate(text.splitlines(), 1) for word in _words(line)
     )
     seen = set()
     for number, word in words:

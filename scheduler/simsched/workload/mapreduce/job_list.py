@@ -7,7 +7,7 @@ from typing import Any
 
 from simsched.common import units
 from simsched.common.bounds import MAX_SECONDS
-from simsched.common.csvfile import Row, Sheet
+from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet
 from simsched.common.errors import InputError
 from simsched.common.notes import counted, note
 from simsched.options.declare import several
@@ -35,7 +35,7 @@ _MAYBE_THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+\s*[A-Za-z]*")
 def read_job_list(path: Path, text: str, overrides: dict[str, Any]) -> list[JobRecord]:
     """`overrides` are the values that options give to every job."""
     needed = ["submit", "input_chunks", *([] if "map_flops" in overrides else ["map_flops"])]
-    sheet = Sheet(path, text, _COLUMNS, needed)
+    sheet = Sheet(path, text, _COLUMNS, needed, NOT_AVAILABLE)
     sheet.note_unknown_columns()
     jobs, lacking = [], dict.fromkeys(COSTS, 0)
     lines: dict[str, int] = {}

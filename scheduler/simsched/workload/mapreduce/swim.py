@@ -7,10 +7,12 @@ from pathlib import Path
 
 from simsched.common import units
 from simsched.common.errors import InputError, located
+from simsched.common.notes import note
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.workload.mapreduce.model import USUAL_CHUNK_SIZE, JobRecord
 
 _FIELDS = ("name", "submit time", "gap", "input bytes", "shuffle bytes", "output bytes")
+_MOST_FIELDS = len(_FIELDS) + 3  # some traces go on with paths
 _BYTES_A_REDUCE = 2**30
 _WORKERS_A_REDUCE = 5  # at least
 
@@ -52,9 +54,11 @@ def _rows(path: Path, text: str) -> Iterator[tuple[str, float, list[float]]]:
         with located(f"{path}, line {number}"):
             if cells[0].lower() in ("total", "totals"):
                 raise InputError(f"{cells[0]!r} looks like a row of totals; delete or rename it")
-            if len(cells) != len(_FIELDS):
+            if not len(_FIELDS) <= len(cells) <= _MOST_FIELDS:
                 raise InputError(f"it has {len(cells)} fields; expected {', '.join(_FIELDS)}")
-            name, submit, _, *sizes = cells
+            name, submit, _, *sizes = cells[: len(_FIELDS)]
+            if any(cells[len(_FIELDS) :]):
+                note("the paths after the sixth field are not used: jobs share no input.", path)
             if lines.setdefault(name, number) != number:
                 raise InputError(f"job {name!r} is also on line {lines[name]}; rename one")
             row = name, units.seconds(submit), [units.size(size) for size in sizes]

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from simsched.common import units
-from simsched.common.csvfile import Row, Sheet
+from simsched.common.bounds import clock_origin
+from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet
 from simsched.common.errors import InputError, choices_hint
 from simsched.common.notes import note_unused
-from simsched.workload.batch.table import refuse_memory_without_a_unit
+from simsched.common.times import is_written_as_a_date, moment
+from simsched.workload.batch.table import refuse_memory_without_a_unit, refuse_mixed_clocks
 from simsched.workload.tasks.model import (
     ANY_HOST,
     REQUIREMENTS,
@@ -60,7 +62,22 @@ def read_task_list(document: object, path: Path) -> list[TaskRecord]:
             )
             raise InputError(f"{path}: task {name}: {error}") from None
     _refuse_files_of_two_sizes(tasks, path)
+    _put_on_one_clock(tasks, [entry.get("release") for entry in entries], path)
     return tasks
+
+
+def _put_on_one_clock(tasks: list[TaskRecord], written: list[object], path: Path) -> None:
+    """Among dates, a task with no release is there from the first. `written` has None for it."""
+    stated = [
+        (task.release, text) for task, text in zip(tasks, written, strict=True) if text is not None
+    ]
+    if not any(clock_origin(time) and is_written_as_a_date(text) for time, text in stated):
+        return
+    times = [time for time, _ in stated]
+    refuse_mixed_clocks(times, path)
+    first = min(times)
+    for task in tasks:
+        task.release = task.release or first
 
 
 def _task(entry: dict[str, Any]) -> TaskRecord:
@@ -81,7 +98,7 @@ def _task(entry: dict[str, Any]) -> TaskRecord:
         str(entry["id"]),
         implementations,
         {name: _value(after, name, units.size) for name in after} if after else after,
-        _value(entry, "release", units.seconds) if "release" in entry else 0.0,
+        _value(entry, "release", moment) if "release" in entry else 0.0,
         _value(entry, "input_bytes", units.size) if "input_bytes" in entry else 0.0,
     )
     if "input_files" in entry:
@@ -151,7 +168,7 @@ def _value(entry: dict[str, Any], key: str, convert: Callable[[Any], T]) -> T:
 
 
 def read_bag(text: str, path: Path) -> list[TaskRecord]:
-    sheet = Sheet(path, text, _COLUMNS, ["flops"])
+    sheet = Sheet(path, text, _COLUMNS, ["flops"], NOT_AVAILABLE)
     labels = sheet.labels()
     stated = [name for name in REQUIREMENTS if name in sheet.positions]
     for name in _AMOUNTS_OF_BYTES:
@@ -160,6 +177,7 @@ def read_bag(text: str, path: Path) -> list[TaskRecord]:
     has_ids = "id" in sheet.positions
     ids = {row.text("id") for row in sheet} if "after" in sheet.positions else set()
     tasks = []
+    releases: list[object] = []
     for number, row in enumerate(sheet, 1):
         if has_ids and not row.text("id"):
             raise row.fault("id is empty; fill it in")
@@ -173,6 +191,8 @@ def read_bag(text: str, path: Path) -> list[TaskRecord]:
             labels=labels(row),
         )
         tasks.append(record)
+        releases.append(row.text("release") or None)
+    _put_on_one_clock(tasks, releases, path)
     return tasks
 
 

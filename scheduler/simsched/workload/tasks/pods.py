@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from simsched.common import units
-from simsched.common.csvfile import Row, Sheet
+from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet
 from simsched.common.errors import InputError
 from simsched.common.notes import counted, note
 from simsched.workload.tasks.model import Implementation, Requirements, TaskRecord
@@ -16,7 +16,7 @@ _COLUMNS = dict.fromkeys(
 
 def read_pods(text: str, path: Path, reference_speed: float | None) -> list[TaskRecord]:
     """Without a speed, the times are not read, and the pods have no work."""
-    sheet = Sheet(path, text, _COLUMNS, _REQUESTS)
+    sheet = Sheet(path, text, _COLUMNS, _REQUESTS, NOT_AVAILABLE)
     if reference_speed and not {"creation_time", "deletion_time"} <= sheet.positions.keys():
         raise InputError(
             f"{path}: a replay needs the columns creation_time and deletion_time; "

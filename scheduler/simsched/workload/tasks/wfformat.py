@@ -1,12 +1,13 @@
 """WfCommons's WfFormat, versions 1.0 to 1.6."""
 
 import math
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from simsched.common.errors import InputError, choices_hint
+from simsched.common.errors import InputError, choices_hint, listing
 from simsched.common.jsonfile import Amount, keys_beyond, typed
 from simsched.common.notes import note, note_unused
 from simsched.workload.tasks.file_flow import Step, linked_by_files
@@ -56,8 +57,13 @@ class _Workflow(Struct):
 class _OldFile(Struct, rename="camel"):
     link: str
     name: str
+    path: str | None = None  # its folder
     size: Amount | None = None
     size_in_bytes: Amount | None = None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.path.rstrip('/')}/{self.name.lstrip('/')}" if self.path else self.name
 
 
 class _OldTask(Struct, rename="camel"):
@@ -81,6 +87,8 @@ def read_wfformat(document: Any, path: Path, reference_speed: float) -> list[Tas
         tasks = typed(entries, list[_OldTask], f"{path}: as WfFormat 1.4 or older, in its tasks")
         workflow = _upgraded(tasks, path)
         unused = keys_beyond(_OldTask, entries, _REMARKS)
+        files = (file for entry in entries for file in entry.get("files", ()))
+        unused += [f"{key} of a file" for key in keys_beyond(_OldFile, files, ())]
     else:
         workflow = typed(document, _Workflow, f"{path}: as WfFormat 1.5, in workflow")
         unused = keys_beyond(_Task, document["specification"]["tasks"], _REMARKS)
@@ -110,8 +118,8 @@ def _upgraded(old_tasks: list[_OldTask], path: Path) -> _Workflow:
                     f'{path}: task {name!r}: file {file.name!r} needs "sizeInBytes", '
                     'and a "link" that is "input" or "output"'
                 )
-            links[file.link.lower()].append(file.name)
-            sizes.setdefault(file.name, size)
+            links[file.link.lower()].append(file.full_name)
+            sizes.setdefault(file.full_name, size)
         tasks.append(
             _Task(name, old.parents, old.children, links["input"], links["output"], old.name)
         )
@@ -120,7 +128,33 @@ def _upgraded(old_tasks: list[_OldTask], path: Path) -> _Workflow:
     return _Workflow(_Specification(tasks, files), _Execution(runs))
 
 
+def _refer_by_id(workflow: _Workflow, path: Path) -> None:
+    """A file that was converted from an older version may still refer to tasks by their names."""
+    tasks = workflow.specification.tasks
+    ids = {task.id for task in tasks}
+    ids_named: dict[str, list[str]] = defaultdict(list)
+    for task in tasks:
+        ids_named[str(task.name)].append(task.id)
+
+    def id_of(reference: str) -> str:
+        if reference in ids or reference not in ids_named:
+            return reference
+        if len(ids_named[reference]) > 1:
+            raise InputError(
+                f"{path}: several tasks have the name {reference!r}; "
+                f"refer to one by its id: {listing(ids_named[reference])}"
+            )
+        return ids_named[reference][0]
+
+    for task in tasks:
+        task.parents = list(map(id_of, task.parents))
+        task.children = list(map(id_of, task.children))
+    for run in workflow.execution.tasks:
+        run.id = id_of(run.id)
+
+
 def _records(workflow: _Workflow, path: Path, reference_speed: float) -> list[TaskRecord]:
+    _refer_by_id(workflow, path)
     runs = {run.id: run for run in workflow.execution.tasks}
     sizes = {file.id: file.size_in_bytes for file in workflow.specification.files}
     parents = {task.id: list(task.parents) for task in workflow.specification.tasks}
