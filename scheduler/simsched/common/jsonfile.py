@@ -52,8 +52,12 @@ def parse_json(text: str, path: Path) -> Any:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path), path)
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         remedy = 'write each key once, as key = value, with "text" in quotes'
         raise InputError(f"{path}: not TOML: {error}; {remedy}") from None

@@ -1,7 +1,7 @@
 """Reading XML that nobody vouches for."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TypeVar
 
@@ -82,3 +82,22 @@ def attribute(
         return convert(text)
     except InputError as error:
         raise fault(element, f"{name}: {error}") from None
+
+
+def setting(parent: Element, tags: Collection[str]) -> Element | None:
+    """The child with one of these tags, as in <weight>2</weight>, unless it is empty."""
+    found = [child for child in parent if child.tag in tags and (child.text or "").strip()]
+    if len(found) > 1:
+        raise fault(found[1], "it is given twice; keep one")
+    return found[0] if found else None
+
+
+def text_of(element: Element, convert: Callable[[str], T]) -> T:
+    try:
+        return convert((element.text or "").strip())
+    except InputError as error:
+        raise fault(element, str(error)) from None
+
+
+def value_or(element: Element | None, convert: Callable[[str], T], default: T) -> T:
+    return default if element is None else text_of(element, convert)

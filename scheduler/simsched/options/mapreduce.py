@@ -73,7 +73,7 @@ class MapReduceOptions(NoiseOptions):
         None,
         file,
         "FILE",
-        "A TOML file of the pools' weights and shares.",
+        "The pools' weights and shares: TOML, or an allocation file of Hadoop or Spark.",
         needs=[Need.POOL_SHARES, Need.POOLED_JOBS],
     )
     delay: Joined | None = option(

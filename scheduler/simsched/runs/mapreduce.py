@@ -33,8 +33,8 @@ from simsched.simulation.mapreduce.plan import MapReducePlan
 from simsched.simulation.mapreduce.state import MapReduceState
 from simsched.workload.in_memory import as_file
 from simsched.workload.mapreduce.load import load_jobs
+from simsched.workload.mapreduce.load_pools import put_in_pools
 from simsched.workload.mapreduce.model import COSTS, USUAL_SLOTS, Workload
-from simsched.workload.mapreduce.pools import Pool, pools_of
 
 _SLOT_OPTIONS = ("map_slots", "reduce_slots")
 
@@ -102,7 +102,7 @@ def plan_mapreduce(
             f"{job}: the reduces have no slot to run in; set reduce_slots to 1 or more"
         )
     _refuse_endless_tasks(workload, job, max(host.peak_speed for host in workers))
-    pools = pools_of({each.pool for each in workload.jobs} - {""}, options.pools)
+    pools = put_in_pools(workload, options, sum(slots.get("map") or slots[SHARED]), site.ignored)
     plan = MapReducePlan(
         platform=site,
         options=options,
@@ -112,7 +112,7 @@ def plan_mapreduce(
         workload=workload,
         slots=slots,
         racks=racks_of(workers),
-        pools={name: Pool(name) for name in pools} if options.scheduler == "fifo" else pools,
+        pools=pools,
     )
     return plan, file
 

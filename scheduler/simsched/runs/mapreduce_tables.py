@@ -19,6 +19,7 @@ _POOL_COLUMNS = {
     "pool": "text",
     **dict.fromkeys(["weight", "min_share", "max_share"], "number"),
     "order": "text",
+    "max_jobs": "number",
 }
 
 
@@ -77,6 +78,7 @@ def _pools_table(plan: MapReducePlan) -> Table:
             p.min_share,
             math.nan if p.max_share == math.inf else p.max_share,
             p.order,
+            math.nan if p.max_jobs == math.inf else p.max_jobs,
         )
         for p in plan.pools.values()
     ]

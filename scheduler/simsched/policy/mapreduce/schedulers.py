@@ -13,7 +13,9 @@ def fair(jobs: Sequence[MapReduceJob], offer: SlotOffer) -> Iterator[MapReduceJo
     """The pool that is furthest under its share goes first. Ties keep the order of arrival."""
     pools: dict[object, list[MapReduceJob]] = {}
     for job in jobs:
-        pools.setdefault(job.pool, []).append(job)
+        members = pools.setdefault(job.pool, [])
+        if len(members) < job.pool.max_jobs:
+            members.append(job)
     for members in sorted(pools.values(), key=claim):
         pool = members[0].pool
         if sum(job.running for job in members) < pool.max_share:

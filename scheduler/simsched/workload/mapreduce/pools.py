@@ -1,21 +1,21 @@
-"""`--pools`: the pools among which the fair scheduler shares the slots."""
+"""The pools among which the fair scheduler shares the slots, and our own file of them."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from simsched.common import units
-from simsched.common.errors import InputError, choices_hint, listing, located
-from simsched.common.jsonfile import read_toml
-from simsched.common.notes import note
+from simsched.common.errors import InputError, choices_hint, located
+from simsched.common.jsonfile import parse_toml
 from simsched.options.declare import OneOf
 
 _KEYS: dict[str, Callable[[Any], Any]] = {
     "weight": units.number.positive,
     "min_share": units.whole,
     "max_share": units.count,
+    "max_jobs": units.count,
     "order": OneOf(("fair", "fifo")),
 }
 
@@ -29,20 +29,33 @@ class Pool:
     min_share: int = 0
     max_share: float = math.inf
     order: str = "fair"
+    max_jobs: float = math.inf  # that run at once
 
 
-def pools_of(names: set[str], path: Path | None) -> dict[str, Pool]:
-    """The pools that jobs name. One that the file lacks has the defaults."""
-    stated = _read(path) if path else {}
-    if path and (unknown := sorted(names - stated.keys())):
-        note(f"pools that jobs name and it lacks have the defaults: {listing(unknown, 20)}.", path)
-    if idle := sorted(stated.keys() - names):
-        note(f"pools that no job names: {listing(idle, 20)}.", path)
-    return {name: stated.get(name) or Pool(name) for name in sorted(names)}
+class Unusable(NamedTuple):
+    """A setting that would change the schedule, and that is not modelled."""
+
+    place: str
+    reason: str  # with the remedy
 
 
-def _read(path: Path) -> dict[str, Pool]:
-    content = read_toml(path)
+class Assignment(NamedTuple):
+    """What a file of pools means for the jobs of one run."""
+
+    pool_named: dict[str, Pool]  # by the name that jobs give, which may be empty
+    undeclared: set[str]  # pools that jobs are in, and the file lacks
+    idle: set[str]  # pools that the file has, and no job is in
+    unusable: list[Unusable]
+
+
+def read_toml_pools(path: Path, text: str, names: set[str]) -> Assignment:
+    stated = _read(path, text)
+    pools = {name: stated.get(name) or Pool(name) for name in names}
+    return Assignment(pools, names - stated.keys(), stated.keys() - names, [])
+
+
+def _read(path: Path, text: str) -> dict[str, Pool]:
+    content = parse_toml(text, path)
     tables = content.get("pools")
     is_well_formed = isinstance(tables, dict) and all(isinstance(t, dict) for t in tables.values())
     if content.keys() != {"pools"} or not is_well_formed:
