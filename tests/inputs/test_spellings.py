@@ -37,6 +37,18 @@ def test_a_job_can_be_named_na(files):
     assert (result.jobs["job_id"].tolist(), finishes(result)) == (["NA", "b"], [10, 20])
 
 
+def test_a_dash_is_quoted_when_it_is_refused(files):
+    with pytest.raises(simsched.InputError, match="walltime: cannot read '-'"):
+        batch(files, "submit,run_time,cpus,walltime\n0,10,1,-\n")
+
+
+def test_names_that_look_alike_get_a_note(files):
+    result = batch(files, "submit,run_time,cpus,user\n0,1,1,ann\n0,1,1,Ann\n0,1,1,bob\n")
+    assert "count as different ones: 'Ann' and 'ann'." in notes(result)
+    jobs = [{"submit": 0, "maps": 1, "map_flops": 1, "pool": pool} for pool in ("etl", "etl.")]
+    assert "'etl' and 'etl.'" in notes(simsched.run_mapreduce(files.cluster(1), jobs))
+
+
 def test_a_job_file_may_have_a_space_before_a_unit(files):
     spaced = "input_chunks 2 reduces 0\nmap_flops 10 Gf, 20 Gf\nchunk_size 64 MB\n"
     result = files.mapreduce(2, spaced, heartbeat=0, speculation="none")

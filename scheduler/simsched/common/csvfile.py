@@ -3,21 +3,23 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from simsched.common import units
-from simsched.common.errors import InputError
-from simsched.common.notes import note_labels, note_unused
+from simsched.common.errors import InputError, listing
+from simsched.common.notes import note, note_labels, note_unused
 from simsched.common.times import Calendar
 
 T = TypeVar("T")
 
 # What R, pandas, spreadsheets and databases write for an empty cell.
-NOT_AVAILABLE = frozenset(["NA", "N/A", "#N/A", "<NA>", "NaN", "NULL"])
+NOT_AVAILABLE = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL"])
 
 _OWN_NAMES = ("id", "name")  # a row cannot lack these, so there NA is a name
 _MOST_TITLE_LINES = 30
@@ -223,6 +225,15 @@ def count_lines(data: bytes) -> int:
     """All but the comments and a header. It is fast, so that a huge file is refused at once."""
     has_header, is_unended = not data[:1].isdigit(), not data.endswith(b"\n")
     return data.count(b"\n") + is_unended - has_header - data.count(b"\n;") - data.count(b"\n#")
+
+
+def note_lookalikes(path: Path, what: str, names: Iterable[str]) -> None:
+    """Names count as they are typed, so a slip makes one user or pool into two."""
+    spellings = defaultdict(list)
+    for name in sorted(set(names)):
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
+    if alike := [" and ".join(map(repr, same)) for same in spellings.values() if len(same) > 1]:
+        note(f"these {what} look alike, but count as different ones: {listing(alike)}.", path)
 
 
 def key(heading: str) -> str:

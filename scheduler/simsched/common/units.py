@@ -102,9 +102,11 @@ def whole_bytes(value: object) -> float:
 
 
 def signed(convert: Callable[[str], float]) -> Callable[[str], float]:
-    return lambda text: (
-        -convert(text[1:]) if text.startswith(("-", "\N{MINUS SIGN}")) else convert(text)
-    )
+    def read(text: str) -> float:
+        is_negative = text.startswith(("-", "\N{MINUS SIGN}")) and len(text) > 1
+        return -convert(text[1:]) if is_negative else convert(text)
+
+    return read
 
 
 def count(value: object) -> int:

@@ -3,11 +3,12 @@
 import math
 import re
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 from simsched.common import units
 from simsched.common.bounds import clock_origin
-from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet
+from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet, note_lookalikes
 from simsched.common.errors import InputError, choices_hint
 from simsched.common.notes import note
 from simsched.common.times import could_be_serial_dates, duration
@@ -99,6 +100,8 @@ def read_job_table(path: Path, text: str) -> Trace:
     submits = [job.submit for job in trace.jobs]
     eligible = [job.eligible for job in trace.jobs if job.eligible > 0]
     refuse_mixed_clocks(submits + eligible, path)
+    for name in ("user", "group", "queue", "account"):
+        note_lookalikes(path, f"names under {name}", map(attrgetter(name), trace.jobs))
     refuse_durations_in_days(trace)
     if not is_a_result:
         refuse_memory_without_a_unit(sheet)

@@ -7,7 +7,7 @@ from typing import Any
 
 from simsched.common import units
 from simsched.common.bounds import MAX_SECONDS
-from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet
+from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet, note_lookalikes
 from simsched.common.errors import InputError
 from simsched.common.notes import counted, note
 from simsched.options.declare import several
@@ -51,6 +51,7 @@ def read_job_list(path: Path, text: str, overrides: dict[str, Any]) -> list[JobR
         for cost in lacking.keys() - values.keys():
             lacking[cost] += job.reduces > 0
     refuse_mixed_clocks([job.submit for job in jobs], path)
+    note_lookalikes(path, "pools", (job.pool for job in jobs))
     for cost, count in lacking.items():
         if count:
             note(
