@@ -26,6 +26,7 @@ _MOST_TITLE_LINES = 30
 _DECIMAL = re.compile(r"[-+]?\d+([.,])\d+(?:[eE][-+]?\d+)?\s*[A-Za-z]*")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}\s*[A-Za-z]*")
 _GROUPED = re.compile(r"\d{1,3}(([.,]\d{3}){2,}|([\s']\d{3})+([.,]\d+)?|[.,]\d{3}[.,]\d+)")
+_WHOLE_AS_A_FLOAT = re.compile(r"(\d+)[.,]0+")
 _TOTALS = ("total", "totals", "subtotal", "grandtotal")
 
 
@@ -192,7 +193,9 @@ class Row:
 
     def label(self, name: str) -> str:
         """A name. A tool that took the column for floats writes 3 as 3.0."""
-        return re.sub(r"^(\d+)[.,]0+$", r"\1", self.text(name).removeprefix("'"))
+        cell = self.text(name).removeprefix("'")
+        whole = _WHOLE_AS_A_FLOAT.fullmatch(cell)
+        return whole[1] if whole else cell
 
     def names(self, name: str, known: set[str]) -> list[str]:
         """They are separated by commas, semicolons or spaces, but a known one may have spaces."""

@@ -62,7 +62,7 @@ def load_scheduler(inputs: BatchInputs) -> Scheduler:
         if order is None:
             return new_queue(None)
         fixed_keys = bool(getattr(owner_of(order), "fixed_keys", False))
-        columns = JobColumns(label_types(job.labels for job in jobs if job.labels))
+        columns = JobColumns(label_types(job.labels for job in jobs))
         queue = new_queue(lambda jobs: order(jobs, view), fixed_keys=fixed_keys, columns=columns)
         loaded_orders[queue] = order
         return queue

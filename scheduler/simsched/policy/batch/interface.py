@@ -82,7 +82,7 @@ def job_of(record: JobRecord, index: int) -> Job:
         record.min_nodes,
         record.is_exclusive,
         record.nodes_for_priority or record.nodes,
-        labels=record.labels,
+        record.labels,
     )
 
 

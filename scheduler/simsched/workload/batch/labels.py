@@ -1,6 +1,6 @@
 """A job's labels: the fields that its workload gives it, and only users' rules can use."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, Mapping
 from typing import Any
 
 
@@ -17,6 +17,9 @@ class Labels(Mapping[str, Any]):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._values.items()
 
     def __len__(self) -> int:
         return len(self._values)
