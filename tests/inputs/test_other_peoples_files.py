@@ -85,7 +85,6 @@ NOT_RUNNABLE = {
     "v3_deployment": "no host",
     "v3_g5k_deployment": "no host",
     "v41_as_deployment": "no host",
-    "graphene": "removed the host model 'compound'",
     "v4_as_cluster_config": "must start with '<'",
 }
 # These lack some routes, or their first host, which is the master's, fails.

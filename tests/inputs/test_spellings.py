@@ -87,12 +87,21 @@ def test_a_wide_table_is_read_by_its_headings(files, name, separator):
     "headings",
     [
         ",".join(f"V{n}" for n in range(1, 19)),
+        ",".join(map(str, range(18))),
         "Job Number,Submit Time,Wait Time,Run Time,Number of Allocated Processors,CPU Time,"
         "Used Memory,Requested Number of Processors,Requested Time,a,b,c,d,e,f,g,h,i",
     ],
 )
 def test_swf_is_read_under_its_own_headings(files, headings):
     assert finishes(batch(files, f"{headings}\n{SWF_ROW}")) == [105]
+
+
+@pytest.mark.parametrize(
+    ("run_time", "words"), [('"1,200"', "'1,200' has a comma"), ("NaN", "line 1: field 4")]
+)
+def test_a_faulty_number_in_swf_with_commas_is_named(files, run_time, words):
+    with pytest.raises(simsched.InputError, match=words):
+        batch(files, SWF_ROW.replace("100", run_time) + SWF_ROW)
 
 
 def test_a_table_of_six_numbers_is_no_swim_trace(files):

@@ -117,6 +117,7 @@ _IN_SWFS_HEADINGS = {
     8: "proc|cpu|core|node|size",
     9: "(req|user).*time|time.*req|wall|limit|est",
 }
+_HEADINGS = re.compile(r"[\W_]*[^\W\d_]")  # the line begins with a word, and not a number
 _PLACEHOLDER = re.compile(r"[a-z]?|[a-z]*\d+")  # as in C, V3 or column3
 _SACCT_ROW = re.compile(r"(^|\|)[-\d]+T[:\d]+\|")
 _SLURM_STEP = re.compile(r"\d\.(batch|extern)\b")
@@ -186,7 +187,7 @@ class WorkloadFile:
         # Only the name tells a table of 18 numbers from SWF under a row of headings.
         is_named_a_table = table and extension(self.path) in (".csv", ".tsv")
         if not is_named_a_table and (first_row := next(filter(_is_swf_row, rows), None)):
-            above = [line for line in lines[: lines.index(first_row)] if line.strip(' \t,;"')]
+            above = [line for line in lines[: lines.index(first_row)] if _HEADINGS.match(line)]
             if not above or not _has_other_headings(above[-1], first_row):
                 return Format.SWF
             return table or Format.JOB_TABLE

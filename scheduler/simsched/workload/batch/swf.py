@@ -17,6 +17,8 @@ _PARTIAL = frozenset(f"{status}{end}" for status in (2, 3, 4) for end in ("", ".
 _NONE = frozenset(["-1", "-1.0", "0", "0.0"])
 # The first row of numbers, and what separates them if blank space does not.
 _FIRST_ROW = re.compile(r"(?m)^ *[\d.]+ *([;,]?) *-?\d")
+# pandas numbers the columns of a table that has no headings.
+_NUMBERED_HEADINGS = re.compile(r"\A" + "[ \t,;]".join(map(str, range(_FIELDS))) + r"(?=\n)")
 
 
 def read_swf(path: Path, text: str) -> Trace:
@@ -84,7 +86,12 @@ def read_swf(path: Path, text: str) -> Trace:
 
 def _rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
     """The fields of each line, also as a spreadsheet or pandas saves them."""
-    text = text.replace('"', "")
+    if split := re.search(r',"(\d+(,\d+)+(\.\d+)?)"', text):
+        raise InputError(
+            f"{path}: {split[1]!r} has a comma, which also separates the fields; "
+            "save the numbers with decimal points and no thousands separators"
+        )
+    text = _NUMBERED_HEADINGS.sub("", text.replace('"', ""), count=1)
     first = _FIRST_ROW.search(text)
     separator = first[1] or None if first else None
     if separator == ";":
