@@ -119,3 +119,28 @@ def test_a_job_can_be_copied_but_its_labels_cannot_be_changed():
     assert copy.deepcopy(job).labels == pickle.loads(pickle.dumps(job)).labels == {"a": 1}
     with pytest.raises(TypeError):
         job.labels["a"] = 2
+
+
+def labels_of(files, workload):
+    def predict(job):
+        simsched.log(label=repr(job.labels["x"]))
+        return job.estimate
+
+    result = simsched.run_batch(files.cluster(1), workload, predictor=predict)
+    return result.log["label"].tolist(), result
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['submit,run_time,cpus,x\n0,"1,200",1,"0,1"\n', "submit;run_time;cpus;x\n0;1.200;1;2.5\n"],
+)
+def test_a_label_does_not_decide_how_a_run_time_is_read(files, text):
+    with pytest.raises(simsched.InputError, match="decimals or thousands"):
+        simsched.run_batch(files.cluster(1), files.write("w.csv", text))
+
+
+def test_a_list_in_a_label_is_no_number_and_infinity_is_one(files):
+    job = {"submit": 0, "run_time": 1.125, "cpus": 1}
+    labels, result = labels_of(files, [job | {"x": [0, 1]}])
+    assert (labels, result.metrics["makespan"]) == (["'0,1'"], 1.125)
+    assert labels_of(files, [job | {"x": 30}, job | {"x": float("inf")}])[0] == ["30.0", "inf"]

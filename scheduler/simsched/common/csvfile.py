@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -91,11 +92,17 @@ class Sheet:
         return {at: self._numbers_or_text(cells[at] - {"", *self.blanks}) for at in positions}
 
     def _numbers_or_text(self, cells: set[str]) -> Mapping[str, float | str]:
-        number = units.signed(units.number)
         try:
-            return {cell: number(self.plain_number(cell)) for cell in cells}
+            return {cell: self._number_in_a_label(cell) for cell in cells}
         except InputError:
             return {cell: cell for cell in cells}
+
+    def _number_in_a_label(self, cell: str) -> float:
+        if cell.lower().lstrip("+-") in ("inf", "infinity"):
+            return -math.inf if cell.startswith("-") else math.inf
+        if "," in cell and "," not in self._decimal_marks:
+            raise InputError(f"{cell!r} is a list")
+        return units.signed(units.number)(self.plain_number(cell))
 
     def __iter__(self) -> Iterator["Row"]:
         width = len(self._header)
@@ -126,13 +133,16 @@ class Sheet:
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        """Those of the numbers that leave no doubt, or else the usual one for the delimiter."""
-        of_names = {self.positions.get(name) for name in (*_OWN_NAMES, "after")}
+        """Those of the numbers that leave no doubt, or else the usual one for the delimiter.
+
+        An unknown column proves nothing: its 0,1 may be a list, and its 2.5 a version.
+        """
+        telling = {at for name, at in self.positions.items() if name not in (*_OWN_NAMES, "after")}
         shown = {
             decimal[1]
             for _, cells in self._records()
             for position, cell in enumerate(cells)
-            if position not in of_names
+            if position in telling
             and (decimal := _DECIMAL.fullmatch(cell))
             and not _MAYBE_THOUSANDS.fullmatch(cell)
         }

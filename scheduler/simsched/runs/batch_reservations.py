@@ -25,6 +25,7 @@ from simsched.simulation.batch.plan import BatchPlan, Schedule
 from simsched.workload.batch.jobs import JobRecord, Trace
 from simsched.workload.reservations import read_requests_beside
 
+_A_YEAR = 365 * 86400
 _STAGE_COLUMNS = {
     **{"id": "text", "stage": "integer", "containers": "integer", "memory": "number"},
     **{"start": "number", "end": "number", "allocated_resources": "text"},
@@ -99,10 +100,9 @@ def admit_reservations(
         first = f"{refused[0].request.id}: {refused[0].reason}"
         note(f"Reservations refused: {len(refused)}. The first is {first}.")
     if booked := containers.booked:
-        if (
-            booked[0].booking.start > trace.jobs[-1].submit + 365 * 86400
-            or booked[-1].booking.end < trace.origin
-        ):
+        after = booked[0].booking.start - trace.jobs[-1].submit
+        before = trace.jobs[0].submit - booked[-1].booking.end
+        if max(before, after) > _A_YEAR:
             note("The reservations lie far from the jobs. Are they on the trace's clock?")
         trace.origin = min(trace.origin, booked[0].booking.start)
     return Reserved(verdicts, booked)
