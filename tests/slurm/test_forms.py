@@ -153,6 +153,11 @@ def test_memory_is_found_where_the_log_has_no_tres(files, setting, column, cell)
     assert starts(result) == [0, 0, 3600]
 
 
+def test_the_default_memory_keeps_out_no_job_that_ran(files):
+    result = replay(files, conf(files, "DefMemPerCPU=5000"), "NCPUS|NNodes", "8|1")
+    assert starts(result) == [0] and "slurm.conf's default" in notes(result)
+
+
 def test_a_partition_that_the_platform_lacks_is_refused_unless_ignored(files):
     log = files.write("w.csv", "submit,run_time,cpus,queue\n0,9,1,p\n0,9,1,gone\n")
     assert_refused(cli("batch", conf(files), log), "gone", "--ignore partitions")

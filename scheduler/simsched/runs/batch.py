@@ -22,10 +22,7 @@ from simsched.runs.batch_inputs import BatchInputs, read_inputs
 from simsched.runs.batch_needs import batch_needs, note_inert_slurm_settings
 from simsched.runs.batch_notes import note_on_the_energy, note_on_the_schedule
 from simsched.runs.batch_rules import load_scheduler
-from simsched.runs.batch_slurm import (
-    note_on_the_priorities,
-    with_default_order,
-)
+from simsched.runs.batch_slurm import note_on_the_priorities, with_default_order
 from simsched.runs.batch_tables import (
     dependencies_table,
     jobs_table,

@@ -42,9 +42,8 @@ def allocate_as_slurm(
         if not job.is_running and (is_exclusive or job.is_exclusive):
             _give_whole_nodes(job, nodes.sizes)
         elif not job.is_running:
-            job.size = nodes.grain * max(
-                job.nodes, job.min_nodes, math.ceil(job.size / nodes.grain)
-            )
+            grains = max(job.nodes, job.min_nodes, math.ceil(job.size / nodes.grain))
+            job.size = grains * nodes.grain
             could_share += job.size % nodes.sizes[0] > 0
         rounded += job.size > asked
         if not settings.counts_memory:
@@ -106,3 +105,6 @@ def _settle_its_memory(
         own = nodes.partition
         defaults = own if own.memory_per_cpu or own.memory_per_node else settings
         job.memory = defaults.memory_per_cpu * job.size or defaults.memory_per_node * count
+        if job.memory and trace.shows_that_jobs_ran:
+            note("Where the log shows no memory, a job has slurm.conf's default, or what fits.")
+            job.memory = min(job.memory, count * nodes.memories[-1])
