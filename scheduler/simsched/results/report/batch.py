@@ -35,7 +35,7 @@ _OUTCOMES = {
     "COMPLETED_SUCCESSFULLY": "completed",
     "COMPLETED_FAILED": "failed",
     "COMPLETED_WALLTIME_REACHED": "killed at its limit",
-    "COMPLETED_KILLED": "killed by a failure, or as in the log",
+    "COMPLETED_KILLED": "killed",
     "REJECTED": "rejected",
 }
 
