@@ -174,7 +174,9 @@ def items_of(answer: object) -> Iterable[Any]:
 
 
 def is_users(rule: object) -> bool:
-    return not isinstance(rule, str) or Spec.parse(rule).file is not None
+    if isinstance(rule, str):
+        return Spec.parse(rule).file is not None
+    return rule is not None
 
 
 def describe(rule: object) -> str:

@@ -5,6 +5,7 @@ import numpy as np
 from simsched.common.columns import Column
 from simsched.results.result import Result
 from simsched.results.tables import Table, row_count, text
+from simsched.workload.mapreduce.model import USUAL_SLOTS
 
 
 def is_one_job_file(result: Result) -> bool:
@@ -34,6 +35,6 @@ def slots_of(result: Result) -> dict[tuple[str, ...], Column]:
     counts = {(phase,): stated[f"{phase}_slots"] for phase in ("map", "reduce")}
     # Where no count is recorded, the workers differ in their cores.
     return {
-        phases: np.maximum(cores, 2) if count is None else np.full(len(cores), count)
+        phases: np.maximum(cores, USUAL_SLOTS) if count is None else np.full(len(cores), count)
         for phases, count in counts.items()
     }

@@ -89,7 +89,7 @@ def _of_the_policy(inputs: BatchInputs, options: BatchOptions, schedule: Schedul
             backfills
             or options.order not in _ORDERS_WITHOUT_ESTIMATES
             or options.ties == "sequential"
-            or _is_users(options.score)
+            or is_users(options.score)
             or is_users(options.predictor)
             or bool(inputs.plan.stages)
         ),
@@ -179,8 +179,4 @@ def _is_multifactor(options: BatchOptions) -> bool:
 
 def _may_read_settings(options: BatchOptions) -> bool:
     """A user's policy or order sees Slurm's settings and the shares in its view."""
-    return any(map(_is_users, (options.policy, options.order, options.backfill_order)))
-
-
-def _is_users(rule: object) -> bool:
-    return rule is not None and is_users(rule)
+    return any(map(is_users, (options.policy, options.order, options.backfill_order)))

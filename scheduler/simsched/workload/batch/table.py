@@ -117,6 +117,8 @@ def read_job_table(path: Path, text: str) -> Trace:
 
 def refuse_memory_without_a_unit(sheet: Sheet, column: str = "memory") -> None:
     """A bare number is bytes. If every one is that small, they are megabytes or the like."""
+    if column not in sheet.positions:
+        return
     bare = [row for row in sheet if row.text(column)[-1:].isdigit()]
     sizes = [row.value(column, units.signed(units.memory)) for row in bare]
     if 0 < max(sizes, default=0) < _LEAST_BARE_BYTES:
