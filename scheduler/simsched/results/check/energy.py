@@ -67,14 +67,15 @@ def _has_work_outside_the_makespan(result: Result) -> bool:
 
 def _account_faults(result: Result) -> Iterator[str]:
     metrics, power = result.metrics, result.power
-    billed = (table.get("consumed_energy", ()) for table in result.tables.values())
+    billed = sum(np.nansum(table.get("consumed_energy", ())) for table in result.tables.values())
+    if _has_work_outside_the_makespan(result):
+        billed = min(billed, metrics["energy_work"])  # more is right, but less never is
     sums = [
         ("the four accounts", "energy", sum(metrics[name] for name in ACCOUNTS)),
         ("the hosts in hosts.csv", "energy", np.nansum(result.hosts["energy"])),
         ("the steps of power.csv", "energy", power["watts"][:-1] @ np.diff(power["time"])),
+        ("the rows' consumed_energy", "energy_work", billed),
     ]
-    if not _has_work_outside_the_makespan(result):
-        sums.append(("the rows' consumed_energy", "energy_work", sum(map(np.nansum, billed))))
     # power.csv leaves out steps that are shorter than an instant.
     slack = TOLERANCE * (1 + metrics["peak_power"]) * len(power["time"])
     for parts, whole, joules in sums:
