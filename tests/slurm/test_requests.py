@@ -49,6 +49,24 @@ def test_a_job_waits_for_its_time_its_parents_and_their_think_time(files, policy
     assert "taken as done: 1 parent that the run lacks: z" in notes(result)
 
 
+@pytest.mark.parametrize("option", ["--nodelist=n1", "--exclude=n1", "--exclusive=user"])
+def test_a_choice_of_hosts_is_refused_unless_it_is_ignored(files, option):
+    platform, rows = files.cluster(2), [row("1"), row("2", option)]
+    with pytest.raises(simsched.InputError, match=f"job 2 .* {option[:9]}.*submit-options"):
+        replay(files, platform, *rows)
+    result = replay(files, platform, *rows, ignore=["submit-options"])
+    assert waits(result) == [0, 0]
+    assert "submit-options leaves out, for 1 job" in notes(result)
+
+
+def test_a_begin_time_needs_the_column_eligible(files):
+    line = "sbatch --begin=now+20 a.sh"
+    text = f"JobID|Submit|Elapsed|NCPUS|SubmitLine\n1|2024-01-01T00:00:00|00:00:10|1|{line}"
+    with pytest.raises(simsched.InputError, match=r"job 1 .* without the column Eligible"):
+        simsched.run_batch(files.cluster(1), files.write("short.txt", text))
+    assert waits(replay(files, files.cluster(1), row("1", "--begin=now+20", 20))) == [20]
+
+
 def test_a_cycle_is_named_and_a_rejected_parent_rejects_its_descendants(files):
     with pytest.raises(simsched.InputError, match="in a cycle, a -> b -> a"):
         simsched.run_batch(files.cluster(1), [job("a", after="b"), job("b", after="a")])

@@ -37,11 +37,14 @@ class PlatformOptions(Options):
 class IgnoreOptions(Options):
     ignore: tuple[str, ...] = option(
         (),
-        SomeOf(("gpus", "wattage", "partitions", "oversubscribe", "pool-settings")),
+        SomeOf(
+            ("gpus", "wattage", "partitions", "oversubscribe", "submit-options", "pool-settings")
+        ),
         "NAME",
         "Leave out on purpose what would be refused: jobs' gpus, if no worker has one; wattage, if "
-        "only some have one; partitions that the platform lacks; Slurm's oversubscribe; or "
-        "pool-settings that are not modelled. It can be repeated.",
+        "only some have one; partitions that the platform lacks; Slurm's oversubscribe; "
+        "submit-options such as --nodelist; or pool-settings that are not modelled. "
+        "It can be repeated.",
         needs=[Need.SOMETHING_REFUSED],
     )
 

@@ -3,7 +3,7 @@
 import re
 
 from simsched.common.errors import InputError, listing
-from simsched.common.notes import note
+from simsched.common.notes import counted, note
 from simsched.options.batch import BatchOptions
 from simsched.platform.model import Platform
 from simsched.platform.slurm.not_modelled import lesser_settings, oversubscribed
@@ -43,6 +43,7 @@ def note_on_the_priorities(
 
 def check_what_is_not_modelled(site: Platform, trace: Trace, ignore: tuple[str, ...]) -> None:
     """Refuse what would plainly change this run, and list the lesser settings in a note."""
+    _check_submit_options(site, trace, ignore)
     if not (config := site.slurm):
         return
     named = {job.queue for job in trace.jobs}
@@ -58,6 +59,21 @@ def check_what_is_not_modelled(site: Platform, trace: Trace, ignore: tuple[str, 
         site.ignored.add("oversubscribe")
     if lesser := lesser_settings(config, in_use, jobs_have_run=trace.is_slurms):
         note(f"settings that are not modelled: {listing(lesser, 200)}.", site.path)
+
+
+def _check_submit_options(site: Platform, trace: Trace, ignore: tuple[str, ...]) -> None:
+    jobs = [job for job in trace.jobs if job.lost_option]
+    if not jobs:
+        return
+    if "submit-options" not in ignore:
+        raise InputError(
+            f"{trace.name}: job {jobs[0].id} cannot be replayed with its {jobs[0].lost_option}; "
+            "let such jobs run without that option, with --ignore submit-options"
+        )
+    lost = listing(sorted({job.lost_option for job in jobs}), 200)
+    left_out = f"--ignore submit-options leaves out, for {counted(len(jobs), 'job')}: {lost}."
+    note(left_out, trace.name)
+    site.ignored.add("submit-options")
 
 
 def note_untracked_gpus(site: Platform, trace: Trace) -> None:

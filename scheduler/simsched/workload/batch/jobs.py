@@ -63,6 +63,7 @@ class JobRecord(msgspec.Struct, gc=False):
     is_exclusive: bool = False  # no other job may be on its hosts
     takes_default_memory: bool = True  # if it states none
     wants_all_memory: bool = False  # of each of its nodes
+    lost_option: str = ""  # one in its SubmitLine that would change when it starts
     first_submit: float = math.nan  # the same for all the runs of a requeued job
     recorded_wait: float = math.nan
     stand_in: float = math.inf  # the length to plan with, if it has no limit

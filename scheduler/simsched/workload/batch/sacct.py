@@ -20,7 +20,12 @@ from simsched.common.slurm_text import (
 from simsched.common.times import Calendar, could_be_serial_dates, duration
 from simsched.workload.batch.jobs import JobRecord, Trace, ending_of
 from simsched.workload.batch.sacct_rows import Header, Record, records, unclear
-from simsched.workload.batch.submit_line import SubmitLine, parents_in, read_submit_line
+from simsched.workload.batch.submit_line import (
+    LESSER_REQUESTS,
+    SubmitLine,
+    parents_in,
+    read_submit_line,
+)
 from simsched.workload.batch.table import refuse_durations_in_days, refuse_mixed_clocks
 
 _NOTHING = ("", "unknown", "none", "partition_limit", "invalid", "(null)")
@@ -130,7 +135,7 @@ class _Row:
             job.wants_all_memory = "0n" in (cells.get("reqmem"), f"{asked.memory_per_node}n")
         job.takes_default_memory = not self.given
         if asked.is_put_off and "eligible" not in self._columns:
-            note("Without the column Eligible, a job's --begin or --hold does not hold it back.")
+            job.lost_option = "--begin or --hold without the column Eligible"
         job.gpus = self._gpus(asked)
         _add_its_nodes(job, asked)
         _add_what_held_it(job, asked)
@@ -238,7 +243,10 @@ def _add_its_nodes(job: JobRecord, asked: SubmitLine) -> None:
 def _add_what_held_it(job: JobRecord, asked: SubmitLine) -> None:
     job.throttle = asked.throttle if job.array else 0
     for request in asked.not_modelled:
-        note(f"Some jobs have {request} in their SubmitLine, which is not modelled.")
+        if request in LESSER_REQUESTS:
+            note(f"Some jobs have {request} in their SubmitLine, which is not modelled.")
+        else:
+            job.lost_option = request
     if not asked.dependency:
         return
     if parents := parents_in(asked.dependency, job.id.partition("_")[2]):

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from simsched.common.slurm_text import gpus_in_gres
 
+_SEVERAL_PARTITIONS = "a choice of partitions"
+LESSER_REQUESTS = ("--nice", _SEVERAL_PARTITIONS)  # a replay goes on without these
 _LONG_NAMES = {
     "a": "array",
     "b": "begin",
@@ -93,7 +95,7 @@ def _not_modelled(options: dict[str, str]) -> Iterator[str]:
     if options.get("exclusive"):
         yield f"--exclusive={options['exclusive']}"
     if "," in options.get("partition", ""):
-        yield "a choice of partitions"
+        yield _SEVERAL_PARTITIONS
 
 
 def _options(line: str) -> dict[str, str]:
