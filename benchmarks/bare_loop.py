@@ -9,7 +9,7 @@ import random
 import sys
 import time
 
-from simsched.simulation.launch import ensure_simgrid
+from simsched.engine.launch import ensure_simgrid
 
 
 def time_round_trips(jobs: int, workers: int = 32) -> None:

@@ -21,7 +21,7 @@ from measure import (
     slowest_zoom,
     yardstick,
 )
-from simsched.policy.tasks.rules import PLANNERS
+from simsched.core.tasks.rules import PLANNERS
 
 CURIE = "CEA-curie-sc15-derived"
 KTH = "data/traces/KTH-SP2-1996-2.swf.gz"

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from simsched.core.tasks.rules import load_task_rules
+from simsched.core.tasks.scenario import TasksOutcome
+from simsched.core.tasks.setup import make_policy
+from simsched.engine.launch import ensure_simgrid, launch
 from simsched.options.tasks import TasksOptions
-from simsched.policy.tasks.rules import load_task_rules
-from simsched.runs.tasks import plan_tasks
-from simsched.simulation.launch import ensure_simgrid, launch
-from simsched.simulation.tasks.plan import TasksOutcome
-from simsched.simulation.tasks.setup import make_policy
+from simsched.runs.tasks.run import plan_tasks
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -68,7 +68,7 @@ def planning_seconds(platform: Path, workload: str, planner: str) -> float:
     plan, _ = plan_tasks(platform, workload, TasksOptions.of({"planner": planner}))
 
     def timed(world: Any, rules: Any) -> float:
-        from simsched.simulation.workers import Workers  # only the child has SimGrid
+        from simsched.engine.local import Workers
 
         start = time.perf_counter()
         make_policy(plan, rules, Workers(world), TasksOutcome())

@@ -5,7 +5,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-PLACE_IN_WHEEL = "simsched/simulation/bundled-simgrid"
+PLACE_IN_WHEEL = "simsched/engine/build/bundled-simgrid"
 
 
 class BundleSimGrid(BuildHookInterface):

@@ -7,7 +7,7 @@ import click
 
 from simsched.cli.help import OPTION_GROUPS, GroupedOptions, in_groups, options_of
 from simsched.cli.main import simsched
-from simsched.results.metrics import METRICS
+from simsched.results.metrics.catalog import METRICS
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 NOTICE = "<!-- Written by scripts/reference_pages.py. Change the source, then run that. -->\n"

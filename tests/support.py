@@ -13,11 +13,11 @@ import pytest
 from hypothesis import strategies as st
 
 import simsched
+from simsched.check.audit import audit
+from simsched.core.simulation import Plan
+from simsched.engine.launch import launch
 from simsched.options.shared import RunOptions
 from simsched.platform.load import load_platform
-from simsched.results.check.audit import audit
-from simsched.simulation.launch import launch
-from simsched.simulation.state_machine import Plan
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

@@ -3,19 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from simsched.common.processes import taking_turns as _taking_turns
+from simsched.base.processes import taking_turns as _taking_turns
 from simsched.version import __version__
 
 if TYPE_CHECKING:
-    from simsched.common.errors import InputError, PolicyError, SimulationError
-    from simsched.common.instants import at_or_before
-    from simsched.common.processors import ProcessorSet
-    from simsched.common.rule_log import log
-    from simsched.common.seeds import rng
-    from simsched.platform.slurm.settings import SlurmSettings
-    from simsched.platform.topology import Topology
-    from simsched.policy.batch.availability import AvailabilityProfile, Booking
-    from simsched.policy.batch.interface import (
+    from simsched.base.errors import InputError, PolicyError, SimulationError
+    from simsched.base.instants import at_or_before
+    from simsched.base.processors import ProcessorSet
+    from simsched.base.rule_log import log
+    from simsched.base.seeds import rng
+    from simsched.core.batch.availability import AvailabilityProfile, Booking
+    from simsched.core.batch.view import View
+    from simsched.core.mapreduce.view import MapReduceJob, SlotOffer
+    from simsched.core.speculation.view import PhaseView, RunningTask
+    from simsched.core.tasks.task_graph import TaskGraph
+    from simsched.interface.batch import (
         Boot,
         Events,
         Job,
@@ -26,17 +28,15 @@ if TYPE_CHECKING:
         Start,
         WakeAt,
     )
-    from simsched.policy.batch.view import View
-    from simsched.policy.mapreduce.interface import MapReduceJob, SlotOffer
-    from simsched.policy.planners.graph import TaskGraph
-    from simsched.policy.scores.interface import Hosts, Jobs, OrderView, Task, Tasks
-    from simsched.policy.speculation.view import PhaseView, RunningTask
+    from simsched.interface.scores import Hosts, Jobs, OrderView, Task, Tasks
+    from simsched.platform.slurm.settings import SlurmSettings
+    from simsched.platform.topology import Topology
     from simsched.results.result import Result, load_result
-    from simsched.runs.batch import run_batch
-    from simsched.runs.mapreduce import run_mapreduce
-    from simsched.runs.predict import predict
+    from simsched.runs.batch.run import run_batch
+    from simsched.runs.mapreduce.run import run_mapreduce
+    from simsched.runs.predict.run import predict
     from simsched.runs.reserve import reserve
-    from simsched.runs.tasks import run_tasks
+    from simsched.runs.tasks.run import run_tasks
     from simsched.study.compare import compare
     from simsched.study.tuning.tune import tune
 
@@ -86,28 +86,28 @@ __all__ = [
 
 # Imported at first use, so that the command line starts at once.
 _NAMES_BY_MODULE = {
-    "common.errors": "InputError PolicyError SimulationError",
-    "common.instants": "at_or_before",
-    "policy.batch.availability": "AvailabilityProfile Booking",
-    "common.processors": "ProcessorSet",
-    "common.rule_log": "log",
-    "common.seeds": "rng",
+    "base.errors": "InputError PolicyError SimulationError",
+    "base.instants": "at_or_before",
+    "core.batch.availability": "AvailabilityProfile Booking",
+    "base.processors": "ProcessorSet",
+    "base.rule_log": "log",
+    "base.seeds": "rng",
     "platform.slurm.settings": "SlurmSettings",
     "platform.topology": "Topology",
-    "policy.batch.view": "View",
-    "policy.batch.interface": "Boot Events Job Promise Reject Running ShutDown Start WakeAt",
+    "core.batch.view": "View",
+    "interface.batch": "Boot Events Job Promise Reject Running ShutDown Start WakeAt",
     "results.result": "Result load_result",
-    "runs.batch": "run_batch",
-    "runs.predict": "predict",
+    "runs.batch.run": "run_batch",
+    "runs.predict.run": "predict",
     "runs.reserve": "reserve",
     "study.compare": "compare",
     "study.tuning.tune": "tune",
-    "runs.mapreduce": "run_mapreduce",
-    "policy.speculation.view": "PhaseView RunningTask",
-    "runs.tasks": "run_tasks",
-    "policy.scores.interface": "Hosts Jobs OrderView Task Tasks",
-    "policy.mapreduce.interface": "MapReduceJob SlotOffer",
-    "policy.planners.graph": "TaskGraph",
+    "runs.mapreduce.run": "run_mapreduce",
+    "core.speculation.view": "PhaseView RunningTask",
+    "runs.tasks.run": "run_tasks",
+    "interface.scores": "Hosts Jobs OrderView Task Tasks",
+    "core.mapreduce.view": "MapReduceJob SlotOffer",
+    "core.tasks.task_graph": "TaskGraph",
 }
 
 

@@ -2,7 +2,7 @@ import pandas
 import pytest
 
 import simsched
-from simsched.results.check.audit import audit
+from simsched.check.audit import audit
 from support import ROOT, assert_refused, cli, shared
 
 JOBS = [(0, 10, 2, 10), (5, 10, 1, 20), (6, 10, 2, 20), (6, 10, 9, 20)]

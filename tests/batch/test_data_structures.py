@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simsched import Job, ProcessorSet
-from simsched.common.processors import last_before, parse_runs
-from simsched.policy.batch import orders
-from simsched.policy.batch.queue import new_queue
+from simsched.base.processors import last_before, parse_runs
+from simsched.core.batch.queue import new_queue
+from simsched.rules.batch import orders
 
 runs = st.lists(st.tuples(st.integers(0, 3000), st.integers(1, 200)), max_size=8)
 sets = runs.map(lambda pairs: {n for first, size in pairs for n in range(first, first + size)})

@@ -1,10 +1,10 @@
 import pytest
 
 import simsched
+from simsched.core.batch.placement import PLACEMENTS
 from simsched.platform.load import load_platform
 from simsched.platform.machine import Machine
 from simsched.platform.topology import topology_of
-from simsched.policy.batch.placement import PLACEMENTS
 from support import ROOT, finishes, numbers, shared, starts
 
 

@@ -8,84 +8,90 @@ import numpy as np
 import pytest
 
 import simsched
+from simsched.core.batch.placement import PLACEMENTS
+from simsched.core.batch.scoring import BATCH_SCORES
+from simsched.core.tasks.rules import PLANNERS
 from simsched.options.batch import QUEUE_ORDERS
-from simsched.policy.batch.placement import PLACEMENTS
-from simsched.policy.batch.scoring import BATCH_SCORES
-from simsched.policy.scores.rules import built_in_scores
-from simsched.policy.tasks.rules import PLANNERS
+from simsched.runs.scores import built_in_scores
 from support import ROOT
 
-# For each option and built-in name: the module under simsched.policy, and what a copy is called.
+# For each option and built-in name: the module under simsched, and what a copy is called.
 BATCH = {
     "policy": {
-        "fcfs": "batch.easy:Easy:depth=0",
-        "easy": "batch.easy:Easy",
-        "conservative": "batch.conservative:Conservative",
-        "slurm": "batch.slurm:Slurm",
+        "fcfs": "rules.batch.easy:Easy:depth=0",
+        "easy": "rules.batch.easy:Easy",
+        "conservative": "rules.batch.conservative:Conservative",
+        "slurm": "rules.batch.slurm:Slurm",
     },
-    "order": {name: f"batch.orders:{name}" for name in QUEUE_ORDERS if name != "fcfs"}
-    | {"multifactor": "batch.multifactor:Multifactor"},
-    "predictor": {"last-two": "batch.predictors:LastTwo"},
+    "order": {name: f"rules.batch.orders:{name}" for name in QUEUE_ORDERS if name != "fcfs"}
+    | {"multifactor": "core.batch.priority:Multifactor"},
+    "predictor": {"last-two": "rules.batch.predictors:LastTwo"},
     "placement": {
-        "first-fit": "batch.placement:FirstFit",
-        "contiguous": "batch.placement:Contiguous:can_refuse=true",
-        "prefer-contiguous": "batch.placement:Contiguous:can_refuse=false",
-        "local": "batch.placement:Local:can_refuse=true",
-        "prefer-local": "batch.placement:Local:can_refuse=false",
-        "level": "batch.placement:OneBlock:can_refuse=true,preference=0",
-        "level-smallest": "batch.placement:OneBlock:can_refuse=true,preference=1",
-        "level-biggest": "batch.placement:OneBlock:can_refuse=true,preference=-1",
-        "prefer-level": "batch.placement:OneBlock:can_refuse=false,preference=0",
-        "prefer-level-smallest": "batch.placement:OneBlock:can_refuse=false,preference=1",
-        "prefer-level-biggest": "batch.placement:OneBlock:can_refuse=false,preference=-1",
+        "first-fit": "core.batch.placement:FirstFit",
+        "contiguous": "core.batch.placement:Contiguous:can_refuse=true",
+        "prefer-contiguous": "core.batch.placement:Contiguous:can_refuse=false",
+        "local": "core.batch.placement:Local:can_refuse=true",
+        "prefer-local": "core.batch.placement:Local:can_refuse=false",
+        "level": "core.batch.placement:OneBlock:can_refuse=true,preference=0",
+        "level-smallest": "core.batch.placement:OneBlock:can_refuse=true,preference=1",
+        "level-biggest": "core.batch.placement:OneBlock:can_refuse=true,preference=-1",
+        "prefer-level": "core.batch.placement:OneBlock:can_refuse=false,preference=0",
+        "prefer-level-smallest": "core.batch.placement:OneBlock:can_refuse=false,preference=1",
+        "prefer-level-biggest": "core.batch.placement:OneBlock:can_refuse=false,preference=-1",
     },
     "score": {
-        "load-speed": "scores.basic:load_speed",
-        "load-capacity": "scores.basic:load_capacity",
-        "least-loaded": "scores.basic:least_loaded",
-        "fastest": "scores.basic:fastest",
-        "best-fit": "scores.basic:best_fit",
-        "least-energy": "scores.basic:least_energy_for_a_job",
-        "random": "scores.basic:Random",
+        "load-speed": "rules.scores.basic:load_speed",
+        "load-capacity": "rules.scores.basic:load_capacity",
+        "least-loaded": "rules.scores.basic:least_loaded",
+        "fastest": "rules.scores.basic:fastest",
+        "best-fit": "rules.scores.basic:best_fit",
+        "least-energy": "rules.scores.basic:least_energy_for_a_job",
+        "random": "rules.scores.basic:Random",
     },
 }
 SPECULATION = {
-    name: f"speculation.{name}:{name.title()}"
+    name: f"rules.speculation.{name}:{name.title()}"
     for name in ("mrsg", "hadoop", "hadoop2", "late", "spark")
 }
 TASKS = {
     "score": BATCH["score"]
     | {
-        "earliest-finish": "scores.basic:earliest_finish",
-        "data-local": "scores.basic:data_local",
-        "least-energy": "scores.basic:least_energy",
-        "round-robin": "scores.basic:RoundRobin",
-        "two-choices": "scores.basic:TwoChoices",
-        "kube": "scores.kubernetes:Kube",
-        "least-allocated": "scores.kubernetes:LeastAllocated",
-        "most-allocated": "scores.kubernetes:MostAllocated",
-        "balanced-allocation": "scores.kubernetes:BalancedAllocation",
-        "capacity-ratio": "scores.kubernetes:CapacityRatio",
-        "nomad-binpack": "scores.packing:NomadBinpack",
-        "nomad-spread": "scores.packing:NomadSpread",
-        "nova": "scores.packing:Nova",
-        "tetris": "scores.packing:Tetris",
-        "gpu-best-fit": "scores.gpu_sharing:GpuBestFit",
-        "gpu-packing": "scores.gpu_sharing:GpuPacking",
-        "fgd": "scores.gpu_sharing:Fgd",
+        "earliest-finish": "rules.scores.basic:earliest_finish",
+        "data-local": "rules.scores.basic:data_local",
+        "least-energy": "rules.scores.basic:least_energy",
+        "round-robin": "rules.scores.basic:RoundRobin",
+        "two-choices": "rules.scores.basic:TwoChoices",
+        "kube": "rules.scores.kubernetes:Kube",
+        "least-allocated": "rules.scores.kubernetes:LeastAllocated",
+        "most-allocated": "rules.scores.kubernetes:MostAllocated",
+        "balanced-allocation": "rules.scores.kubernetes:BalancedAllocation",
+        "capacity-ratio": "rules.scores.kubernetes:CapacityRatio",
+        "nomad-binpack": "rules.scores.packing:NomadBinpack",
+        "nomad-spread": "rules.scores.packing:NomadSpread",
+        "nova": "rules.scores.packing:Nova",
+        "tetris": "rules.scores.packing:Tetris",
+        "gpu-best-fit": "rules.scores.gpu_sharing:GpuBestFit",
+        "gpu-packing": "rules.scores.gpu_sharing:GpuPacking",
+        "fgd": "rules.scores.gpu_sharing:Fgd",
     },
-    "planner": {name: f"planners.greedy:{name.replace('-', '_')}" for name in PLANNERS}
-    | {name: f"planners.by_rank:{name}" for name in ("heft", "cpop", "peft")},
-    "order": {"longest": "tasks.orders:Longest", "upward-rank": "tasks.orders:UpwardRank"},
+    "planner": {name: f"rules.planners.greedy:{name.replace('-', '_')}" for name in PLANNERS}
+    | {name: f"rules.planners.by_rank:{name}" for name in ("heft", "cpop", "peft")},
+    "order": {
+        "longest": "rules.task_orders:Longest",
+        "upward-rank": "rules.task_orders:UpwardRank",
+    },
     "speculation": SPECULATION,
 }
 MAPREDUCE = {
-    "scheduler": {"fifo": "mapreduce.schedulers:fifo", "fair": "mapreduce.schedulers:fair"},
-    "task_choice": {"locality": "mapreduce.schedulers:locality"},
+    "scheduler": {
+        "fifo": "rules.mapreduce.schedulers:fifo",
+        "fair": "rules.mapreduce.schedulers:fair",
+    },
+    "task_choice": {"locality": "rules.mapreduce.schedulers:locality"},
     "chunk_placement": {
-        "spread": "mapreduce.placement:spread",
-        "random": "mapreduce.placement:at_random",
-        "hdfs": "mapreduce.placement:Hdfs",
+        "spread": "rules.mapreduce.placement:spread",
+        "random": "rules.mapreduce.placement:at_random",
+        "hdfs": "rules.mapreduce.placement:Hdfs",
     },
     "speculation": SPECULATION,
 }
@@ -97,7 +103,7 @@ def cases(table):
 
 def copy_of(where, files):
     module, _, name = where.partition(":")
-    source = importlib.import_module(f"simsched.policy.{module}").__file__
+    source = importlib.import_module(f"simsched.{module}").__file__
     return f"{shutil.copy(source, files.folder / 'mine.py')}:{name}"
 
 
@@ -162,7 +168,7 @@ def test_a_copy_of_slurm_has_the_priorities_of_slurm_conf(files):
         "PriorityWeightJobSize=1000\nNodeName=n[1-2] CPUs=1\nPartitionName=a Nodes=ALL Default=YES"
     )
     jobs = files.write("jobs.csv", "submit,run_time,cpus\n0,100,2\n1,1000,1\n2,10,2\n")
-    policy = copy_of("batch.slurm:Slurm", files)
+    policy = copy_of("rules.batch.slurm:Slurm", files)
     result = simsched.run_batch(files.write("slurm.conf", conf), jobs, policy=policy)
     assert result.metrics["mean_wait"] == 69
     assert result.summary["options"]["order"] == "multifactor"

@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 
 import simsched
+from simsched.base.private_paths import distinct_names, prose_without_folders, without_folders
 from simsched.cli.main import run
-from simsched.common.private_paths import distinct_names, prose_without_folders, without_folders
 from support import ROOT, rows
 
 SLURM_CONF = "NodeName=cpu[1-2] CPUs=1\nPartitionName=batch Nodes=cpu[1-2] Default=YES\n"

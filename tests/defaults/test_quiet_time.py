@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.policy.speculation.hadoop import Hadoop
-from simsched.policy.speculation.hadoop2 import Hadoop2
-from simsched.policy.speculation.late import Late
-from simsched.policy.speculation.mrsg import Mrsg
-from simsched.policy.speculation.spark import Spark
+from simsched.rules.speculation.hadoop import Hadoop
+from simsched.rules.speculation.hadoop2 import Hadoop2
+from simsched.rules.speculation.late import Late
+from simsched.rules.speculation.mrsg import Mrsg
+from simsched.rules.speculation.spark import Spark
 from support import cli, faults, notes
 
 MASTER = {"id": "master_host"}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.policy.scores.kubernetes import hosts_to_score
+from simsched.rules.scores.kubernetes import hosts_to_score
 from support import rows
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simsched
-from simsched.policy.batch.placement import PLACEMENTS
+from simsched.core.batch.placement import PLACEMENTS
 from support import Files, faults, starts
 
 SACCT = "JobID|Submit|Elapsed|Timelimit|NCPUS|NNodes\n1|2024-03-04T09:00:00|00:01:40|01:00:00|2|1\n"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.results.report.page import charts_of
+from simsched.report.page import charts_of
 from simsched.study.overall import Overall
 from simsched.study.overall_verdict import overall_against_baseline, overall_verdict
 from simsched.study.undone import Shares, Undone

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.runs import batch_energy
+from simsched.runs.batch import energy as batch_energy
 from support import faults, numbers, rows
 
 SEEDS = range(30)

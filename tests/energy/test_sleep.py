@@ -4,7 +4,7 @@ import pytest
 
 import simsched
 from simsched import Boot, ShutDown, Start, WakeAt
-from simsched.results.report.page import charts_of
+from simsched.report.page import charts_of
 from support import ROOT, assert_refused, cli, faults, rows, starts
 
 # Busy is 200 W, idle 100 and asleep 10. A shutdown takes 10 s at 120 W, and a boot 20 s at 150 W.

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.policy.mapreduce.delay import LOCAL, RACK, REMOTE, Delay
-from simsched.policy.mapreduce.placement import Hdfs, place_chunks
+from simsched.core.mapreduce.chunks import place_chunks
+from simsched.core.mapreduce.delay import LOCAL, RACK, REMOTE, Delay
+from simsched.rules.mapreduce.placement import Hdfs
 from support import ROOT, cli, rows
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.policy.speculation.hadoop2 import Hadoop2
+from simsched.rules.speculation.hadoop2 import Hadoop2
 from support import cli, faults, notes, rows
 
 AT_ONCE = {"heartbeat": 0, "assign": "all", "replicas": 99}

@@ -4,7 +4,7 @@ import pandas
 import pytest
 
 import simsched
-from simsched.results.check.audit import audit
+from simsched.check.audit import audit
 from support import faults, rows, shared
 
 CASES = [

@@ -6,7 +6,7 @@ import pytest
 
 import simsched
 from simsched.options.mapreduce import MapReduceOptions
-from simsched.runs.mapreduce import plan_mapreduce
+from simsched.runs.mapreduce.run import plan_mapreduce
 from support import faults, read_csv, rows, shared
 
 POOLS = """

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simsched
+from simsched.core.reservations.admission import Admission
+from simsched.core.reservations.planner import Planner
 from simsched.options.planning import AdmissionOptions
-from simsched.policy.reservations.admission import Admission
-from simsched.policy.reservations.planner import Planner
 from simsched.workload.reservations import INTERPRETERS, Capability, Request, Stage
 from support import faults, starts
 

@@ -5,7 +5,7 @@ import math
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simsched.policy.timeline import FreeAmounts
+from simsched.core.timeline import FreeAmounts
 
 CAPACITY = 6
 action = st.tuples(

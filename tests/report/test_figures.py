@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.common.readable import amount_text, duration_text, moment_text
-from simsched.results.report.page import charts_of
-from simsched.results.report.timeline import mean_levels
+from simsched.base.readable import amount_text, duration_text, moment_text
+from simsched.report.page import charts_of
+from simsched.report.timeline import mean_levels
 from support import ROOT, cli
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.common.readable import amount_text, duration_text, moment_text
-from simsched.results.explain.job import JobStories
-from simsched.results.report import gantt, listing
+from simsched.base.readable import amount_text, duration_text, moment_text
+from simsched.explain.job import JobStories
+from simsched.report import gantt, listing
 from support import ROOT
 
 HOSTILE = "</script><script>document.title='taken'</script><img src=x>"

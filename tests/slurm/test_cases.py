@@ -61,7 +61,7 @@ def test_the_jobs_wait_as_they_would_under_slurm(tmp_path, case, platform, log, 
 
 
 def test_a_copy_of_the_policy_and_its_name_both_give_the_default():
-    copy = Path(simsched.__file__).with_name("policy") / "batch/slurm.py"
+    copy = Path(simsched.__file__).with_name("rules") / "batch/slurm.py"
     for policy in ("slurm", f"{copy}:Slurm"):
         assert replay("conf-easy", log="w.csv", policy=policy).metrics["mean_wait"] == 69
     assert replay("conf-easy", log="w.csv", policy="easy").metrics["mean_wait"] == 399

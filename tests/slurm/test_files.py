@@ -5,7 +5,7 @@ import math
 import pytest
 
 import simsched
-from simsched.common.slurm_text import host_list, slurm_time
+from simsched.files.slurm_text import host_list, slurm_time
 from support import assert_refused, cli, notes, rows
 
 CONF = """

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import simsched
-from simsched.common.slurm_text import gpus_by_type, host_count, host_list, slurm_memory
+from simsched.files.slurm_text import gpus_by_type, host_count, host_list, slurm_memory
 from simsched.platform.slurm.config import read_config
 from simsched.platform.slurm.shares import SACCTMGR_COMMAND
 from simsched.workload.batch.squeue import SQUEUE_COMMAND

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simsched
+from simsched.core.batch.fair_tree import FairTree
+from simsched.core.batch.priority import DecayingUsage
 from simsched.platform.slurm.shares import share_tree
-from simsched.policy.batch.fair_tree import FairTree
-from simsched.policy.batch.multifactor import DecayingUsage
-from simsched.policy.batch.slurm import Slurm
+from simsched.rules.batch.slurm import Slurm
 from support import cli, notes, rows, starts
 
 COLUMNS = ("submit", "cpus", "run_time", "user", "queue")

@@ -8,11 +8,11 @@ import pytest
 import scipy.stats
 
 import simsched
+from simsched.core.batch.fair_tree import FairTree
+from simsched.core.batch.priority import Multifactor
 from simsched.platform.slurm.config import read_config
 from simsched.platform.slurm.settings import settings_of
 from simsched.platform.slurm.shares import Association, share_tree
-from simsched.policy.batch.fair_tree import FairTree
-from simsched.policy.batch.multifactor import Multifactor
 from support import assert_refused, cli, faults, shared
 
 RUNS = (

@@ -1,7 +1,7 @@
 import pytest
 
-from simsched.results.explain.job import JobStories
-from simsched.results.explain.task import TaskStories
+from simsched.explain.job import JobStories
+from simsched.explain.task import TaskStories
 from support import assert_refused, cli
 
 JOBS = [(0, 40, 3, 100), (1, 60, 4, 50), (2, 5, 1, 5), (3, 5, 9, 5)]

@@ -4,7 +4,7 @@ import pytest
 import scipy.stats
 
 import simsched
-from simsched.results.report.page import charts_of
+from simsched.report.page import charts_of
 from simsched.study.overall import Overall
 from simsched.study.overall_verdict import overall_verdict, overall_warnings
 from simsched.study.statistics import risk_per_comparison

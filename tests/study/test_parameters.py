@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.results.report.page import charts_of
+from simsched.report.page import charts_of
 from support import assert_refused, cli, notes, rows
 
 # One host has the speed 1 + 9 k / 20 for each k, and the score picks one. So the best `a` is known.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from simsched.common.readable import Unit
+from simsched.base.readable import Unit
 from simsched.study.statistics import Contest, interval, is_skewed, risk_per_comparison
 from simsched.study.verdict import verdict
 

@@ -6,14 +6,14 @@ import shutil
 import pytest
 
 import simsched
-from simsched.policy.batch import conservative, easy, predictors, slurm
-from simsched.policy.batch import orders as job_orders
-from simsched.policy.mapreduce import placement as chunk_placement
-from simsched.policy.mapreduce import schedulers
-from simsched.policy.planners import by_rank, greedy
-from simsched.policy.scores import basic, gpu_sharing, kubernetes, packing
-from simsched.policy.speculation import hadoop, hadoop2, late, mrsg, spark
-from simsched.policy.tasks import orders
+from simsched.rules import task_orders as orders
+from simsched.rules.batch import conservative, easy, predictors, slurm
+from simsched.rules.batch import orders as job_orders
+from simsched.rules.mapreduce import placement as chunk_placement
+from simsched.rules.mapreduce import schedulers
+from simsched.rules.planners import by_rank, greedy
+from simsched.rules.scores import basic, gpu_sharing, kubernetes, packing
+from simsched.rules.speculation import hadoop, hadoop2, late, mrsg, spark
 from support import ROOT
 
 BUSY = "batch:jobs=200,processors=16,load=1.2"

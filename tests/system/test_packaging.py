@@ -9,8 +9,8 @@ from importlib.metadata import distribution
 from packaging.requirements import Requirement
 
 import simsched
-from simsched.common.extras import EXTRAS
-from simsched.simulation.launch import ensure_simgrid
+from simsched.base.extras import EXTRAS
+from simsched.engine.launch import ensure_simgrid
 from support import COMMAND, ROOT, assert_refused, cli
 
 EXAMPLE = ("batch", "platforms/cluster.xml", "workloads/trace.swf")
@@ -42,7 +42,7 @@ def test_a_wheel_with_simgrid_inside_needs_no_compiler_and_no_cache(tmp_path):
     cli("examples", ".", **installed)
     assert cli(*EXAMPLE, **installed, **bare).stdout == cli(*EXAMPLE).stdout != ""
     assert not (tmp_path / "cache").exists()
-    inside = tmp_path / "site/simsched/simulation/bundled-simgrid"
+    inside = tmp_path / "site/simsched/engine/build/bundled-simgrid"
     assert any("LESSER GENERAL" in path.read_text() for path in inside.glob("*/licenses/*"))
     assert (inside / "patches/2-raw-contexts.patch").is_file()
 
@@ -76,7 +76,7 @@ def test_an_install_with_no_extras_works_and_says_what_to_install(tmp_path):
         )
 
     every_name = python("-c", "from simsched import *; tune()")
-    assert every_name.stderr.splitlines()[-1].startswith("simsched.common.errors.InputError: tune")
+    assert every_name.stderr.splitlines()[-1].startswith("simsched.base.errors.InputError: tune")
     assert "ModuleNotFoundError" not in every_name.stderr
     python("-m", "simsched", "examples", ".")
     study = ("-m", "simsched", "compare", "studies/scores.toml", "--seeds=1")

@@ -170,7 +170,7 @@ def test_a_study_is_run_again_when_simsched_changes(files):
         return "done already" in said, result.runs["makespan"][0]
 
     assert [run(), run()] == [(False, 1000), (True, 1000)]
-    with (package / "common/units.py").open("a") as source:
+    with (package / "base/units.py").open("a") as source:
         source.write('flops.units["Tf"] *= 2\n')
     assert run() == (False, 2000)
 

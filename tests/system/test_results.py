@@ -12,10 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simsched
-from simsched.results.check.audit import audit
-from simsched.results.metrics import METRICS
-from simsched.results.report.page import charts_of
-from simsched.results.tables import text, write_table
+from simsched.base.tables import text
+from simsched.check.audit import audit
+from simsched.report.page import charts_of
+from simsched.results.csv_tables import write_table
+from simsched.results.metrics.catalog import METRICS
 from support import ROOT, assert_refused, cli
 
 JOBS = [(0, 10, 1, 10), (0.5, 7, 2, 5), (1, 5, 9, 5)]

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from simsched import SimulationError
-from simsched.simulation.build import Build
-from simsched.simulation.launch import ensure_simgrid
-from simsched.simulation.recipe import BINDINGS
+from simsched.engine.build.compile import Build
+from simsched.engine.build.recipe import BINDINGS
+from simsched.engine.launch import ensure_simgrid
 from support import COMMAND, assert_refused, cli, is_alive, soon_ends
 
 EXAMPLE = ("batch", "platforms/cluster.xml", "batch:jobs=5")
@@ -39,7 +39,7 @@ def test_a_missing_compiler_is_named_before_anything_starts(tmp_path, empty_cach
 
 def test_a_second_build_waits_for_the_first_and_uses_its_work(tmp_path, empty_cache):
     environment = {**os.environ, **empty_cache}
-    ask = "from simsched.simulation.recipe import simgrid_dir; print(simgrid_dir(), end='')"
+    ask = "from simsched.engine.build.recipe import simgrid_dir; print(simgrid_dir(), end='')"
     folder = Path(subprocess.check_output([COMMAND[0], "-c", ask], env=environment, text=True))
     folder.parent.mkdir()
     with open(f"{folder}.lock", "w") as lock:
@@ -74,7 +74,7 @@ def test_a_killed_build_leaves_no_compiler_running(files):
     pip = files.write("venv/bin/python", "#!/bin/sh\nsh -c 'echo $$; exec sleep 60' &\nwait\n")
     pip.chmod(0o755)
     script = (
-        "import pathlib, sys; from simsched.simulation.build import Build\n"
+        "import pathlib, sys; from simsched.engine.build.compile import Build\n"
         "Build(pathlib.Path.cwd(), sys.stdout).compile(pathlib.Path('source'))"
     )
     with subprocess.Popen(

@@ -4,24 +4,24 @@ import math
 
 import pytest
 
-from simsched.common.states import State
+from simsched.base.states import State
+from simsched.core.batch.simulation import BatchState
+from simsched.core.mapreduce.rules import load_mapreduce_rules
+from simsched.core.mapreduce.simulation import MapReduceState
+from simsched.core.orders import Compute, Report, Stop, Transfer
+from simsched.core.tasks.rules import TaskRules
+from simsched.core.tasks.scenario import TasksPlan
+from simsched.core.tasks.simulation import TasksState
+from simsched.core.timers import Timers
 from simsched.options.batch import BatchOptions
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.options.tasks import TasksOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.load import load_platform
-from simsched.policy.mapreduce.rules import load_mapreduce_rules
-from simsched.policy.scores.basic import load_speed
-from simsched.policy.tasks.rules import TaskRules
-from simsched.runs.batch_inputs import read_inputs
-from simsched.runs.batch_rules import load_scheduler
-from simsched.runs.mapreduce import plan_mapreduce
-from simsched.simulation.batch.state import BatchState
-from simsched.simulation.mapreduce.state import MapReduceState
-from simsched.simulation.orders import Compute, Report, Stop, Transfer
-from simsched.simulation.tasks.plan import TasksPlan
-from simsched.simulation.tasks.state import TasksState
-from simsched.simulation.timers import Timers
+from simsched.rules.scores.basic import load_speed
+from simsched.runs.batch.build import load_scheduler
+from simsched.runs.batch.load import read_inputs
+from simsched.runs.mapreduce.run import plan_mapreduce
 from simsched.workload.in_memory import as_file
 from simsched.workload.tasks.load import load_graph
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.policy.scores import gpu_sharing
-from simsched.policy.tasks.task_views import described
-from simsched.results.report.page import charts_of
+from simsched.core.tasks.task_views import described
+from simsched.report.page import charts_of
+from simsched.rules.scores import gpu_sharing
 from simsched.workload.tasks.load import read_requests
 from support import assert_refused, cli, faults, notes, read_csv, rows, shared
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from simsched.results.check.audit import audit
+from simsched.check.audit import audit
 from support import faults, rows, task_graphs
 
 HOSTS = [

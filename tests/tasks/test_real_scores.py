@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.policy.scores import gpu_sharing, kubernetes, packing
+from simsched.rules.scores import gpu_sharing, kubernetes, packing
 from support import notes, rows, shared
 
 NAMES = {"cpu": "cores", "memory": "memory", "x": "gpus", "y": "fpgas"}

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simsched
-from simsched.results.check.audit import audit
+from simsched.check.audit import audit
 from support import cli, faults, notes, rows
 
 

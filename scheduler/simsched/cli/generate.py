@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from simsched.base.errors import InputError
 from simsched.cli.flags import flags, out_file
 from simsched.cli.printing import write_or_print
-from simsched.common.errors import InputError
-from simsched.common.files import extension
+from simsched.files.disk import extension
 from simsched.options.generate import (
     BagOptions,
     GeneratorOptions,

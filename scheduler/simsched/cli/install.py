@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from simsched.base.errors import InputError
 from simsched.cli.flags import PATH, force_file
-from simsched.common.errors import InputError
-from simsched.common.files import write_bytes
+from simsched.files.disk import write_bytes
 
 _SAMPLE_FOLDERS = ("platforms", "deployments", "workloads", "studies")
 
@@ -14,7 +14,7 @@ _SAMPLE_FOLDERS = ("platforms", "deployments", "workloads", "studies")
 @click.command()
 def setup() -> None:
     """Build SimGrid, once, and print the folder that holds it."""
-    from simsched.simulation.launch import ensure_simgrid
+    from simsched.engine.launch import ensure_simgrid
 
     click.echo(ensure_simgrid())
 

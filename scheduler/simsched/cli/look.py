@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 import simsched
+from simsched.base import units
+from simsched.base.errors import InputError, located
 from simsched.cli.flags import PATH, force_file
-from simsched.common import units
-from simsched.common.errors import InputError, located
 
 _MOST_FAULTS_SHOWN = 100
 
@@ -19,7 +19,7 @@ def check(path: Path) -> None:
 
     The exit status is 1 if there are faults.
     """
-    from simsched.results.check.audit import audit
+    from simsched.check.audit import audit
 
     found = audit(path)
     for fault in found.faults[:_MOST_FAULTS_SHOWN]:
@@ -55,7 +55,7 @@ def report(
     force: bool,
 ) -> None:
     """Write one offline HTML page about a run or a study, and print its path."""
-    from simsched.results.report.page import write_report
+    from simsched.report.page import write_report
 
     with located("--since or --until"):
         stretch = [None if time is None else units.seconds(time) for time in (since, until)]
@@ -72,9 +72,9 @@ def explain(folder: Path, name: str) -> None:
 
     In a list of MapReduce jobs, a task is JOB/TASK, as in j3/map-0.
     """
-    from simsched.results.explain.job import JobStories
-    from simsched.results.explain.mapreduce import MapReduceStories
-    from simsched.results.explain.task import TaskStories
+    from simsched.explain.job import JobStories
+    from simsched.explain.mapreduce import MapReduceStories
+    from simsched.explain.task import TaskStories
 
     result = simsched.load_result(folder)
     stories: dict[str, type[JobStories | TaskStories]]

@@ -8,11 +8,11 @@ import sys
 
 import click
 
+from simsched.base.errors import InputError, SimschedError
 from simsched.cli import install, look, planning, simulate, studies
 from simsched.cli.generate import generate
 from simsched.cli.help import GroupedCommands
 from simsched.cli.platform import platform
-from simsched.common.errors import InputError, SimschedError
 from simsched.version import __version__
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 import simsched
+from simsched.base.readable import is_a_date, moment_text
 from simsched.cli.flags import PATH, as_json, flags, out_folder
 from simsched.cli.printing import print_rows
 from simsched.cli.simulate import run_and_save
-from simsched.common.readable import is_a_date, moment_text
 from simsched.options.planning import PredictOptions, ReserveOptions
 
 
@@ -27,7 +27,7 @@ def predict(
 
     QUEUE is a CSV file, or squeue's output with bars between its columns.
     """
-    from simsched.results.tables import as_rows
+    from simsched.base.tables import as_rows
 
     result = run_and_save(lambda: simsched.predict(platform, queue, **options), out, force)
     jobs = [

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from simsched.base import units
+from simsched.base.errors import InputError, listing
 from simsched.cli.flags import PATH, flags, out_file
 from simsched.cli.printing import print_rows, write_or_print
-from simsched.common import units
-from simsched.common.errors import InputError, listing
 from simsched.options.batch import ShowOptions
 from simsched.options.make import MakeOptions
 

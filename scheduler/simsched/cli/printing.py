@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from simsched.common.files import encoded
-from simsched.common.outputs import check_output, write_output
+from simsched.files.disk import encoded
+from simsched.files.outputs import check_output, write_output
 
 
 def print_rows(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:

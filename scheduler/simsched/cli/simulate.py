@@ -95,7 +95,7 @@ def run_and_save(run: Callable[[], "Result"], out: Path | None, force: bool) -> 
 
 
 def _show(result: "Result", as_json: bool) -> None:
-    from simsched.results.metrics import headline_rows
+    from simsched.results.metrics.catalog import headline_rows
     from simsched.results.result import summary_json
 
     if as_json:

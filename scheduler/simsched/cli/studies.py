@@ -9,11 +9,11 @@ from typing import Any
 import click
 
 import simsched
+from simsched.base.errors import InputError, SimulationError
+from simsched.base.notes import counted
 from simsched.cli.flags import PATH, F, as_json, flags, help_of, hidden_flags, out_folder
 from simsched.cli.help import OPTION_GROUPS, GroupedOptions, in_groups
 from simsched.cli.printing import print_rows
-from simsched.common.errors import InputError, SimulationError
-from simsched.common.notes import counted
 from simsched.options.batch import BatchOptions
 from simsched.options.declare import Options
 from simsched.options.mapreduce import MapReduceOptions

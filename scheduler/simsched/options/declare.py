@@ -10,8 +10,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.rules import describe, is_users
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.files.rules import describe, is_users
 from simsched.options.needs import Need
 
 Convert = Callable[[Any], Any]

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from simsched.common import units
-from simsched.common.errors import InputError
+from simsched.base import units
+from simsched.base.errors import InputError
 from simsched.options.declare import Convert, Options, choice, option, several
 
 

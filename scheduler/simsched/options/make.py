@@ -1,6 +1,6 @@
 """The options of `simsched platform make`."""
 
-from simsched.common import units
+from simsched.base import units
 from simsched.options.declare import option, several
 from simsched.options.power import SleepStateOptions
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from simsched.common import units
-from simsched.common.errors import InputError
+from simsched.base import units
+from simsched.base.errors import InputError
 from simsched.options.declare import Convert, Joined, Rule, file, joined, option, rule, several
 from simsched.options.needs import Need
 from simsched.options.shared import SPECULATION_HELP, NoiseOptions, interval

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from simsched.common import units
-from simsched.common.errors import InputError
-from simsched.common.times import moment
+from simsched.base import units
+from simsched.base.errors import InputError
+from simsched.files.dates import moment
 from simsched.options.declare import Options, choice, file, option
 from simsched.options.needs import Need
 from simsched.options.shared import IgnoreOptions, PlatformOptions

@@ -1,6 +1,6 @@
 """The options for energy and for sleeping hosts."""
 
-from simsched.common import units
+from simsched.base import units
 from simsched.options.declare import Options, option
 from simsched.options.needs import Need
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from simsched.common import units
-from simsched.common.errors import InputError
+from simsched.base import units
+from simsched.base.errors import InputError
 from simsched.options.declare import Joined, OneOf, Options, SomeOf, file, joined, option, settings
 from simsched.options.needs import Need
 from simsched.options.power import SleepOptions, WattsOptions

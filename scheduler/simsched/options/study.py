@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from simsched.common import units
-from simsched.common.errors import InputError
+from simsched.base import units
+from simsched.base.errors import InputError
 from simsched.options.declare import Options, option, rule, several
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from simsched.common import units
-from simsched.common.errors import InputError
+from simsched.base import units
+from simsched.base.errors import InputError
 from simsched.options.declare import Rule, choice, file, option, rule, switch
 from simsched.options.needs import Need
 from simsched.options.shared import SPECULATION_HELP, DispatchOptions, NoiseOptions, interval

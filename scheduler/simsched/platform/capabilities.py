@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from simsched.common import units
-from simsched.common.columns import Column, read_only
-from simsched.common.errors import located
+from simsched.base import units
+from simsched.base.columns import Column, read_only
+from simsched.base.errors import located
 from simsched.platform.model import Platform
 from simsched.platform.power import POWER_PROPERTIES
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from lxml import etree
 
-from simsched.common.xmlfile import Element
+from simsched.files.xmlfile import Element
 
 _OPPOSITE = {"UP": "DOWN", "DOWN": "UP"}
 

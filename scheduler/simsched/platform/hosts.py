@@ -5,10 +5,10 @@ import math
 import re
 from collections.abc import Iterator
 
-from simsched.common import units
-from simsched.common.bounds import MAX_HOSTS, MAX_PROCESSORS, check_count
-from simsched.common.errors import InputError, located
-from simsched.common.xmlfile import Element, attribute, fault, place_of
+from simsched.base import units
+from simsched.base.bounds import MAX_HOSTS, MAX_PROCESSORS, check_count
+from simsched.base.errors import InputError, located
+from simsched.files.xmlfile import Element, attribute, fault, place_of
 from simsched.platform.model import Host
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from simsched.common.xmlfile import Element
+from simsched.files.xmlfile import Element
 from simsched.platform.hosts import names_under
 from simsched.platform.model import Host
 

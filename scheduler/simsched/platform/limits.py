@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from simsched.common import units
-from simsched.common.columns import Column
-from simsched.common.errors import InputError, choices_hint, listing, located
-from simsched.common.jsonfile import read_toml, typed
-from simsched.common.notes import note
-from simsched.common.times import duration
+from simsched.base import units
+from simsched.base.columns import Column
+from simsched.base.errors import InputError, choices_hint, listing, located
+from simsched.base.notes import note
+from simsched.files.dates import duration
+from simsched.files.jsonfile import read_toml, typed
 
 
 @dataclass(frozen=True)

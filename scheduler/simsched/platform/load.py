@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from simsched.common import units
-from simsched.common.bounds import MAX_HOSTS, check_count
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.files import read_bytes
-from simsched.common.notes import note_unused
-from simsched.common.xmlfile import Element, fault, parse_xml, read_xml
+from simsched.base import units
+from simsched.base.bounds import MAX_HOSTS, check_count
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.base.notes import note_unused
+from simsched.files.disk import read_bytes
+from simsched.files.xmlfile import Element, fault, parse_xml, read_xml
 from simsched.platform import zones
 from simsched.platform.capabilities import KNOWN_PROPERTIES
 from simsched.platform.gateways import add_bypasses

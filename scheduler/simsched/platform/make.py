@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from html import escape
 from statistics import multimode
 
-from simsched.common import units
-from simsched.common.bounds import MAX_HOSTS, check_count
-from simsched.common.errors import InputError, located
+from simsched.base import units
+from simsched.base.bounds import MAX_HOSTS, check_count
+from simsched.base.errors import InputError, located
 from simsched.options.make import MakeOptions
 from simsched.platform.model import SleepStates, Wattage
 from simsched.platform.normalise import PROLOGUE

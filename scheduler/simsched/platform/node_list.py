@@ -5,13 +5,13 @@ from pathlib import Path
 
 from lxml import etree
 
-from simsched.common import units
-from simsched.common.bounds import MAX_HOSTS, check_count
-from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet, count_lines
-from simsched.common.errors import InputError, located
-from simsched.common.files import decoded
-from simsched.common.notes import note
-from simsched.common.xmlfile import Element
+from simsched.base import units
+from simsched.base.bounds import MAX_HOSTS, check_count
+from simsched.base.errors import InputError, located
+from simsched.base.notes import note
+from simsched.files.csvfile import NOT_AVAILABLE, Row, Sheet, count_lines
+from simsched.files.disk import decoded
+from simsched.files.xmlfile import Element
 
 _COLUMNS = {"sn": (), "cpu_milli": (), "memory_mib": (), "gpu": (), "model": ()}
 _SPEED, _BANDWIDTH, _LATENCY = "1Gf", "1.25GBps", "10us"  # as `platform make` has them

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from simsched.common import units
-from simsched.common.xmlfile import Element, attribute
+from simsched.base import units
+from simsched.files.xmlfile import Element, attribute
 from simsched.platform.profiles import NEARLY_STOPPED, Attachment
 
 PROLOGUE = '<?xml version="1.0"?>\n<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">\n'

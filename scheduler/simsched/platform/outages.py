@@ -8,7 +8,7 @@ from heapq import heapify, heappop, heappush
 from itertools import islice
 from typing import NamedTuple
 
-from simsched.common.errors import SimulationError
+from simsched.base.errors import SimulationError
 from simsched.options.shared import RunOptions
 from simsched.platform.model import Host, Platform
 from simsched.platform.state_changes import Changes, ProfileChanges, at_random, from_deployment

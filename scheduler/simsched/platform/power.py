@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from simsched.common import units
-from simsched.common.errors import InputError, located
-from simsched.common.notes import counted, note
+from simsched.base import units
+from simsched.base.errors import InputError, located
+from simsched.base.notes import counted, note
 from simsched.platform.model import NO_WATTAGE, Host, SleepStates, Wattage
 
 POWER_PROPERTIES = {

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from simsched.common import units
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.files import read_text
-from simsched.common.xmlfile import Element, attribute, fault, place_of
+from simsched.base import units
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.files.disk import read_text
+from simsched.files.xmlfile import Element, attribute, fault, place_of
 
 _KINDS_BY_ATTRIBUTE = {
     "host": {"speed_file": "SPEED", "state_file": "HOST_AVAIL"},

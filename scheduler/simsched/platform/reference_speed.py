@@ -1,9 +1,9 @@
 """The speed at which a workload's recorded run times hold."""
 
-from simsched.common import units
-from simsched.common.errors import InputError, listing
-from simsched.common.notes import note
-from simsched.common.xmlfile import Element, attribute, fault
+from simsched.base import units
+from simsched.base.errors import InputError, listing
+from simsched.base.notes import note
+from simsched.files.xmlfile import Element, attribute, fault
 from simsched.platform.model import Platform
 
 PROPERTY = "reference_speed"

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from simsched.common import units
-from simsched.common.columns import Column
-from simsched.common.csvfile import Row, Sheet
-from simsched.common.errors import choices_hint
-from simsched.common.files import read_text
-from simsched.common.times import on_the_clock
+from simsched.base import units
+from simsched.base.columns import Column
+from simsched.base.errors import choices_hint
+from simsched.files.csvfile import Row, Sheet
+from simsched.files.dates import on_the_clock
+from simsched.files.disk import read_text
 from simsched.platform.capabilities import HELD
 
 _COLUMNS = ("time", "host", "resource", "change")

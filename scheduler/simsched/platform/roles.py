@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from simsched.common import units
-from simsched.common.errors import InputError, choices_hint, listing
-from simsched.common.notes import note, note_unused
-from simsched.common.xmlfile import Element, attribute, fault
+from simsched.base import units
+from simsched.base.errors import InputError, choices_hint, listing
+from simsched.base.notes import note, note_unused
+from simsched.files.xmlfile import Element, attribute, fault
 from simsched.platform.model import Host
 
 _TIMES = ("start_time", "kill_time")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from lxml import etree
 
-from simsched.common.errors import InputError
+from simsched.base.errors import InputError
 from simsched.platform.model import Platform
 from simsched.platform.normalise import PROLOGUE
 

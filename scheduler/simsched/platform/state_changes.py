@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Iterator
 
-from simsched.common.bounds import MAX_SECONDS
+from simsched.base.bounds import MAX_SECONDS
 from simsched.platform.model import Host
 from simsched.platform.profiles import Profile
 

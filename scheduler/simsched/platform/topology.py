@@ -6,9 +6,9 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from simsched.common.columns import Ints
-from simsched.common.errors import InputError
-from simsched.common.processors import ProcessorSet, as_flags, span, union
+from simsched.base.columns import Ints
+from simsched.base.errors import InputError
+from simsched.base.processors import ProcessorSet, as_flags, span, union
 from simsched.platform.machine import Machine
 
 _FEW_BLOCKS = 32  # up to here, intersecting with each block beats numpy

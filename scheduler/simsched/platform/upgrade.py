@@ -7,10 +7,10 @@ from pathlib import Path
 
 from lxml import etree
 
-from simsched.common import units
-from simsched.common.errors import InputError, choices_hint, listing
-from simsched.common.notes import note
-from simsched.common.xmlfile import Element, attribute, fault, read_xml
+from simsched.base import units
+from simsched.base.errors import InputError, choices_hint, listing
+from simsched.base.notes import note
+from simsched.files.xmlfile import Element, attribute, fault, read_xml
 from simsched.platform.normalise import PROLOGUE, QUANTITIES
 
 _TAGS = {

@@ -1,8 +1,8 @@
 """What SimGrid needs of particular kinds of zone, and does not say plainly when it is missing."""
 
-from simsched.common import units
-from simsched.common.errors import InputError
-from simsched.common.xmlfile import Element, attribute, fault
+from simsched.base import units
+from simsched.base.errors import InputError
+from simsched.files.xmlfile import Element, attribute, fault
 from simsched.platform.hosts import names_under
 
 _LEAST_HEIGHT = 1e-9  # in milliseconds; SimGrid aborts on a route with no link and no latency

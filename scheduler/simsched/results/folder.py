@@ -11,9 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from simsched.common.errors import InputError
-from simsched.common.files import real_path, unwritable
-from simsched.common.outputs import is_ours
+from simsched.base.errors import InputError
+from simsched.files.disk import real_path, unwritable
+from simsched.files.outputs import is_ours
 
 SUMMARY = "summary.json"
 _REPORT, _FIGURES = "report.html", "figures"

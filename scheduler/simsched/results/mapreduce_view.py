@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from simsched.common.columns import Column
+from simsched.base.columns import Column
+from simsched.base.tables import Table, row_count, text
 from simsched.results.result import Result
-from simsched.results.tables import Table, row_count, text
 from simsched.workload.mapreduce.model import USUAL_SLOTS
 
 

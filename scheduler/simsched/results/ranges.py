@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from simsched.common.columns import Column, Ints
-from simsched.common.processors import ProcessorSet
-from simsched.results.tables import Table
+from simsched.base.columns import Column, Ints
+from simsched.base.processors import ProcessorSet
+from simsched.base.tables import Table
 
 RANGES = re.compile(r"(\d{1,8}(-\d{1,8})?([ ,]+|$))*")
 

@@ -8,26 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.files import Fingerprint, PathLike
-from simsched.common.notes import inert_options_so_far, notes_so_far
-from simsched.common.private_paths import (
-    flag_without_folders,
-    prose_without_folders,
-    without_folders,
-)
-from simsched.common.processes import taking_turns
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.base.notes import inert_options_so_far, notes_so_far
+from simsched.base.private_paths import flag_without_folders, prose_without_folders, without_folders
+from simsched.base.processes import taking_turns
+from simsched.base.tables import Record, Table, as_rows, column_types, row_count
+from simsched.files.disk import Fingerprint, PathLike
 from simsched.options.declare import OneOf, file
+from simsched.results.csv_tables import read_table, write_table
 from simsched.results.folder import SUMMARY, read_summary, replacing
-from simsched.results.tables import (
-    Record,
-    Table,
-    as_rows,
-    column_types,
-    read_table,
-    row_count,
-    write_table,
-)
 from simsched.version import __version__
 
 FORMAT_VERSION = 1
@@ -73,7 +62,7 @@ class Result:
 
     @taking_turns()
     def _repr_html_(self) -> str | None:
-        from simsched.results.report.page import notebook_view
+        from simsched.report.page import notebook_view
 
         return notebook_view(self) if self.is_whole else None
 
@@ -86,7 +75,7 @@ class Result:
         With `figures` as "png", "pdf" or "svg", each chart also goes to figures/ beside it.
         A file that simsched did not write is replaced only with `force`.
         """
-        from simsched.results.report.page import write_report
+        from simsched.report.page import write_report
 
         if not self.is_whole:
             raise InputError("a report needs every table; load the result without `tables`")

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.common.columns import Column
-from simsched.common.readable import Unit, unit_for
-from simsched.common.units import confidence_level, rounded
-from simsched.results.metrics import METRICS
+from simsched.base.columns import Column
+from simsched.base.readable import Unit, unit_for
+from simsched.base.tables import Record, Table, as_rows, row_count
+from simsched.base.units import confidence_level, rounded
+from simsched.results.metrics.catalog import METRICS
 from simsched.results.result import Result
-from simsched.results.tables import Record, Table, as_rows, row_count
 
 _MOST_ROWS_BESIDE_OVERALL = 24
 _IN_THE_METRICS_UNIT = ("mean", "ci_low", "ci_high", "diff", "diff_low", "diff_high")

@@ -8,15 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from simsched.common.columns import Column
-from simsched.common.notes import note
-from simsched.common.states import PowerChange, SpeedReadings
+from simsched.base.columns import Column
+from simsched.base.notes import note
+from simsched.base.states import PowerChange, SpeedReadings
+from simsched.base.tables import Table, from_rows, places_of, select
 from simsched.platform.machine import Machine
 from simsched.platform.model import Host
 from simsched.platform.outages import Outage
-from simsched.results.energy import ACCOUNTS, DOWN, STATE_OF, Activity, Energy, EnergyMeter, Spans
-from simsched.results.power_states import count_boots, not_awake
-from simsched.results.tables import Table, from_rows, places_of, select
+from simsched.results.energy.meter import (
+    ACCOUNTS,
+    DOWN,
+    STATE_OF,
+    Activity,
+    Energy,
+    EnergyMeter,
+    Spans,
+)
+from simsched.results.energy.power_states import count_boots, not_awake
 from simsched.runs.outage_table import each_outage
 
 _METRICS = ("energy", *ACCOUNTS, "peak_power")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from simsched.common.notes import note_inert
+from simsched.base.notes import note_inert
 from simsched.options.declare import Options
 from simsched.options.needs import Need
 from simsched.options.shared import RunOptions

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simsched.common.columns import Column
-from simsched.common.notes import note
+from simsched.base.columns import Column
+from simsched.base.notes import note
+from simsched.base.tables import Table, from_rows, select
 from simsched.platform.outages import Outage
-from simsched.results.tables import Table, from_rows, select
 
 _COLUMNS = {
     "host": "integer",

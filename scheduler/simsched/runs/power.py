@@ -2,9 +2,9 @@
 
 import math
 
-from simsched.common import units
-from simsched.common.errors import InputError, listing
-from simsched.common.notes import counted, note
+from simsched.base import units
+from simsched.base.errors import InputError, listing
+from simsched.base.notes import counted, note
 from simsched.options.power import NEVER, SleepOptions
 from simsched.options.shared import RunOptions
 from simsched.platform.model import Platform, SleepStates, Wattage

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from simsched.common.files import PathLike
-from simsched.common.notes import collecting_notes
-from simsched.common.processes import taking_turns
+from simsched.base.notes import collecting_notes
+from simsched.base.processes import taking_turns
+from simsched.base.tables import Table, from_rows
+from simsched.core.reservations.admission import Admission, Verdict
+from simsched.files.disk import PathLike
 from simsched.options.declare import file
 from simsched.options.needs import Need
 from simsched.options.planning import ReserveOptions
 from simsched.platform.capabilities import capabilities
-from simsched.policy.reservations.admission import Admission, Verdict
 from simsched.results.result import Result, new_result
-from simsched.results.tables import Table, from_rows
 from simsched.runs import shared
 from simsched.runs.inert_options import note_inert_options
 from simsched.workload.reservations import read_requests

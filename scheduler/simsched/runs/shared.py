@@ -11,25 +11,25 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simsched.common.columns import Column
-from simsched.common.errors import InputError
-from simsched.common.files import PathLike, fingerprint
-from simsched.common.notes import note
-from simsched.common.processors import format_runs
-from simsched.common.rule_log import Row, log_table
-from simsched.common.rules import Spec
-from simsched.common.states import Flags
+from simsched.base.columns import Column
+from simsched.base.errors import InputError
+from simsched.base.notes import note
+from simsched.base.processors import format_runs
+from simsched.base.rule_log import Row, log_table
+from simsched.base.states import Flags
+from simsched.base.tables import Table, from_rows, text
+from simsched.engine.build.recipe import SIMGRID_VERSION
+from simsched.files.disk import PathLike, fingerprint
+from simsched.files.rules import Spec
 from simsched.options.declare import Options, Rule, file
 from simsched.options.shared import RunOptions
 from simsched.platform.load import load_platform
 from simsched.platform.model import Platform
-from simsched.results.energy import Energy
+from simsched.results.energy.meter import Energy
 from simsched.results.result import Result, new_result
-from simsched.results.tables import Table, from_rows, text
 from simsched.runs.energy import HostHistory, energy_metrics_and_tables
 from simsched.runs.outage_table import outage_table
 from simsched.runs.power import set_wattages
-from simsched.simulation.recipe import SIMGRID_VERSION
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FLAG_COLUMNS = {"host": "text", "time": "number", "evidence": "text"}

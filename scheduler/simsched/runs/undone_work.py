@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from simsched.common.columns import Column
-from simsched.policy.reservations.admission import Verdict
-from simsched.results.tables import Table
+from simsched.base.columns import Column
+from simsched.base.tables import Table
+from simsched.core.reservations.admission import Verdict
 from simsched.workload.batch.jobs import JobRecord
 from simsched.workload.batch.profiles import Delay, JobProfile, ParallelTask, Step
 from simsched.workload.reservations import Request

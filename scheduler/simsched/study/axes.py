@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from simsched.common.errors import InputError
-from simsched.common.notes import note
-from simsched.common.private_paths import distinct_names
+from simsched.base.errors import InputError
+from simsched.base.notes import note
+from simsched.base.private_paths import distinct_names
 from simsched.options.declare import as_json, file
 from simsched.platform.roles import natural_key
 from simsched.study.keys import key_name

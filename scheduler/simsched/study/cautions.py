@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simsched.common.columns import Column
-from simsched.common.readable import Unit
-from simsched.common.units import plain
-from simsched.results.tables import Table
+from simsched.base.columns import Column
+from simsched.base.readable import Unit
+from simsched.base.tables import Table
+from simsched.base.units import plain
 from simsched.study.model import Study
 from simsched.study.parameters import owner
 from simsched.study.statistics import Contest, is_skewed

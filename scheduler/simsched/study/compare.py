@@ -3,10 +3,10 @@
 from contextlib import ExitStack, nullcontext
 from typing import Any
 
-from simsched.common.errors import InputError, located
-from simsched.common.files import PathLike
-from simsched.common.notes import collecting_notes, note
-from simsched.common.processes import taking_turns
+from simsched.base.errors import InputError, located
+from simsched.base.notes import collecting_notes, note
+from simsched.base.processes import taking_turns
+from simsched.files.disk import PathLike
 from simsched.results.result import Result
 from simsched.study.definition import define_study
 from simsched.study.keys import StudySource, read_keys

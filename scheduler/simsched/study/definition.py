@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simsched.common.bounds import check_count
-from simsched.common.errors import InputError, choices_hint, listing, located
+from simsched.base.bounds import check_count
+from simsched.base.errors import InputError, choices_hint, listing, located
 from simsched.options.declare import OneOf, file
 from simsched.options.study import StudyOptions, TuneOptions
-from simsched.results.metrics import METRICS
+from simsched.results.metrics.catalog import METRICS
 from simsched.runs.kinds import KINDS
 from simsched.study.axes import (
     label,

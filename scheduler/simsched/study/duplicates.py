@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable
 
-from simsched.common.columns import Column
-from simsched.results.tables import Table
+from simsched.base.columns import Column
+from simsched.base.tables import Table
 from simsched.study.model import Study
 
 # What the work went through. Idle hosts, or another start of the clock, change none of these.

@@ -11,11 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from simsched.common import progress
-from simsched.common.errors import InputError, SimschedError, SimulationError
-from simsched.common.processes import awaited, die_with_parent, forking
+from simsched.base import progress
+from simsched.base.errors import InputError, SimschedError, SimulationError
+from simsched.base.processes import awaited, die_with_parent, forking
+from simsched.engine.launch import ensure_simgrid, preload_simgrid
 from simsched.runs.kinds import KINDS
-from simsched.simulation.launch import ensure_simgrid, preload_simgrid
 from simsched.study.model import StudyRun
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from simsched.common.files import fingerprint, read_bytes
-from simsched.common.rules import Spec, is_users
+from simsched.files.disk import fingerprint, read_bytes
+from simsched.files.rules import Spec, is_users
 from simsched.platform.load import load_platform
 from simsched.platform.model import Platform
 from simsched.runs.kinds import KINDS
@@ -27,7 +27,7 @@ from simsched.workload.source import workload_file
 def code_version() -> str:
     """It changes with simsched's code, which the version number alone may not."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
-    for path in sorted([*package.rglob("*.py"), *package.glob("simulation/patches/*.*")]):
+    for path in sorted([*package.rglob("*.py"), *package.glob("engine/build/patches/*.*")]):
         digest.update(path.read_bytes())
     return f"{__version__}+{digest.hexdigest()[:12]}"
 

@@ -5,11 +5,11 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from simsched.common.errors import InputError
-from simsched.common.files import unwritable
-from simsched.results.metrics import METRICS
+from simsched.base.errors import InputError
+from simsched.base.tables import as_rows
+from simsched.files.disk import unwritable
+from simsched.results.metrics.catalog import METRICS
 from simsched.results.result import Result, json_number, load_result
-from simsched.results.tables import as_rows
 from simsched.study.execute import Outcome
 
 # Each table of runs that a result may have, and where its summary has their keys.

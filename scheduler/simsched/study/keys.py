@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from simsched.common.errors import InputError
-from simsched.common.files import PathLike
-from simsched.common.jsonfile import read_toml
-from simsched.common.rules import Spec
+from simsched.base.errors import InputError
+from simsched.files.disk import PathLike
+from simsched.files.jsonfile import read_toml
+from simsched.files.rules import Spec
 from simsched.options.declare import Rule, file
 from simsched.runs.kinds import KINDS
 from simsched.study.model import INPUTS

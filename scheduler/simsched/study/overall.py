@@ -7,7 +7,7 @@ from itertools import permutations
 
 import numpy as np
 
-from simsched.common.columns import Column
+from simsched.base.columns import Column
 from simsched.study.signed_ranks import chance_of_so_few_above_zero
 from simsched.study.statistics import RISK, Interval
 from simsched.study.undone import Undone

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from simsched.common.errors import listing
-from simsched.common.units import percent
+from simsched.base.errors import listing
+from simsched.base.units import percent
 from simsched.study.overall import Overall
 from simsched.study.statistics import RISK
 from simsched.study.undone import TOLERANCE

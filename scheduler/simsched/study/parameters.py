@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.rules import Spec, describe
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.files.rules import Spec, describe
 from simsched.options.declare import Rule, assignments
 from simsched.runs.kinds import KINDS
 from simsched.workload.source import is_generator

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from simsched.common.columns import Column
-from simsched.common.errors import listing
-from simsched.results.metrics import METRICS
+from simsched.base.columns import Column
+from simsched.base.errors import listing
+from simsched.base.tables import Table, from_rows
+from simsched.results.metrics.catalog import METRICS
 from simsched.results.study_view import unit_of
-from simsched.results.tables import Table, from_rows
 from simsched.study import cautions
 from simsched.study.duplicates import outcome_of
 from simsched.study.model import Labels, Study, name_of

@@ -13,9 +13,9 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from simsched.common.errors import InputError, SimulationError
-from simsched.common.processes import awaited, die_with_parent
-from simsched.common.progress import log
+from simsched.base.errors import InputError, SimulationError
+from simsched.base.processes import awaited, die_with_parent
+from simsched.base.progress import log
 from simsched.study.execute import Outcome, execute
 from simsched.study.inputs import code_version
 from simsched.study.keys import with_paths

@@ -9,18 +9,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from simsched.common import units
-from simsched.common.errors import InputError, SimschedError, SimulationError, located
-from simsched.common.extras import require_extra
-from simsched.common.files import Fingerprint, PathLike
-from simsched.common.notes import counted, discarding_notes, note
-from simsched.common.private_paths import distinct_names, prose_without_folders
-from simsched.common.progress import log, progress_bar
+from simsched.base import units
+from simsched.base.errors import InputError, SimschedError, SimulationError, located
+from simsched.base.extras import require_extra
+from simsched.base.notes import counted, discarding_notes, note
+from simsched.base.private_paths import distinct_names, prose_without_folders
+from simsched.base.progress import log, progress_bar
+from simsched.base.tables import Table, from_rows
+from simsched.files.disk import Fingerprint, PathLike
 from simsched.options.declare import file
 from simsched.results.folder import check_destination
-from simsched.results.metrics import METRICS
+from simsched.results.metrics.catalog import METRICS
 from simsched.results.result import Result
-from simsched.results.tables import Table, from_rows
 from simsched.runs.kinds import KINDS
 from simsched.study.execute import Outcome, run_locally
 from simsched.study.inputs import Inputs

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from simsched.common.notes import counted, note
-from simsched.common.rules import Spec
-from simsched.common.units import with_prefix
+from simsched.base.notes import counted, note
+from simsched.base.units import with_prefix
+from simsched.files.rules import Spec
 from simsched.platform.machine import Machine
 from simsched.platform.model import Platform
 from simsched.platform.reference_speed import mean_speed, speed_of_a_log, worker_speeds

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simsched.common.columns import Column
+from simsched.base.columns import Column
 
 _DECIMALS = 10  # differences that agree to so many are tied
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.common.columns import Column
-from simsched.common.units import percent
-from simsched.results.metrics import COUNTS_OF_UNDONE_WORK
-from simsched.results.tables import Table
+from simsched.base.columns import Column
+from simsched.base.tables import Table
+from simsched.base.units import percent
+from simsched.results.metrics.catalog import COUNTS_OF_UNDONE_WORK
 from simsched.study.model import VARIANT, Study
 from simsched.study.parameters import owner
 

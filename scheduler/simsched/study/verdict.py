@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from simsched.common.errors import listing
-from simsched.common.readable import Unit
-from simsched.common.units import confidence_level, percent, rounded
+from simsched.base.errors import listing
+from simsched.base.readable import Unit
+from simsched.base.units import confidence_level, percent, rounded
 from simsched.study.statistics import Contest
 from simsched.study.undone import Undone
 

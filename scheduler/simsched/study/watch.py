@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from simsched.common.errors import InputError
+from simsched.base.errors import InputError
 
 
 class Watch:

@@ -4,10 +4,10 @@ import re
 from enum import Enum
 from pathlib import Path
 
-from simsched.common.bounds import check_count
-from simsched.common.csvfile import count_lines, key
-from simsched.common.errors import InputError, located
-from simsched.common.files import decoded, extension, read_bytes
+from simsched.base.bounds import check_count
+from simsched.base.errors import InputError, located
+from simsched.files.csvfile import count_lines, key
+from simsched.files.disk import decoded, extension, read_bytes
 from simsched.workload.batch.table import COLUMNS_OF_A_TRACE, NEEDED_IN_A_TRACE
 
 SACCT_COMMAND = (

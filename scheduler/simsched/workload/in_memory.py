@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from simsched.common.errors import InputError
-from simsched.common.files import PathLike, write_text
+from simsched.base.errors import InputError
+from simsched.files.disk import PathLike, write_text
 
 Rows = list[dict[Any, Any]]
 

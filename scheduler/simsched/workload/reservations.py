@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field, structs
 
-from simsched.common.bounds import MAX_TASKS, check_count, clock_origin
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.jsonfile import keys_beyond, read_json, typed
-from simsched.common.notes import note_unused
-from simsched.common.times import on_the_clock
+from simsched.base.bounds import MAX_TASKS, check_count, clock_origin
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.base.notes import note_unused
+from simsched.files.dates import on_the_clock
+from simsched.files.jsonfile import keys_beyond, read_json, typed
 
 INTERPRETERS = ("ANY", "ALL", "ORDER", "ORDER_NO_GAP")
 

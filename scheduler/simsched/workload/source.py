@@ -6,9 +6,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TypeVar
 
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.files import PathLike
-from simsched.common.rules import Spec
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.files.disk import PathLike
+from simsched.files.rules import Spec
 from simsched.options.declare import file
 from simsched.options.generate import GeneratorOptions
 

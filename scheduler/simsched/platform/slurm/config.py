@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simsched.common.bounds import MAX_HOSTS, check_count
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.notes import counted, note
-from simsched.common.slurm_text import (
+from simsched.base.bounds import MAX_HOSTS, check_count
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.base.notes import counted, note
+from simsched.files.slurm_text import (
     gpus_by_type,
     host_count,
     host_list,

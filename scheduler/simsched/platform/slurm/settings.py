@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from simsched.common import units
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.slurm_text import slurm_count, slurm_time, whole_minutes
+from simsched.base import units
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.files.slurm_text import slurm_count, slurm_time, whole_minutes
 from simsched.options.declare import OneOf
 from simsched.platform.slurm.config import SlurmConfig, default_memory
 from simsched.platform.slurm.syntax import is_yes

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from simsched.common import units
-from simsched.common.csvfile import Row, Sheet
-from simsched.common.errors import InputError, listing, located
-from simsched.common.files import read_text
-from simsched.common.notes import note, note_unused
+from simsched.base import units
+from simsched.base.errors import InputError, listing, located
+from simsched.base.notes import note, note_unused
+from simsched.files.csvfile import Row, Sheet
+from simsched.files.disk import read_text
 
 SACCTMGR_COMMAND = (
     "sacctmgr --parsable2 show assoc format=Cluster,Account,User,Partition,ParentName,Share"

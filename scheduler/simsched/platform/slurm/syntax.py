@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from simsched.common.errors import InputError, located
-from simsched.common.files import read_text
+from simsched.base.errors import InputError, located
+from simsched.files.disk import read_text
 
 _PAIR = re.compile(r'\s*([\w./]+)\s*=\s*("[^"]*"(?!\S)|(?![\w./]+\s*=\s)\S*)')
 _YES = ("yes", "true", "up", "1")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lxml import etree
 
-from simsched.common.xmlfile import Element
+from simsched.files.xmlfile import Element
 from simsched.platform.node_list import add_host, new_cluster
 from simsched.platform.slurm.config import SlurmConfig
 from simsched.platform.slurm.settings import settings_of

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from simsched.common.notes import counted
-from simsched.common.readable import Unit, unit_for
-from simsched.results.metrics import METRICS
+from simsched.base.notes import counted
+from simsched.base.readable import Unit, unit_for
+from simsched.results.metrics.catalog import METRICS
 from simsched.study.model import VARIANT, Study
 from simsched.study.overall_verdict import overall_against_baseline, overall_margin
 from simsched.study.ranking import Group, distinct, overall_of

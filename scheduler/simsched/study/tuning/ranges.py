@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from simsched.common import units
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.private_paths import distinct_names, without_folders
+from simsched.base import units
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.base.private_paths import distinct_names, without_folders
 from simsched.options.declare import Rule, as_json, file, switch
 from simsched.runs.kinds import KINDS
 from simsched.study.axes import label, with_dotted_keys

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simsched.common.columns import Column
-from simsched.common.errors import InputError
+from simsched.base.columns import Column
+from simsched.base.errors import InputError
+from simsched.base.tables import Table, text
 from simsched.options.study import TuneOptions
-from simsched.results.metrics import METRICS
-from simsched.results.tables import Table, text
+from simsched.results.metrics.catalog import METRICS
 from simsched.study.axes import label
 from simsched.study.model import VARIANT, Study
 from simsched.study.ranking import groups_of

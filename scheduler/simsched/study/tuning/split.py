@@ -4,8 +4,8 @@ import math
 import random
 from dataclasses import dataclass, replace
 
-from simsched.common.errors import InputError
-from simsched.results.tables import rows_by
+from simsched.base.errors import InputError
+from simsched.base.tables import rows_by
 from simsched.runs.kinds import KINDS
 from simsched.study.duplicates import outcome_of
 from simsched.study.model import Study

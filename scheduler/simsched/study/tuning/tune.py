@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from simsched.common.errors import InputError, listing, located
-from simsched.common.extras import require_extra
-from simsched.common.files import PathLike
-from simsched.common.notes import collecting_notes, counted
-from simsched.common.processes import taking_turns
-from simsched.common.units import percent
+from simsched.base.errors import InputError, listing, located
+from simsched.base.extras import require_extra
+from simsched.base.notes import collecting_notes, counted
+from simsched.base.processes import taking_turns
+from simsched.base.units import percent
+from simsched.files.disk import PathLike
 from simsched.options.study import TuneOptions
-from simsched.results.metrics import METRICS
+from simsched.results.metrics.catalog import METRICS
 from simsched.results.result import Result
 from simsched.study.axes import label
 from simsched.study.definition import define_study

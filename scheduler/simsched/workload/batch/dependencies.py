@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from simsched.common.errors import InputError, listing
-from simsched.common.notes import counted, note
+from simsched.base.errors import InputError, listing
+from simsched.base.notes import counted, note
 from simsched.workload.batch.jobs import JobRecord, Trace
 
 

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import msgspec
 
-from simsched.common.bounds import MAX_JOBS, MAX_SECONDS, check_count, clock_origin
-from simsched.common.errors import InputError, listing, located
-from simsched.common.notes import counted, note
+from simsched.base.bounds import MAX_JOBS, MAX_SECONDS, check_count, clock_origin
+from simsched.base.errors import InputError, listing, located
+from simsched.base.notes import counted, note
 from simsched.options.batch import BatchOptions
 from simsched.workload.batch.labels import NO_LABELS, Labels
 from simsched.workload.batch.profiles import JobProfile

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from simsched.common.bounds import MAX_JOBS, check_count
-from simsched.common.csvfile import count_lines
-from simsched.common.errors import located
-from simsched.common.files import PathLike, decoded, read_bytes
-from simsched.common.jsonfile import parse_json
+from simsched.base.bounds import MAX_JOBS, check_count
+from simsched.base.errors import located
+from simsched.files.csvfile import count_lines
+from simsched.files.disk import PathLike, decoded, read_bytes
+from simsched.files.jsonfile import parse_json
 from simsched.options.batch import BatchOptions
 from simsched.options.generate import ParallelOptions, TraceOptions
 from simsched.workload.batch.batsim import read_batsim

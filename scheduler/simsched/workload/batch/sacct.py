@@ -6,18 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from simsched.common import units
-from simsched.common.csvfile import key
-from simsched.common.errors import InputError, located
-from simsched.common.notes import counted, note, note_unused
-from simsched.common.slurm_text import (
-    gpus_in_gres,
-    gpus_in_tres,
-    slurm_count,
-    slurm_memory,
-    tres_of,
-)
-from simsched.common.times import Calendar, could_be_serial_dates, duration
+from simsched.base import units
+from simsched.base.errors import InputError, located
+from simsched.base.notes import counted, note, note_unused
+from simsched.files.csvfile import key
+from simsched.files.dates import Calendar, could_be_serial_dates, duration
+from simsched.files.slurm_text import gpus_in_gres, gpus_in_tres, slurm_count, slurm_memory, tres_of
 from simsched.workload.batch.jobs import JobRecord, Trace, ending_of
 from simsched.workload.batch.sacct_rows import Header, Record, records, unclear
 from simsched.workload.batch.submit_line import (

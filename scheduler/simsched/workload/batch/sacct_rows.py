@@ -10,8 +10,8 @@ from itertools import combinations_with_replacement, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from simsched.common.csvfile import key
-from simsched.common.errors import InputError
+from simsched.base.errors import InputError
+from simsched.files.csvfile import key
 
 _FREE_TEXT = {"jobname", "constraints", "submitline", "workdir", "extra", "stdout", "stderr"}
 _FREE_TEXT |= {"comment", "admincomment", "systemcomment"}

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from simsched.common import units
-from simsched.common.bounds import MAX_JOBS, check_count
-from simsched.common.csvfile import Row, Sheet
-from simsched.common.errors import InputError, choices_hint, listing
-from simsched.common.notes import counted, note
-from simsched.common.slurm_text import (
+from simsched.base import units
+from simsched.base.bounds import MAX_JOBS, check_count
+from simsched.base.errors import InputError, choices_hint, listing
+from simsched.base.notes import counted, note
+from simsched.files.csvfile import Row, Sheet
+from simsched.files.slurm_text import (
     gpus_in_gres,
     gpus_in_tres,
     host_list,

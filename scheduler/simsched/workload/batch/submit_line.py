@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from simsched.common.slurm_text import gpus_in_gres
+from simsched.files.slurm_text import gpus_in_gres
 
 _SEVERAL_PARTITIONS = "a choice of partitions"
 LESSER_REQUESTS = ("--nice", _SEVERAL_PARTITIONS)  # a replay goes on without these

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from simsched.common.errors import InputError
-from simsched.common.notes import note, note_unused
+from simsched.base.errors import InputError
+from simsched.base.notes import note, note_unused
 from simsched.workload.batch.jobs import JobRecord, Trace
 
 _FIELDS = 18

@@ -3,7 +3,7 @@
 import random
 from typing import Any
 
-from simsched.common.bounds import MAX_JOBS, check_count
+from simsched.base.bounds import MAX_JOBS, check_count
 from simsched.options.generate import ParallelOptions
 
 

@@ -3,7 +3,7 @@
 import math
 import random
 
-from simsched.common.bounds import MAX_JOBS, MAX_PROCESSORS, check_count
+from simsched.base.bounds import MAX_JOBS, MAX_PROCESSORS, check_count
 from simsched.options.generate import TraceOptions
 from simsched.workload.batch.jobs import JobRecord
 

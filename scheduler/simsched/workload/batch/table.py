@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
 
-from simsched.common import units
-from simsched.common.bounds import clock_origin
-from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet, note_lookalikes
-from simsched.common.errors import InputError, choices_hint
-from simsched.common.notes import note
-from simsched.common.times import could_be_serial_dates, duration
+from simsched.base import units
+from simsched.base.bounds import clock_origin
+from simsched.base.errors import InputError, choices_hint
+from simsched.base.notes import note
+from simsched.files.csvfile import NOT_AVAILABLE, Row, Sheet, note_lookalikes
+from simsched.files.dates import could_be_serial_dates, duration
 from simsched.workload.batch.jobs import TIMED_OUT, JobRecord, Trace, ending_of
 from simsched.workload.batch.labels import Labels
 

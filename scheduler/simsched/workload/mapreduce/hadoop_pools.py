@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from simsched.common import units
-from simsched.common.notes import note, note_unused
-from simsched.common.xmlfile import Element, attribute, fault, setting, text_of, value_or
+from simsched.base import units
+from simsched.base.notes import note, note_unused
+from simsched.files.xmlfile import Element, attribute, fault, setting, text_of, value_or
 from simsched.options.declare import OneOf
 from simsched.workload.mapreduce.model import JobRecord
 from simsched.workload.mapreduce.pools import Assignment, Pool, Unusable

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from simsched.common import units
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.notes import note, note_unused
+from simsched.base import units
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.base.notes import note, note_unused
 from simsched.options.mapreduce import MapReduceOptions, chunk_size
 from simsched.workload.mapreduce.model import (
     COSTS,

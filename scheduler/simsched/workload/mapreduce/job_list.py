@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from simsched.common import units
-from simsched.common.bounds import MAX_SECONDS
-from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet, note_lookalikes
-from simsched.common.errors import InputError
-from simsched.common.notes import counted, note
+from simsched.base import units
+from simsched.base.bounds import MAX_SECONDS
+from simsched.base.errors import InputError
+from simsched.base.notes import counted, note
+from simsched.files.csvfile import NOT_AVAILABLE, Row, Sheet, note_lookalikes
 from simsched.options.declare import several
 from simsched.options.mapreduce import chunk_size
 from simsched.workload.batch.table import refuse_mixed_clocks

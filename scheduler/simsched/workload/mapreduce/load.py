@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simsched.common.bounds import MAX_JOBS, MAX_TASKS, check_count
-from simsched.common.errors import InputError, located
-from simsched.common.files import PathLike
+from simsched.base.bounds import MAX_JOBS, MAX_TASKS, check_count
+from simsched.base.errors import InputError, located
+from simsched.files.disk import PathLike
 from simsched.options.generate import JobListOptions
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.workload.formats import Format, WorkloadFile

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from simsched.common.errors import InputError, listing
-from simsched.common.files import decoded, read_bytes
-from simsched.common.notes import note
-from simsched.common.xmlfile import parse_xml
+from simsched.base.errors import InputError, listing
+from simsched.base.notes import note
+from simsched.files.disk import decoded, read_bytes
+from simsched.files.xmlfile import parse_xml
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.workload.mapreduce.hadoop_pools import HadoopPools, is_hadoops
 from simsched.workload.mapreduce.model import JobRecord, Workload

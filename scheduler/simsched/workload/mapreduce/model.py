@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from simsched.common import units
-from simsched.common.errors import located
-from simsched.common.rules import describe, users_code
+from simsched.base import units
+from simsched.base.errors import located
+from simsched.files.rules import describe, users_code
 
 COSTS = ("map_flops", "reduce_flops", "map_output_bytes")
 USUAL_CHUNK_SIZE = 64 * 2.0**20

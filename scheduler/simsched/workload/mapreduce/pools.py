@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simsched.common import units
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.jsonfile import parse_toml
+from simsched.base import units
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.files.jsonfile import parse_toml
 from simsched.options.declare import OneOf
 
 _KEYS: dict[str, Callable[[Any], Any]] = {

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from simsched.common import units
-from simsched.common.notes import note, note_unused
-from simsched.common.xmlfile import Element, attribute, fault, setting, value_or
+from simsched.base import units
+from simsched.base.notes import note, note_unused
+from simsched.files.xmlfile import Element, attribute, fault, setting, value_or
 from simsched.options.declare import OneOf
 from simsched.workload.mapreduce.pools import Assignment, Pool
 

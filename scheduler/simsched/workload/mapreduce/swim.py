@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from simsched.common import units
-from simsched.common.errors import InputError, located
-from simsched.common.notes import note
+from simsched.base import units
+from simsched.base.errors import InputError, located
+from simsched.base.notes import note
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.workload.mapreduce.model import USUAL_CHUNK_SIZE, JobRecord
 

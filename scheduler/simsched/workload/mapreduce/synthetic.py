@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simsched.common.bounds import MAX_JOBS, check_count
+from simsched.base.bounds import MAX_JOBS, check_count
 from simsched.options.generate import JobListOptions
 from simsched.workload.mapreduce.model import JobRecord
 

@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from simsched.common.errors import InputError
+from simsched.base.errors import InputError
 
 CONTAINER_MB = 1024  # with one vcore, Hadoop's default for a map or a reduce
 

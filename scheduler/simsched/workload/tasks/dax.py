@@ -6,10 +6,10 @@ from pathlib import Path
 
 from lxml import etree
 
-from simsched.common import units
-from simsched.common.errors import InputError, choices_hint
-from simsched.common.notes import counted, note, note_unused
-from simsched.common.xmlfile import Element, attribute, fault
+from simsched.base import units
+from simsched.base.errors import InputError, choices_hint
+from simsched.base.notes import counted, note, note_unused
+from simsched.files.xmlfile import Element, attribute, fault
 from simsched.workload.tasks.file_flow import Step, linked_by_files
 from simsched.workload.tasks.model import Implementation, TaskRecord
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from simsched.common import units
-from simsched.common.errors import InputError, located
-from simsched.common.notes import note_unused
+from simsched.base import units
+from simsched.base.errors import InputError, located
+from simsched.base.notes import note_unused
 from simsched.workload.tasks.dot_syntax import DotGraph
 from simsched.workload.tasks.model import Implementation, TaskRecord
 

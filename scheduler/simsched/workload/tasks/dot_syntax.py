@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count, pairwise, product
 from pathlib import Path
 
-from simsched.common.errors import InputError
+from simsched.base.errors import InputError
 
 Attributes = dict[str, str]
 

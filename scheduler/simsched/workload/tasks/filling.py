@@ -5,8 +5,8 @@ from itertools import chain, count
 
 from msgspec.structs import replace
 
-from simsched.common.bounds import MAX_TASKS, check_count
-from simsched.common.errors import InputError
+from simsched.base.bounds import MAX_TASKS, check_count
+from simsched.base.errors import InputError
 from simsched.workload.tasks.model import Graph, Implementation, TaskRecord, build_graph
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from simsched.common.bounds import MAX_TASKS
-from simsched.common.errors import InputError, choices_hint, located
-from simsched.common.files import PathLike
-from simsched.common.jsonfile import parse_json, typed
-from simsched.common.xmlfile import parse_xml
+from simsched.base.bounds import MAX_TASKS
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.files.disk import PathLike
+from simsched.files.jsonfile import parse_json, typed
+from simsched.files.xmlfile import parse_xml
 from simsched.options.generate import BagOptions, LayeredOptions
 from simsched.options.tasks import TasksOptions
 from simsched.workload.formats import Format, WorkloadFile

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from simsched.common import units
-from simsched.common.bounds import MAX_TASKS, check_count, clock_origin
-from simsched.common.errors import InputError, choices_hint, listing, located
+from simsched.base import units
+from simsched.base.bounds import MAX_TASKS, check_count, clock_origin
+from simsched.base.errors import InputError, choices_hint, listing, located
 
 # Cores, GPUs, FPGAs and memory. The first two are in thousandths, so that sums are exact.
 Need = tuple[float, float, float, float]

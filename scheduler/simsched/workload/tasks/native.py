@@ -4,12 +4,12 @@ from collections.abc import Callable, KeysView
 from pathlib import Path
 from typing import Any, TypeVar
 
-from simsched.common import units
-from simsched.common.bounds import clock_origin
-from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet
-from simsched.common.errors import InputError, choices_hint
-from simsched.common.notes import note_unused
-from simsched.common.times import is_written_as_a_date, moment
+from simsched.base import units
+from simsched.base.bounds import clock_origin
+from simsched.base.errors import InputError, choices_hint
+from simsched.base.notes import note_unused
+from simsched.files.csvfile import NOT_AVAILABLE, Row, Sheet
+from simsched.files.dates import is_written_as_a_date, moment
 from simsched.workload.batch.table import refuse_memory_without_a_unit, refuse_mixed_clocks
 from simsched.workload.tasks.model import (
     ANY_HOST,

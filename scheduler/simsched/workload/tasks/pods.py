@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from simsched.common import units
-from simsched.common.csvfile import NOT_AVAILABLE, Row, Sheet
-from simsched.common.errors import InputError
-from simsched.common.notes import counted, note
+from simsched.base import units
+from simsched.base.errors import InputError
+from simsched.base.notes import counted, note
+from simsched.files.csvfile import NOT_AVAILABLE, Row, Sheet
 from simsched.workload.tasks.model import Implementation, Requirements, TaskRecord
 
 _REQUESTS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import count
 
-from simsched.common.bounds import MAX_TASKS, check_count
-from simsched.common.errors import InputError, choices_hint
+from simsched.base.bounds import MAX_TASKS, check_count
+from simsched.base.errors import InputError, choices_hint
 from simsched.workload.tasks.model import Implementation, InputFile, TaskRecord
 
 Elimination = tuple[int, int]  # the row that is zeroed, and the pivot row that does it

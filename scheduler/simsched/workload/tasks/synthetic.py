@@ -2,8 +2,8 @@
 
 import random
 
-from simsched.common.bounds import MAX_TASKS, check_count
-from simsched.common.errors import InputError
+from simsched.base.bounds import MAX_TASKS, check_count
+from simsched.base.errors import InputError
 from simsched.options.generate import BagOptions, LayeredOptions, SizeOptions
 from simsched.workload.tasks.model import Implementation, Requirements, TaskRecord
 

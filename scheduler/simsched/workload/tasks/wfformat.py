@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from simsched.common.errors import InputError, choices_hint, listing
-from simsched.common.jsonfile import Amount, keys_beyond, typed
-from simsched.common.notes import note, note_unused
+from simsched.base.errors import InputError, choices_hint, listing
+from simsched.base.notes import note, note_unused
+from simsched.files.jsonfile import Amount, keys_beyond, typed
 from simsched.workload.tasks.file_flow import Step, linked_by_files
 from simsched.workload.tasks.model import Implementation, Requirements, TaskRecord
 

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, notes, units, instants, processor sets and tables."""

@@ -1,0 +1,63 @@
+"""Tables of numpy columns."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from simsched.base.columns import Column, Ints
+
+Table = dict[str, Column]
+Record = dict[str, Any]  # one row
+Key = TypeVar("Key")
+
+DTYPES = {"text": object, "integer": np.int64, "number": np.float64}
+
+
+def text(values: Iterable[str]) -> Column:
+    return np.array(list(values), object)
+
+
+def from_rows(types: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> Table:
+    columns = zip(*rows, strict=True) if rows else [()] * len(types)
+    pairs = zip(types.items(), columns, strict=True)
+    return {name: np.array(column, DTYPES[kind]) for (name, kind), column in pairs}
+
+
+def as_rows(table: Table) -> list[Record]:
+    columns = (column.tolist() for column in table.values())
+    return [dict(zip(table, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+
+def row_of(table: Table, row: int) -> Record:
+    return {name: column.item(row) for name, column in table.items()}
+
+
+def places_of(names: Iterable[str], among: Iterable[str]) -> Ints:
+    """The place of each name among the others, or -1."""
+    places = {name: place for place, name in enumerate(among)}
+    return np.array([places.get(name, -1) for name in names], np.int64)
+
+
+def rows_by(keys: Iterable[Key]) -> defaultdict[Key, list[int]]:
+    """The rows that have each key. Any other key has none."""
+    rows = defaultdict(list)
+    for row, key in enumerate(keys):
+        rows[key].append(row)
+    return rows
+
+
+def row_count(table: Table) -> int:
+    return len(next(iter(table.values())))
+
+
+def select(table: Table, rows: Column) -> Table:
+    if rows.dtype == bool and rows.all():
+        return dict(table)
+    return {name: column[rows] for name, column in table.items()}
+
+
+def column_types(table: Table) -> dict[str, str]:
+    names = {"O": "text", "U": "text", "f": "number"}
+    return {name: names.get(column.dtype.kind, "integer") for name, column in table.items()}

@@ -1,1 +1,0 @@
-"""Small pieces that every layer uses."""

@@ -1,0 +1,194 @@
+"""What is free at each time to come, and the earliest time at which a job fits."""
+
+import math
+from collections.abc import Hashable
+
+import msgspec
+
+from simsched.base.instants import SHORTEST_SPAN, at_or_before, is_before
+from simsched.base.processors import ProcessorSet
+from simsched.core.batch.allocator import Allocation, Allocator
+from simsched.core.batch.free_steps import FreeSteps
+from simsched.core.batch.loads import Load
+from simsched.interface.batch import Job
+
+
+class Booking(msgspec.Struct, frozen=True, gc=False):
+    """Particular processors, in one queue, from a start to an end."""
+
+    start: float
+    end: float
+    allocation: Allocation
+
+    @property
+    def processors(self) -> ProcessorSet:
+        return self.allocation.processors
+
+    @property
+    def queue(self) -> str:
+        return self.allocation.queue
+
+
+class AvailabilityProfile:
+    """A plan of the cluster. Every answer keeps to the placement and to all the limits."""
+
+    def __init__(self, allocator: Allocator, now: float) -> None:
+        self._allocator = allocator
+        self._steps = FreeSteps(allocator, now)
+        self._bookings: dict[Hashable, Booking] = {}
+
+    @property
+    def now(self) -> float:
+        return self._steps.times[0]
+
+    @property
+    def free_now(self) -> ProcessorSet:
+        return self._steps.processors.common(0, 1)
+
+    def advance(self, now: float) -> None:
+        """Move on to this time, and forget the past."""
+        self._steps.advance(now)
+
+    def book(self, owner: Hashable, booking: Booking) -> Booking:
+        """Add a booking that fits. The one returned may have moved by less than an instant."""
+        start, end = self._steps.take(booking.start, booking.end, booking.allocation)
+        self._bookings[owner] = booking = Booking(start, end, booking.allocation)
+        return booking
+
+    def cancel(self, owner: Hashable) -> None:
+        """Remove the owner's booking, if it has one."""
+        if booking := self._bookings.pop(owner, None):
+            self._steps.give_back(booking.start, booking.end, booking.allocation)
+
+    def earliest(self, job: Job, before: float = math.inf) -> Booking | None:
+        """The first booking that is open to the job, in the first queue on ties.
+
+        None if the job must wait for something that has no end, or could not start `before` then.
+        """
+        best = None
+        for queue in self._allocator.queues_for(job):
+            best = self.earliest_in(job, queue, self.now, best.start if best else before) or best
+        return best
+
+    def earliest_in(self, job: Job, queue: str, since: float, before: float) -> Booking | None:
+        """The first booking in this queue that starts from `since` on, and before `before`."""
+        steps, allocator = self._steps, self._allocator
+        duration = self.duration(job)
+        usable = allocator.usable(job, queue, allocator.machine.everything)
+        if len(usable) < job.size:
+            return None
+        usage, loads = allocator.usage, steps.loads
+        last_overload = usage.shortages(job, queue, loads) if usage and loads else None
+        first = steps.first_with(job.size, steps.first_from(since))
+        while first < len(steps.times) and (start := steps.times[first]) < before:
+            stop = steps.stop_at(start + duration, first)
+            # A shortage from some step to the stop rules out every start up to that step.
+            short = steps.processors.last_shortage(first, stop, usable, job.size)
+            if short < 0 and last_overload:
+                short = last_overload(first, stop)
+            if short < 0:
+                free = steps.processors.common(first, stop) & usable
+                free = self._clear_of_windows(job, start + duration, free)
+                allocation = allocator.choose_in(job, queue, free, steps.peak(first, stop))
+                if booking := self._with_its_boot(job, start, allocation, usable):
+                    return booking
+            first = steps.first_with(job.size, max(first, short) + 1)
+        return None
+
+    def fit_now(
+        self, job: Job, among: ProcessorSet | None = None, queue: str | None = None
+    ) -> Booking | None:
+        """The job's booking if it can start now, on any processors or only among these."""
+        allocator = self._allocator
+        among = allocator.machine.everything if among is None else among
+        free, load = self.room_for(job, self.now, self.now + self.duration(job))
+        if len(free := free & among) < job.size:
+            return None
+        return self._with_its_boot(job, self.now, allocator.choose(job, free, load, queue), among)
+
+    def move_to_now(self, job: Job) -> Booking:
+        """The job's booking afterwards: from now if the others leave it room, or else as it was."""
+        booking = self._bookings[job]
+        if not self._could_move_to_now(job, booking):
+            return booking
+        self.cancel(job)
+        return self.book(job, self.fit_now(job) or booking)
+
+    def has_room(self, job: Job, booking: Booking) -> bool:
+        """Whether a booking that was made in another profile would fit in this one."""
+        free, load = self.room_for(job, booking.start, booking.end)
+        wait = self._allocator.boot_wait(booking.processors, booking.start)
+        return (
+            at_or_before(self.now, booking.start)
+            and (not wait or at_or_before(booking.start + wait + self.duration(job), booking.end))
+            and booking.processors <= free
+            and self._allocator.admit(job, booking.processors, booking.queue, load) is not None
+        )
+
+    def last_change_by(self, time: float) -> float:
+        """The latest time up to this one at which a booking starts or ends, or else now."""
+        return max(each for each in self._steps.times if at_or_before(each, max(time, self.now)))
+
+    def first_shortage(self, size: float) -> float:
+        """The first time at which fewer than this many processors are free, or infinity."""
+        for time, count in zip(self._steps.times, self._steps.processors.counts, strict=False):
+            if count < size:
+                return time
+        return math.inf
+
+    def reason_to_wait(self, job: Job, booking: Booking) -> str:
+        """What keeps the job from starting now, given its earliest booking; or nothing."""
+        if at_or_before(booking.start, self.now):
+            return ""
+        if not (usage := self._allocator.usage):
+            return "cpus"
+        free, load = self.room_for(job, self.now, self.now + self.duration(job))
+        return usage.reason(job, booking.queue, free, load) or "cpus"
+
+    def duration(self, job: Job) -> float:
+        """How long the job is booked for, besides any wait for a boot."""
+        return max(job.estimate + self._allocator.pad, SHORTEST_SPAN)
+
+    def during(self, start: float, end: float) -> tuple[ProcessorSet, Load]:
+        """The processors that are free throughout, and the peak of everything else."""
+        first, stop = self._steps.steps_between(start, end)
+        return self._steps.processors.common(first, stop), self._steps.peak(first, stop)
+
+    def room_for(self, job: Job, start: float, end: float) -> tuple[ProcessorSet, Load]:
+        """As `during`, without the processors that are reserved before the job is sure to end."""
+        free, load = self.during(start, end)
+        return self._clear_of_windows(job, end, free), load
+
+    def _clear_of_windows(self, job: Job, end: float, free: ProcessorSet) -> ProcessorSet:
+        windows = self._allocator.windows
+        return free - windows.in_reach(job, end) if windows else free
+
+    def _with_its_boot(
+        self, job: Job, start: float, allocation: Allocation | None, among: ProcessorSet
+    ) -> Booking | None:
+        """A job that must wait for a boot needs its processors for longer, so it chooses again."""
+        allocator, allowed = self._allocator, 0.0
+        while allocation:
+            wait = allocator.boot_wait(allocation.processors, start)
+            end = start + wait + self.duration(job)
+            if wait <= allowed:
+                return Booking(start, end, allocation)
+            free, load = self.room_for(job, start, end)
+            allocation, allowed = allocator.choose(job, free & among, load, allocation.queue), wait
+        return None
+
+    def _could_move_to_now(self, job: Job, booking: Booking) -> bool:
+        """A test that leaves the booking in place, since most jobs cannot move."""
+        steps, allocator = self._steps, self._allocator
+        end = self.now + self.duration(job)
+        own = steps.stop_at(min(booking.start, end), 0)  # from there on it has its own processors
+        if min(steps.processors.counts[:own]) < job.size:
+            return False
+        free = steps.processors.common(0, own)
+        if len(free) < job.size:
+            return False
+        if not (allocator.counts_suffice or allocator.choose(job, free, steps.peak(0, own))):
+            return False
+        if is_before(self.now, booking.start) and is_before(booking.start, end):
+            free &= self.during(booking.start, end)[0] | booking.processors
+        return len(free) >= job.size

@@ -1,0 +1,123 @@
+"""Slurm's multifactor priority, as an order of the queue."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from simsched import Job, Jobs, View
+from simsched.base.columns import Column
+from simsched.base.instants import whole_periods
+from simsched.core.batch.fair_tree import FairTree
+from simsched.platform.slurm.shares import Association, association_of
+
+
+class DecayingUsage:
+    """Each user's CPU-seconds, which fade with a half-life."""
+
+    def __init__(self, users: int, half_life: float) -> None:
+        self.cpus = np.zeros(users)  # in use now
+        self.seconds = np.zeros(users)
+        self._decay = math.log(2) / half_life if half_life else 0.0
+        self._time = -math.inf
+
+    def advance(self, time: float) -> None:
+        elapsed, self._time = time - self._time, max(time, self._time)
+        if 0 < elapsed < math.inf:
+            faded = -math.expm1(-self._decay * elapsed)
+            counted = faded / self._decay if self._decay else elapsed
+            self.seconds = self.seconds * (1 - faded) + self.cpus * counted
+
+
+class Multifactor:
+    def __init__(self) -> None:
+        self._updated_at = -math.inf
+        self._users: dict[Association, int] = {}
+        self._fair_shares: Column | None = None  # worked out from the last update's usage, at need
+        self._of_jobs: dict[int, tuple[int, float, float, float]] = {}  # their `_fixed_parts`
+
+    def order_period(self, view: View) -> float:
+        return view.slurm.calc_period
+
+    def order(self, jobs: Jobs, view: View) -> Column:
+        self._update(view)
+        indexes = jobs.index.astype(int).tolist()
+        if not all(map(self._of_jobs.__contains__, indexes)):
+            for job in view.queue:
+                self._fixed_parts(job, view)
+        users, *fixed = np.array([self._of_jobs[index] for index in indexes]).T
+        changing = self._age(jobs.eligible) + self._fair_share(users.astype(int))
+        keys: Column = -np.floor(changing + sum(fixed) + 1e-9)
+        return keys
+
+    def job_started(self, job: Job, view: View) -> dict[str, float]:
+        """Returns its priority now, and the parts of that."""
+        self._update(view)
+        user, size, partition, qos = self._fixed_parts(job, view)
+        self._usage.advance(view.now)
+        self._usage.cpus[user] += job.size
+        parts = {
+            "age": float(self._age(np.array(job.eligible))),
+            "fair_share": float(self._fair_share(np.array(user))),
+            "job_size": size,
+            "partition": partition,
+            "qos": qos,
+        }
+        return {"priority": math.floor(sum(parts.values()) + 1e-9), **parts}
+
+    def job_ended(self, job: Job, view: View) -> None:
+        self._update(view)
+        self._usage.advance(view.now)
+        self._usage.cpus[self._of_jobs.pop(job.index)[0]] -= job.size
+
+    def _update(self, view: View) -> None:
+        """Priorities change only at the end of each PriorityCalcPeriod."""
+        if not self._users:
+            self._set_up(view)
+        period, origin = self.settings.calc_period, view.first_submit
+        time = origin + whole_periods(view.now - origin, period) * period
+        if time > self._updated_at:
+            self._usage.advance(time)
+            self._updated_at, self._usage_then, self._fair_shares = time, self._usage.seconds, None
+
+    def _set_up(self, view: View) -> None:
+        self.settings = view.slurm
+        self._tree = FairTree(view.shares)
+        self._usage = DecayingUsage(len(self._tree.users), self.settings.half_life)
+        for number, association in enumerate(self._tree.users):
+            self._users[association] = number
+            self._users.setdefault(Association("", association.user), number)  # its first account
+
+    def _age(self, eligible: Column) -> Column:
+        ages = np.minimum(np.maximum(self._updated_at - eligible, 0) / self.settings.max_age, 1)
+        points: Column = self.settings.age_weight * ages
+        return points
+
+    def _fair_share(self, users: Column) -> Column:
+        if not self.settings.fair_share_weight:
+            return np.zeros_like(users)
+        if self._fair_shares is None:
+            self._fair_shares = self.settings.fair_share_weight * self._tree.factors(
+                self._usage_then
+            )
+        return self._fair_shares[users]
+
+    def _fixed_parts(self, job: Job, view: View) -> tuple[int, float, float, float]:
+        """Its user's number, and its points for size, partition and QOS."""
+        if job.index not in self._of_jobs:
+            settings = self.settings
+            size = (
+                max(1, job.nodes_for_priority) / len(view.hosts) + job.size / len(view.processors)
+            ) / 2
+            self._of_jobs[job.index] = (
+                self._users[association_of(job.account, job.user)],
+                settings.job_size_weight * (1 - size if settings.favors_small else size),
+                settings.partition_weight
+                * _over_the_highest(job.queue, settings.partition_priorities),
+                settings.qos_weight * _over_the_highest(job.qos, settings.qos_priorities),
+            )
+        return self._of_jobs[job.index]
+
+
+def _over_the_highest(name: str, priorities: Mapping[str, float]) -> float:
+    return priorities.get(name, 0) / (max(priorities.values(), default=0) or 1)

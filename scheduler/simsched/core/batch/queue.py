@@ -1,0 +1,187 @@
+"""The waiting jobs, in the order that `--order` asks for."""
+
+import math
+from array import array
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from heapq import heapify, heappop, heappush
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from simsched.base.columns import Column
+from simsched.core.batch.job_columns import JobColumns
+from simsched.interface.batch import Job
+from simsched.interface.scores import Jobs, best, keys_of, ranking
+
+Test = Callable[[Job], bool]
+Order = Callable[[Jobs], Any]  # the user's order, with the view already given to it
+Rank = tuple[tuple[float, ...], int, Job]  # its keys, and its place in arrival order
+Shape = tuple[int, float, Rank]  # its size and its estimate
+
+_LAST = ((math.inf,) * 99,)  # after every rank
+_FIELDS_ONLY = JobColumns({})
+
+
+def new_queue(
+    order: Order | None, *, fixed_keys: bool = True, columns: JobColumns = _FIELDS_ONLY
+) -> "Queue":
+    """With no order, the jobs are in arrival order."""
+    if order is None or fixed_keys:
+        return Queue(order, columns)
+    return ChangingQueue(order, columns)
+
+
+class Queue:
+    """The jobs are sorted by rank, and also by shape, so that a search can skip most of them."""
+
+    def __init__(self, order: Order | None, columns: JobColumns) -> None:
+        self.smallest_size = math.inf
+        self.order_period = math.inf
+        self._order = order
+        self._columns = columns
+        self._ranks: dict[Job, Rank] = {}
+        self._by_rank: list[Rank] = []
+        self._by_shape: list[Shape] = []
+
+    def __contains__(self, job: Job) -> bool:
+        return job in self._ranks
+
+    def add(self, job: Job) -> None:
+        rank = self._ranks[job] = self._fixed_keys(job), job.index, job
+        insort(self._by_rank, rank)
+        insort(self._by_shape, (job.size, job.estimate, rank))
+        self.smallest_size = self._by_shape[0][0]
+
+    def remove(self, job: Job) -> None:
+        rank = self._ranks.pop(job)
+        del self._by_rank[bisect_left(self._by_rank, rank)]
+        del self._by_shape[bisect_left(self._by_shape, (job.size, job.estimate, rank))]
+        self.smallest_size = self._by_shape[0][0] if self._by_shape else math.inf
+
+    def in_arrival_order(self) -> tuple[Job, ...]:
+        return tuple(sorted(self._ranks, key=lambda job: job.index))
+
+    def in_order(self, now: float) -> list[Job]:
+        return list(map(itemgetter(2), self._by_rank))
+
+    def head(self, now: float) -> Job | None:
+        return self._by_rank[0][2] if self._by_rank else None
+
+    def passing(
+        self, widest: int, test: Test, among: Sequence[Job] | None, now: float
+    ) -> Iterator[Job]:
+        """See `View.candidates`. `among` is some of the jobs in order, or None for all.
+
+        Jobs of one shape pass or fail together, so one stands for all.
+        """
+        if among is not None:
+            yield from (job for job in among if job in self._ranks and test(job))
+            return
+        heap = [self._by_shape[place][2] for place, _ in self._shapes_that_pass(widest, test)]
+        heapify(heap)
+        while heap:
+            rank = heappop(heap)
+            if test(job := rank[2]):
+                if job in self._ranks:
+                    yield job
+                if following := self._next_of_its_shape(rank):
+                    heappush(heap, following)
+
+    def first(self, count: int, now: float) -> list[Job]:
+        return list(map(itemgetter(2), self._by_rank[:count]))
+
+    def _shapes_that_pass(self, widest: int, test: Test) -> list[tuple[int, int]]:
+        """Where each begins and ends. After one that fails, so do the longer ones of its size."""
+        shapes, found, place = self._by_shape, [], 0
+        while place < len(shapes) and shapes[place][0] <= widest:
+            size, estimate, rank = shapes[place]
+            if test(rank[2]):
+                found.append((place, place := bisect_left(shapes, (size, estimate, _LAST), place)))
+            else:
+                place = bisect_left(shapes, (size + 1,), place)
+        return found
+
+    def _next_of_its_shape(self, rank: Rank) -> Rank | None:
+        keys, index, job = rank
+        place = bisect_left(self._by_shape, (job.size, job.estimate, (keys, index + 1)))
+        for size, estimate, following in self._by_shape[place : place + 1]:
+            if (size, estimate) == (job.size, job.estimate):
+                return following
+        return None
+
+    def _fixed_keys(self, job: Job) -> tuple[float, ...]:
+        if self._order is None:
+            return ()
+        answer = self._order(Jobs(partial(self._columns.of, [job]), None, self._columns.types))
+        return tuple(key.item() for key in keys_of(answer, 1, "order", f"job {job.id}", "jobs"))
+
+
+class ChangingQueue(Queue):
+    """It keeps the jobs in arrival order, and asks for their keys again at each instant."""
+
+    def __init__(self, order: Order, columns: JobColumns) -> None:
+        super().__init__(None, columns)
+        self.order_period = 0.0
+        self._changing_order = order
+        self._numbers: dict[str, array[float]] = {}  # the columns that the order has asked for
+        self._keys: list[Column] = []
+        self._keys_at = math.nan
+
+    def add(self, job: Job) -> None:
+        super().add(job)
+        row, self._keys_at = self._row(job), math.nan
+        for name, column in self._numbers.items():
+            column.insert(row, self._columns.cell(job, name))
+
+    def remove(self, job: Job) -> None:
+        row = self._row(job)
+        for column in self._numbers.values():
+            del column[row]
+        self._keys = [np.concatenate((key[:row], key[row + 1 :])) for key in self._keys]
+        super().remove(job)
+
+    def in_order(self, now: float) -> list[Job]:
+        return self.first(len(self._by_rank), now)
+
+    def first(self, count: int, now: float) -> list[Job]:
+        if len(self._by_rank) < 2:
+            return super().first(count, now)
+        return [self._by_rank[row][2] for row in ranking(self._keys_now(now))[:count].tolist()]
+
+    def head(self, now: float) -> Job | None:
+        if len(self._by_rank) < 2:
+            return super().head(now)
+        return self._by_rank[best(self._keys_now(now))][2]
+
+    def passing(
+        self, widest: int, test: Test, among: Sequence[Job] | None, now: float
+    ) -> Iterator[Job]:
+        if among is None:
+            spans = self._shapes_that_pass(widest, test)
+            among = [rank[2] for start, stop in spans for *_, rank in self._by_shape[start:stop]]
+            if len(among) > 1:
+                rows = np.array(list(map(self._row, among)))
+                keys = [*(key[rows] for key in self._keys_now(now)), rows]
+                among = [among[place] for place in ranking(keys).tolist()]
+        return super().passing(widest, test, among, now)
+
+    def _row(self, job: Job) -> int:
+        return bisect_left(self._by_rank, self._ranks[job])
+
+    def _keys_now(self, now: float) -> list[Column]:
+        if self._keys_at != now:
+            answer = self._changing_order(Jobs(self._column, None, self._columns.types))
+            self._keys = keys_of(answer, len(self._by_rank), "order", f"time {now:.15g}", "jobs")
+            self._keys_at = now
+        return self._keys
+
+    def _column(self, name: str) -> Column:
+        if name not in self._numbers:
+            column = self._columns.of([job for _, _, job in self._by_rank], name)
+            if column.dtype == object:
+                return column
+            self._numbers[name] = array("d", column)
+        return np.array(self._numbers[name])

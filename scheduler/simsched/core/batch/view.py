@@ -1,0 +1,200 @@
+"""The read-only view of the cluster that a policy gets."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from operator import itemgetter
+
+from simsched.base.columns import Column, read_only
+from simsched.base.processors import NO_PROCESSORS, ProcessorSet, union
+from simsched.core.batch.availability import AvailabilityProfile, Booking
+from simsched.core.batch.cluster import Cluster
+from simsched.core.batch.queue import Test
+from simsched.interface.batch import Job, Running
+from simsched.interface.scores import Hosts, batch_hosts
+from simsched.platform.slurm.settings import SlurmSettings
+from simsched.platform.slurm.shares import ShareTree
+from simsched.platform.topology import Topology
+
+
+class View:
+    """The cluster as it is now. It changes as each decision that a policy yields takes effect."""
+
+    __slots__ = ("_cluster", "_first_submit", "_hosts", "_shares", "_slurm")
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        resources: Mapping[str, Column],
+        first_submit: float,
+        slurm: SlurmSettings,
+        shares: Callable[[], ShareTree],
+    ) -> None:
+        self._cluster = cluster
+        self._first_submit = first_submit
+        self._hosts = batch_hosts(resources, None)
+        self._slurm = slurm
+        self._shares = shares
+
+    @property
+    def now(self) -> float:
+        return self._cluster.now
+
+    @property
+    def first_submit(self) -> float:
+        """When the first job of the workload was submitted."""
+        return self._first_submit
+
+    @property
+    def slurm(self) -> SlurmSettings:
+        """The settings of slurm.conf and `--slurm`. The others have Slurm's defaults."""
+        return self._slurm
+
+    @property
+    def shares(self) -> ShareTree:
+        """The accounts and users of `--shares` and of the workload, each with its shares."""
+        return self._shares()
+
+    @property
+    def queue(self) -> Sequence[Job]:
+        """The waiting jobs, in arrival order."""
+        return self._cluster.queue.in_arrival_order()
+
+    def in_order(self) -> list[Job]:
+        """The waiting jobs, by `--order`."""
+        return self._cluster.queue.in_order(self._cluster.now)
+
+    @property
+    def order_period(self) -> float:
+        """The order of the same jobs can change once in this many seconds. With 0, at any time."""
+        return self._cluster.queue.order_period
+
+    @property
+    def head(self) -> Job | None:
+        """The first waiting job by `--order`."""
+        return self._cluster.queue.head(self._cluster.now)
+
+    def candidates(self, test: Test = lambda job: True, depth: int | None = None) -> Iterator[Job]:
+        """By `--backfill-order`, the waiting jobs that pass the test and fit in what is free.
+
+        The test may look only at size and estimate, and must not fail a job for being shorter. It
+        is made again in each job's turn, and may have become stricter.
+        `depth` allows only the head and that many more.
+        """
+        cluster = self._cluster
+
+        def fits_and_passes(job: Job) -> bool:
+            return test(job) and job.size <= len(cluster.free)
+
+        queue, among = cluster.backfill_queue, None
+        if depth is not None and (head := self.head):
+            others = [job for job in queue.first(depth + 1, cluster.now) if job is not head]
+            among = [head, *others[:depth]]
+        return queue.passing(len(cluster.free), fits_and_passes, among, cluster.now)
+
+    @property
+    def smallest_size(self) -> float:
+        """The size of the narrowest waiting job. It is infinite if none waits."""
+        return self._cluster.queue.smallest_size
+
+    @property
+    def running(self) -> Sequence[Running]:
+        """The running jobs, in the order they started."""
+        return tuple(each.running for each in self._cluster.running.values())
+
+    def by_estimated_end(self) -> Iterator[Running]:
+        """The running jobs, from the one that should end first."""
+        return map(itemgetter(2), self._cluster.by_end)
+
+    def releases(self) -> Iterator[tuple[float, int]]:
+        """When processors should come free, and how many: as jobs end, and as hosts fall asleep."""
+        shutdowns = sorted((end, len(hosts)) for end, hosts in self._cluster.shutdowns())
+        for end, _, running in self._cluster.by_end:
+            while shutdowns and shutdowns[0][0] < end:
+                yield shutdowns.pop(0)
+            yield end, running.job.size
+        yield from shutdowns
+
+    @property
+    def free(self) -> ProcessorSet:
+        cluster = self._cluster
+        return cluster.free & cluster.profile().free_now if cluster.reserved else cluster.free
+
+    @property
+    def processors(self) -> ProcessorSet:
+        return self._cluster.allocator.machine.everything
+
+    @property
+    def asleep(self) -> ProcessorSet:
+        """The processors of the hosts that sleep. They count as free."""
+        power = self._cluster.allocator.power
+        return power.asleep if power else NO_PROCESSORS
+
+    @property
+    def booting(self) -> ProcessorSet:
+        power = self._cluster.allocator.power
+        return power.booting if power else NO_PROCESSORS
+
+    @property
+    def shutting_down(self) -> ProcessorSet:
+        """These processors are not free until their hosts are asleep."""
+        return union(hosts for _, hosts in self._cluster.shutdowns())
+
+    @property
+    def can_shut_down(self) -> ProcessorSet:
+        """The processors of the hosts that are awake, have no job, and have sleep states."""
+        power = self._cluster.allocator.power
+        return power.unused(power.can_sleep) if power else NO_PROCESSORS
+
+    def boot_wait(self, processors: ProcessorSet, time: float | None = None) -> float:
+        """How long a job that got these processors, now or at this time, would wait for a boot."""
+        return self._cluster.allocator.boot_wait(processors, self.now if time is None else time)
+
+    @property
+    def hosts(self) -> Hosts:
+        """The workers. Each attribute, such as `name` or `speed`, is a numpy column."""
+        return self._hosts
+
+    @property
+    def host_of(self) -> Column:
+        """For each processor, the row of its host in `hosts`."""
+        return read_only(self._cluster.allocator.machine.host_of)
+
+    @property
+    def topology(self) -> Topology:
+        return self._cluster.allocator.topology
+
+    @property
+    def counts_suffice(self) -> bool:
+        """Whether a job fits in any free processors that are enough in number."""
+        return self._cluster.allocator.counts_suffice
+
+    def place(
+        self, job: Job, among: ProcessorSet | None = None, queue: str | None = None
+    ) -> ProcessorSet | None:
+        """Where the job could start now, within the placement and every limit; or None."""
+        allocation = self._cluster.choose(job, among, queue)
+        return allocation.processors if allocation else None
+
+    def usable(self, job: Job) -> ProcessorSet:
+        """The processors, free or not, that the job's queues and architecture allow it."""
+        allocator = self._cluster.allocator
+        everything = allocator.machine.everything
+        return union(
+            allocator.usable(job, queue, everything) for queue in allocator.queues_for(job)
+        )
+
+    def allows(self, job: Job, processors: ProcessorSet, queue: str | None = None) -> bool:
+        """Whether the job could start now on these very processors."""
+        return self._cluster.admit(job, processors, queue) is not None
+
+    def earliest(self, job: Job) -> Booking | None:
+        """When and where the job could start, if the running jobs end at their estimates."""
+        return self._cluster.profile().earliest(job)
+
+    def protecting(self, booking: Booking | None) -> AbstractContextManager[None]:
+        """Inside this `with` block, a job fits only where it leaves the booking alone."""
+        return self._cluster.protecting(booking) if booking else nullcontext()
+
+    def new_profile(self) -> AvailabilityProfile:
+        """A plan of the policy's own, in which the running jobs and reservations are booked."""
+        return self._cluster.new_profile()

@@ -1,0 +1,157 @@
+"""Offering a free slot to the jobs, in the scheduler's order."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from simsched.base.errors import PolicyError
+from simsched.core.mapreduce.job import ActiveJob
+from simsched.core.mapreduce.slots import SHARED, Slots
+from simsched.core.mapreduce.task_picker import nearest_backup, take_waiting
+from simsched.core.mapreduce.view import ChooseTask, MapReduceJob, Scheduler, SlotOffer
+from simsched.core.phases import Phase
+from simsched.files.rules import items_of
+
+
+class Pick(NamedTuple):
+    job: ActiveJob
+    phase: Phase[Any]
+    task: int
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        choose: ChooseTask,
+        slots: Slots[Any],
+        racks: Sequence[int],
+        *,
+        relies_on_scans: bool,
+    ) -> None:
+        """With `relies_on_scans`, only a phase in which a scan found slow tasks gets backups."""
+        self.jobs: dict[ActiveJob, dict[str, MapReduceJob]] = {}  # a view for each kind of slot
+        self.offers = 0  # how many there have been while tasks waited
+        self.skipped: dict[ActiveJob, None] = {}  # the jobs that are waiting out a delay
+        self._scheduler, self._choose, self._slots, self._racks = scheduler, choose, slots, racks
+        self._relies_on_scans = relies_on_scans
+        self._views: dict[str, dict[MapReduceJob, ActiveJob]] = {k: {} for k in slots.per_worker}
+        self._in_order: dict[str, tuple[MapReduceJob, ...]] = {}  # the same views, made at need
+        self._with_waiting: dict[str, set[ActiveJob]] = {kind: set() for kind in slots.per_worker}
+        self._with_slow: dict[str, set[Phase[Any]]] = {kind: set() for kind in slots.per_worker}
+
+    def add(self, job: ActiveJob) -> None:
+        self.jobs[job] = {kind: MapReduceJob(job, kind) for kind in self._views}
+        for kind, view in self.jobs[job].items():
+            self._views[kind][view] = job
+        self._in_order.clear()
+        self.update(job)
+
+    def remove(self, job: ActiveJob) -> None:
+        for kind, view in self.jobs.pop(job).items():
+            del self._views[kind][view]
+            self._with_waiting[kind].discard(job)
+            self._with_slow[kind].difference_update(job.phases)
+        self.skipped.pop(job, None)
+        self._in_order.clear()
+
+    def update(self, job: ActiveJob) -> None:
+        """Call it whenever the job's tasks may have begun or ceased to wait."""
+        for kind, jobs in self._with_waiting.items():
+            if job.waiting(kind):
+                jobs.add(job)
+            else:
+                jobs.discard(job)
+
+    def scan(self, now: float) -> None:
+        """Ask the speculation rule about each phase in which no task waits."""
+        for phases in self._with_slow.values():
+            phases.clear()
+        for job in self.jobs:
+            for phase in job.phases:
+                if not job.waiting_in(phase) and job.speculator.slow(phase, now):
+                    self._with_slow[self._slots.kind_for(phase.name)].add(phase)
+
+    def has_work_for(self, kind: str) -> bool:
+        return bool(self._with_waiting[kind] or self._with_slow[kind] or not self._relies_on_scans)
+
+    def awaits_a_worker(self) -> bool:
+        return any(self._with_slow.values()) or any(job.awaits_a_worker() for job in self.jobs)
+
+    def pick(self, kind: str, worker: int, now: float, phases: Collection[str]) -> Pick | None:
+        """What goes into a slot of this kind, from the phases with these names."""
+        if not self.has_work_for(kind):
+            return None
+        self.offers += bool(self._with_waiting[kind])
+        offer = SlotOffer(now, worker, self._racks[worker], kind)
+        for job in self._ordered(offer):
+            for phase in job.phases_in[kind]:
+                may_start = phase.name in phases and self._may_start(job, phase, kind)
+                if may_start and (task := self._task_for(job, phase, offer)) is not None:
+                    return Pick(job, phase, task)
+        return None
+
+    def stuck_reduces(self) -> Iterator[ActiveJob]:
+        """After a failure, reduces may fill the shared slots that their own lost maps need.
+
+        Yields each job that must give up a reduce: one in the cluster, or one in each full pool.
+        """
+        if SHARED not in self._slots.per_worker:
+            return
+        pools: dict[object, list[ActiveJob]] = {}
+        for job in self.jobs:
+            pools.setdefault(job.pool, []).append(job)
+        groups = [jobs for jobs in pools.values() if _running(jobs) >= jobs[0].pool.max_share]
+        if _running(self.jobs) >= self._slots.total(SHARED):
+            groups.insert(0, list(self.jobs))
+        for jobs in groups:
+            holding = [job for job in jobs if job.running(SHARED)]
+            if holding and all(job.waiting_in(job.maps) and not job.maps.live for job in holding):
+                yield holding[-1]
+
+    def _ordered(self, offer: SlotOffer) -> Iterator[ActiveJob]:
+        views = self._views[offer.kind]
+        if offer.kind not in self._in_order:
+            self._in_order[offer.kind] = tuple(views)
+        answer = self._scheduler(self._in_order[offer.kind], offer)
+        for view in items_of(answer):
+            if not isinstance(view, MapReduceJob) or view not in views:
+                raise PolicyError(
+                    f"the scheduler gave {view!r}; expected some of the jobs that it was given"
+                )
+            yield views[view]
+
+    def _may_start(self, job: ActiveJob, phase: Phase[Any], kind: str) -> bool:
+        if not job.is_open(phase):
+            return False
+        if kind != SHARED or phase is job.maps or job.has_all_maps():
+            return True
+        if job.waiting_in(job.maps):
+            return False
+        early = sum(each.reduces.under_way for each in self.jobs if not each.has_all_maps())
+        return early < self._slots.total(SHARED) // 2
+
+    def _task_for(self, job: ActiveJob, phase: Phase[Any], offer: SlotOffer) -> int | None:
+        if not job.waiting_in(phase):
+            return self._backup(job, phase, offer)
+        task = take_waiting(self._choose, job, phase, offer, self.jobs[job][offer.kind])
+        self.update(job)
+        if job.delay.next_expiry(offer.now) is None:
+            self.skipped.pop(job, None)
+        else:
+            self.skipped[job] = None
+        return task
+
+    def _backup(self, job: ActiveJob, phase: Phase[Any], offer: SlotOffer) -> int | None:
+        if self._relies_on_scans and phase not in self._with_slow[offer.kind]:
+            return None
+        if not (slow := job.speculator.slow(phase, offer.now)):
+            self._with_slow[offer.kind].discard(phase)
+        elsewhere = [task.number for task in slow if task.worker != offer.worker]
+        elsewhere = [task for task in elsewhere if phase is job.reduces or job.can_reach(task)]
+        if not elsewhere or not job.speculator.accepts(phase, offer.now, offer.worker):
+            return None
+        return nearest_backup(job, phase, elsewhere, offer.worker)
+
+
+def _running(jobs: Iterable[ActiveJob]) -> int:
+    return sum(job.running(SHARED) for job in jobs)

@@ -1,0 +1,320 @@
+"""The state machine of a MapReduce cluster. Its master acts on heartbeats, reports and scans."""
+
+import math
+from collections import Counter
+from functools import partial
+
+from simsched.base.instants import at_or_before, whole_periods
+from simsched.base.states import State
+from simsched.core.mapreduce import heartbeats
+from simsched.core.mapreduce.arrivals import Arrivals
+from simsched.core.mapreduce.attempts import AttemptRunner, MapReduceAttempt, live_attempts, row_of
+from simsched.core.mapreduce.dispatcher import Dispatcher, Pick
+from simsched.core.mapreduce.job import ActiveJob
+from simsched.core.mapreduce.lookahead import Lookahead
+from simsched.core.mapreduce.mailbox import Mailbox
+from simsched.core.mapreduce.rules import MapReduceRules
+from simsched.core.mapreduce.scenario import MapReduceOutcome, MapReducePlan
+from simsched.core.mapreduce.slots import Slots
+from simsched.core.simulation import Probe, StateMachine
+from simsched.core.speculation.speculator import note_if_too_brief
+from simsched.core.timers import Timer
+from simsched.files.rules import owner_of
+from simsched.platform.outages import refuse_endless_retries
+
+_SCAN_WITHOUT_HEARTBEATS = 1.0  # seconds
+
+
+class MapReduceState(StateMachine[MapReduceOutcome]):
+    def __init__(self, plan: MapReducePlan, rules: MapReduceRules, probe: Probe) -> None:
+        super().__init__(plan, probe)
+        self._plan, self._hosts, self._master = plan, plan.platform.workers, plan.platform.master
+        self._rules = rules
+        self._slots = Slots[MapReduceAttempt](plan.slots, len(self._hosts))
+        self.arrivals = Arrivals(plan, rules, self._slots)
+        self._mailbox = Mailbox(self)
+        self._heartbeats = self._new_heartbeats()
+        # Where idle workers send nothing, the master scans the jobs once in each interval instead.
+        self._relies_on_scans = not isinstance(self._heartbeats, heartbeats.FromTimeZero)
+        self._scan_interval = self._interval_of_scans()
+        self._dispatcher = Dispatcher(
+            rules.scheduler,
+            rules.choose,
+            self._slots,
+            plan.racks,
+            relies_on_scans=self._relies_on_scans,
+        )
+        self._runner = AttemptRunner(self, plan, self._slots, self._lose)
+        self._lookahead = Lookahead(self, plan, self._dispatcher, self._runner)
+        self._most_a_heartbeat = (
+            math.inf if plan.options.assign == "all" else int(plan.options.assign)
+        )
+        self._unheard_outages: list[tuple[int, bool]] = []
+        self._with_lost_maps: dict[ActiveJob, None] = {}
+        self._finishes: dict[ActiveJob, float] = {}
+        self._map_phase_end = 0.0
+        self._changes_seen = 0
+        self._quiet_until = 0.0
+        self._scan_timer: Timer | None = None
+        self._delay_timer: Timer | None = None
+        self.timers.set(self.arrivals.next_time, self._on_arrival)
+
+    def _new_heartbeats(self) -> heartbeats.Heartbeats:
+        plan = self._plan
+        timers = self.timers
+        workers = len(self._hosts)
+        send = self._send_heartbeat
+        if not (interval := plan.options.heartbeat):
+            return heartbeats.NoHeartbeats(timers, self._offer_unasked, self._callers)
+        if plan.workload.is_list:
+            return heartbeats.Staggered(timers, workers, interval, plan.origin, send, self._callers)
+        return heartbeats.FromTimeZero(timers, workers, interval, send)
+
+    def _interval_of_scans(self) -> float:
+        rule = self._rules.speculation
+        of_the_rule = getattr(owner_of(rule), "scan_interval", None) if rule else None
+        usual = self._plan.options.heartbeat or _SCAN_WITHOUT_HEARTBEATS
+        return float(of_the_rule or (usual if self._relies_on_scans else math.inf))
+
+    def is_finished(self) -> bool:
+        return len(self._finishes) == len(self._plan.workload.jobs)
+
+    def outcome(self) -> MapReduceOutcome:
+        jobs = self.arrivals.jobs
+        note_if_too_brief(self._rules.speculation, (phase for job in jobs for phase in job.phases))
+        tasks = (attempts for job in jobs for phase in job.phases for attempts in phase.attempts)
+        rows = [row_of(each, self._hosts[each.worker]) for attempts in tasks for each in attempts]
+        finishes, flags = [self._finishes[job] for job in jobs], self.arrivals.flags
+        outages, readings = self.outages.history(), self.speed_meter.readings
+        return MapReduceOutcome(rows, finishes, self._map_phase_end, flags, outages, readings)
+
+    def decide(self) -> None:
+        """A heartbeat in the very instant in which an attempt ends still finds its slot in use."""
+        self._heartbeats.send_due(self.now)
+        self._take_messages()
+        for attempt in self._runner.wrap_up():
+            self._mailbox.waiting.append((attempt.worker, partial(self._on_report, attempt)))
+        self._take_messages()
+        if self._changes_seen != self._runner.changes:
+            self._changes_seen = self._runner.changes
+            self._heartbeats.wake()
+            if self._quiet_until > self.now:
+                self._end_gap()
+        self._heartbeats.plan_next(self.now)
+
+    def _take_messages(self) -> None:
+        """Between two messages the master hears of failures. Then it takes the next message."""
+        while not self._mailbox.is_in_use and not self.is_finished():
+            while self._unheard_outages:
+                self._on_outage(*self._unheard_outages.pop(0))
+            if not self._mailbox.waiting:
+                return
+            worker, handle = self._mailbox.waiting.popleft()
+            if worker is None or worker in self._slots.down:
+                handle()
+            else:
+                self._mailbox.send(self._hosts[worker], self._master, handle)
+
+    def _on_arrival(self) -> None:
+        while at_or_before(self.arrivals.next_time, self.now):
+            self.now = max(self.now, self.arrivals.next_time)
+            job = self.arrivals.take()
+            self._runner.add(job)
+            self._dispatcher.add(job)
+        self.timers.set(self.arrivals.next_time, self._on_arrival)
+        self._on_progress()
+
+    def _on_progress(self) -> None:
+        """A job has arrived, or a task was given out or reported."""
+        self._lookahead.idle_heartbeats = 0
+        self._heartbeats.wake()
+        self._end_gap()
+
+    def _end_gap(self) -> None:
+        self._quiet_until = 0.0
+        self._heartbeats.end_gap(self.now)
+        self._scan_after(self.now)
+
+    # Heartbeats, and the tasks that they bring.
+
+    def _callers(self) -> list[list[int]]:
+        with_room = self._slots.with_room.items()
+        return [each for kind, each in with_room if each and self._dispatcher.has_work_for(kind)]
+
+    def _send_heartbeat(self, worker: int) -> None:
+        self._mailbox.waiting.append((worker, partial(self._on_heartbeat, worker)))
+
+    def _offer_unasked(self, worker: int) -> None:
+        self._mailbox.waiting.append((None, partial(self._on_heartbeat, worker)))
+
+    def _on_heartbeat(self, worker: int) -> None:
+        if isinstance(self._heartbeats, heartbeats.FromTimeZero):
+            self._heartbeats.skip(self.now, self._look_ahead(1))
+        self._heartbeats.received(worker, self.now)
+        self._recover_lost_maps()
+        if worker not in self._slots.down and not self._is_shunned(worker):
+            self._fill_slots(worker, list(self._slots.per_worker), Counter())
+
+    def _is_shunned(self, worker: int) -> bool:
+        """The rule is asked about each job that the worker is busy with."""
+        jobs = dict.fromkeys(attempt.job for attempt in self._slots.holders[worker])
+        reasons = [job.speculator.shuns(self.now, worker) for job in jobs]
+        return any(reasons)
+
+    def _fill_slots(self, worker: int, kinds: list[str], given: Counter[str]) -> None:
+        """Fill each kind of slot in turn. The master waits for each order to be delivered."""
+        while kinds:
+            phases = [name for name in ("map", "reduce") if given[name] < self._most_a_heartbeat]
+            may_have_one = kinds[0] not in given or kinds[0] in phases
+            pick = None
+            if phases and may_have_one and self._slots.has_room(kinds[0], worker):
+                pick = self._dispatcher.pick(kinds[0], worker, self.now, phases)
+            if pick is None:
+                kinds.pop(0)
+                continue
+            attempt, host = self._assign(pick, worker), self._hosts[worker]
+            given[pick.phase.name] += 1
+            if host is self._master:
+                self._runner.start(attempt)
+            else:
+                self._mailbox.send(
+                    self._master, host, partial(self._on_delivery, attempt, kinds, given)
+                )
+                return
+        self._await_delays()
+
+    def _on_delivery(
+        self, attempt: MapReduceAttempt, kinds: list[str], given: Counter[str]
+    ) -> None:
+        self._runner.start(attempt)
+        self._fill_slots(attempt.worker, kinds, given)
+
+    def _assign(self, pick: Pick, worker: int) -> MapReduceAttempt:
+        attempt = self._runner.new_attempt(pick, worker, self.arrivals.flops(*pick))
+        pick.phase.assign(attempt)
+        self._on_progress()
+        return attempt
+
+    def _await_delays(self) -> None:
+        if self._dispatcher.skipped and not self._plan.options.heartbeat:
+            expiries = (job.delay.next_expiry(self.now) for job in self._dispatcher.skipped)
+            time = min(filter(None, expiries), default=math.inf)
+            self.timers.cancel(self._delay_timer)
+            self._delay_timer = self.timers.set(time, self._heartbeats.wake)
+
+    # Scans, which look for slow tasks, lost maps and dead ends.
+
+    def _scan_after(self, time: float) -> None:
+        """See that the first scan after this time takes place."""
+        if self._scan_interval == math.inf:
+            return
+        time = (whole_periods(time, self._scan_interval) + 1) * self._scan_interval
+        if not self._scan_timer or time < self._scan_timer.time:
+            self.timers.cancel(self._scan_timer)
+            scan = partial(self._mailbox.waiting.append, (None, self._scan))
+            self._scan_timer = self.timers.set(time, scan)
+
+    def _scan(self) -> None:
+        self._scan_timer = None
+        if not self._dispatcher.jobs:
+            return
+        if self._relies_on_scans:
+            self._look_ahead(len(self._hosts))
+            self._recover_lost_maps()
+            if next(iter(self._dispatcher.jobs)).speculator.can_shun:
+                for worker in range(len(self._hosts)):
+                    self._is_shunned(worker)
+        self._dispatcher.scan(self.now)
+        self._heartbeats.wake()
+        quiet_for = self._quiet_until - self.now
+        is_a_gap = heartbeats.FEWEST_SKIPPED * self._scan_interval < quiet_for
+        self._scan_after(self.now + quiet_for - 2 * self._scan_interval if is_a_gap else self.now)
+
+    def _look_ahead(self, idle_heartbeats: int) -> float:
+        """For how long nothing will happen, where that can be told."""
+        quiet_for = self._lookahead.after_idle(idle_heartbeats, self.arrivals.next_time)
+        if quiet_for < math.inf:
+            self._quiet_until = max(self._quiet_until, self.now + quiet_for)
+        return quiet_for
+
+    # Reports.
+
+    def _on_report(self, winner: MapReduceAttempt) -> None:
+        if winner.state is State.ENDED:  # a rival reported first, or its host has failed
+            return
+        job, phase = winner.job, winner.phase
+        for earlier in phase.attempts[winner.task]:
+            if earlier.ending == "done":  # its output was lost
+                earlier.ending = "failed"
+        winner.closed = self.now
+        self.done += winner.task not in phase.durations
+        for rival in phase.complete(winner, self.now):
+            self._stop(rival, "cancelled")
+        self._runner.publish(winner)  # in case the copy of a rival was first, and is lost
+        if phase is job.maps:
+            self._map_phase_end = self.now
+        self._dispatcher.update(job)
+        if job.is_finished():
+            self._finish(job)
+        self._on_progress()
+
+    def _finish(self, job: ActiveJob) -> None:
+        for left in live_attempts(job):  # maps that run again for a reduce that has lost
+            self._stop(left, "cancelled")
+        self._finishes[job] = self.now
+        self._dispatcher.remove(job)
+        self._runner.remove(job)
+        self._with_lost_maps.pop(job, None)
+
+    def _stop(self, attempt: MapReduceAttempt, ending: str) -> None:
+        attempt.closed = self.now
+        if attempt.phase.end(attempt, ending):
+            attempt.job.add(attempt.phase, attempt.task)
+            self._dispatcher.update(attempt.job)
+        self._runner.stop(attempt)
+
+    # Failures.
+
+    def on_outages(self, changes: list[tuple[int, bool]]) -> None:
+        self._unheard_outages += changes
+
+    def has_use_for(self, worker: int) -> bool:
+        is_busy = bool(self._slots.holders[worker]) or self._runner.holds_output(worker)
+        return is_busy or self._dispatcher.awaits_a_worker()
+
+    def _on_outage(self, worker: int, is_up: bool) -> None:
+        if worker not in self.outages.periodic or self.has_use_for(worker):
+            self._runner.changes += 1
+        self._slots.set_up(worker, is_up)
+        for job in self._dispatcher.jobs:
+            job.review_chunks_of(worker)
+            self._dispatcher.update(job)
+        if is_up:
+            return
+        for job, lost in self._runner.fail(worker):
+            job.lost_maps.update(task for task in lost if job.maps.states[task] is State.ENDED)
+            self._with_lost_maps[job] = None
+            for attempt in [*job.maps.on_worker[worker], *job.reduces.on_worker[worker]]:
+                self._lose(attempt)
+
+    def _lose(self, attempt: MapReduceAttempt) -> None:
+        name = f"task {attempt.name} of {self._plan.name_of(attempt.job.record)}"
+        refuse_endless_retries(name, attempt.number)
+        self._stop(attempt, "failed")
+
+    def _recover_lost_maps(self) -> None:
+        """A lost map runs again once some reduce has yet to fetch its output."""
+        if not self._with_lost_maps:
+            return
+        for job in self._with_lost_maps:
+            shuffles = [each.shuffle for each in job.reduces.live_attempts() if each.shuffle]
+            for task in sorted(job.lost_maps):
+                if job.waiting_in(job.reduces) or not all(each.has[task] for each in shuffles):
+                    job.lost_maps.remove(task)
+                    job.maps.reopen(task)
+                    job.add(job.maps, task)
+                    self._dispatcher.update(job)
+        for job in self._dispatcher.stuck_reduces():
+            reduces = list(job.reduces.live_attempts())
+            if reduces and all(math.isnan(each.compute_start) for each in reduces):
+                self._stop(max(reduces, key=lambda each: each.assigned), "killed")

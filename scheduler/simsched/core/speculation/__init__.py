@@ -1,0 +1,1 @@
+"""Finding slow tasks, for runs of tasks and of MapReduce jobs."""

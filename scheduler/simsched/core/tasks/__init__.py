@@ -1,0 +1,1 @@
+"""A simulation of a bag or a graph of tasks."""

@@ -1,0 +1,107 @@
+"""Which hosts can run a task, and with which of its implementations."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from operator import attrgetter
+
+import numpy as np
+
+from simsched.base import units
+from simsched.base.columns import Column
+from simsched.platform.capabilities import HELD, PARTS
+from simsched.platform.resizes import Resize
+from simsched.workload.tasks.model import Graph, Implementation, Requirements, TaskRecord
+
+Kind = tuple[Requirements, ...]  # what a task's implementations require, the fastest first
+
+
+@dataclass(frozen=True)
+class Offer:
+    """For each host, what it would do with one kind of task."""
+
+    able: Column  # whether it can run it
+    rows: Column  # the hosts that can
+    choice: Column  # the implementation that it would use
+    need: Column  # what that holds, with a row for each of HELD
+
+
+def fastest_first(task: TaskRecord) -> list[Implementation]:
+    return sorted(task.implementations, key=attrgetter("flops_per_core"))
+
+
+def kind_of(task: TaskRecord) -> Kind:
+    return tuple(implementation.requires for implementation in fastest_first(task))
+
+
+def capacity_of(resources: Mapping[str, Column]) -> Column:
+    """A row for each of HELD, counted as in a task's need."""
+    return np.array([resources[name] * n for name, n in zip(HELD, PARTS, strict=True)], float)
+
+
+class Matcher:
+    """Offers for one capacity. When that changes, make a new matcher."""
+
+    def __init__(self, resources: Mapping[str, Column], capacity: Column) -> None:
+        self._resources = resources
+        self.capacity = capacity
+        self.offer = lru_cache(maxsize=1024)(self._offer)
+
+    def _offer(self, kind: Kind) -> Offer:
+        can = np.array([np.all([ok for _, ok in self.tests(each)], axis=0) for each in kind])
+        able, choice = np.logical_or.reduce(can), can.argmax(axis=0)
+        need = np.array([requires.need for requires in kind], float).T[:, choice]
+        return Offer(able, np.flatnonzero(able), choice, need)
+
+    def tests(self, requires: Requirements) -> Iterator[tuple[str, Column]]:
+        """Each thing required, and which hosts have it."""
+        resources = self._resources
+        for row, amount in enumerate(requires.need):
+            if amount:
+                yield _described(HELD[row], amount / PARTS[row]), self.capacity[row] >= amount
+        for name in ("speed", "gpu_memory", "storage"):
+            if amount := getattr(requires, name):
+                yield _described(name, amount), resources[name] >= amount
+        for name in ("architecture", "os"):
+            if word := getattr(requires, name):
+                yield f"{name} {word}", (resources[name] == word) | (resources[name] == "")
+        for name in ("software", "queues"):
+            for word in sorted(getattr(requires, name)):
+                yield f"{name} {word}", np.array([word in names for names in resources[name]])
+        if requires.gpu_model:
+            accepted = set(map(units.word, requires.gpu_model.split("|")))
+            offered = [model.lower() in accepted for model in resources["gpu_model"]]
+            yield f"gpu_model {requires.gpu_model}", np.array(offered)
+
+
+def _described(name: str, amount: float) -> str:
+    if name in HELD[:3]:
+        return f"{name} {amount:g}"
+    return f"{name} {units.with_prefix(amount, 'f' if name == 'speed' else 'B')}"
+
+
+def largest_capacity(resources: Mapping[str, Column], resizes: list[Resize]) -> Column:
+    largest = capacity_of(resources)
+    for resize in resizes:
+        cell = resize.resource, resize.host
+        largest[cell] = max(largest[cell], resize.capacity * PARTS[resize.resource])
+    return largest
+
+
+def why_unrunnable(
+    graph: Graph, resources: Mapping[str, Column], resizes: list[Resize]
+) -> str | None:
+    """A sentence about a task that no host could ever run, if there is one."""
+    matcher = Matcher(resources, largest_capacity(resources, resizes))
+    for kind, task in {kind_of(task): task for task in reversed(graph.tasks)}.items():
+        if not matcher.offer(kind).able.any():
+            lacking = "; or else ".join(_lacking(matcher, requires) for requires in kind)
+            return f"no host can run task {task.id!r}, which needs {lacking}"
+    return None
+
+
+def _lacking(matcher: Matcher, requires: Requirements) -> str:
+    tests = dict(matcher.tests(requires))
+    if nowhere := [name for name, hosts in tests.items() if not hosts.any()]:
+        return " and ".join(nowhere)
+    return " and ".join(name for name, hosts in tests.items() if not hosts.all()) + " on one host"

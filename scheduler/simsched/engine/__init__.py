@@ -1,0 +1,1 @@
+"""The only code that imports SimGrid: its process, its actors and its build."""

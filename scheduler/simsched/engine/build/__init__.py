@@ -1,0 +1,1 @@
+"""Building SimGrid's Python module, with our patches."""

@@ -1,0 +1,162 @@
+"""Running a simulation in a child process: SimGrid runs once per process, and aborts on errors."""
+
+import faulthandler
+import gc
+import mmap
+import os
+import pickle
+import re
+import resource
+import signal
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection, Pipe
+from typing import IO, Any, NoReturn
+
+from simsched.base.errors import InputError, PolicyError, SimschedError, SimulationError
+from simsched.base.notes import Notes, collect_notes_in, note
+from simsched.base.processes import die_with_parent, forking, letting_others_in
+from simsched.base.progress import Advance
+from simsched.engine.deadlock import DeadlockWatch
+
+_SHARED_BYTES = 4096
+_DEAD_POOL = (
+    "your rule waits for threads that do not exist. A run is a forked process, which has none of "
+    "the threads that your program had started, such as those of polars or of a thread pool. Put "
+    "the rule in a file, give it as file.py:Name, and leave the first use of that library to it"
+)
+
+
+class Parent:
+    """The child's line to its parent. The shared memory in it outlives a crash."""
+
+    def __init__(self, sender: Connection) -> None:
+        self._sender = sender
+        self._notes: Notes = {}
+        self._memory = mmap.mmap(-1, _SHARED_BYTES)
+        self.done = memoryview(self._memory)[:8].cast("q")  # progress is `done[0]`
+
+    @property
+    def suspect(self) -> str:
+        """The input at fault, should SimGrid crash now. `{log}` stands for what it says."""
+        return self._memory[8:].partition(b"\0")[0].decode(errors="replace")
+
+    @suspect.setter
+    def suspect(self, message: str) -> None:
+        data = message.encode(errors="replace")[: _SHARED_BYTES - 9] + b"\0"
+        self._memory[8 : 8 + len(data)] = data
+
+    def note(self, text: str) -> None:
+        """The parent gets it with the result."""
+        self._notes[text] = None
+
+    def collect_notes(self) -> None:
+        """From now on, every note of the caller goes to the parent. Each actor is a caller."""
+        collect_notes_in(self._notes)
+
+    def finish(self, result: object) -> NoReturn:
+        """Send the result or the exception, and skip SimGrid's slow and fragile tear-down."""
+        if isinstance(result, MemoryError):
+            result = SimulationError(
+                "the simulation ran out of memory; see what `ulimit -v` allows"
+            )
+        elif isinstance(result, BaseException) and not isinstance(result, SimschedError):
+            trace = "".join(traceback.format_exception(result))
+            result = SimulationError(f"the simulation failed; please report this\n{trace[:-1]}")
+        elif isinstance(result, SimschedError):
+            # Its cause may be one of SimGrid's exceptions, which the parent cannot unpickle.
+            result = type(result)(str(result))
+        try:
+            _flush()
+            self._sender.send_bytes(pickle.dumps((result, self._notes), pickle.HIGHEST_PROTOCOL))
+        finally:
+            os._exit(0)
+
+
+def run_in_child(simulate: Callable[[Parent], object], advance: Advance) -> Any:
+    """The child is forked, so users' rules need no pickling and scripts no `__main__` guard."""
+    receiver, sender = Pipe(duplex=False)
+    parent, parent_id = Parent(sender), os.getpid()
+    with receiver, sender, tempfile.TemporaryFile() as simgrid_log:
+        _flush()
+        # The child keeps SIGINT blocked: Ctrl-C is the parent's, and SimGrid would abort on it.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        child = 0
+        try:
+            with forking():
+                child = os.fork()
+            if child == 0:
+                _be_child(simulate, parent, parent_id, simgrid_log)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            sender.close()
+            watch = DeadlockWatch(child)
+            while not _has_answered(receiver):
+                advance(parent.done[0])
+                if watch.finds_a_deadlock():
+                    raise PolicyError(_DEAD_POOL)
+            result, notes = pickle.loads(receiver.recv_bytes())
+        except EOFError:
+            status, child = os.waitpid(child, 0)[1], 0
+            simgrid_log.seek(0)
+            raise _crash(status, parent.suspect, simgrid_log.read()) from None
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            if child:
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
+    for text in notes:
+        note(text)
+    if isinstance(result, BaseException):
+        raise result
+    return result
+
+
+def _has_answered(receiver: Connection) -> bool:
+    with letting_others_in():
+        return receiver.poll(0.1)
+
+
+def _be_child(
+    simulate: Callable[[Parent], object], parent: Parent, parent_id: int, simgrid_log: IO[bytes]
+) -> NoReturn:
+    try:
+        die_with_parent(parent_id)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        faulthandler.disable()
+        terminal = os.fdopen(os.dup(2), "w", buffering=1)  # a rule's prints still reach the user
+        sys.stdout = terminal if sys.stdout is sys.__stderr__ else sys.stdout
+        sys.stderr = terminal if sys.stderr is sys.__stderr__ else sys.stderr
+        os.dup2(simgrid_log.fileno(), 2)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the caller's handler would run in an actor
+        # The inputs last as long as the process, so collecting cycles need not visit them.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        parent.collect_notes()
+        parent.finish(simulate(parent))
+    except BaseException as error:
+        parent.finish(error)
+
+
+def _crash(status: int, suspect: str, log: bytes) -> SimschedError:
+    lines = log.decode(errors="replace").splitlines()
+    complaints = [line for line in lines if re.search(r"CRITICAL|ERROR|what\(\)", line)]
+    said = re.sub(r"^.*(CRITICAL\]|ERROR\]|what\(\):)\s*", "", complaints[0]) if complaints else ""
+    code = os.waitstatus_to_exitcode(status)
+    if code == -signal.SIGKILL:
+        return SimulationError("the simulation was killed, perhaps for want of memory")
+    if any("DateVal" in line for line in lines):
+        return InputError(
+            "a stochastic profile of the platform drew a negative date or value; "
+            "use UNIF or EXP in place of NORM, or a smaller deviation"
+        )
+    ending = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+    if suspect:
+        return InputError(suspect.replace("{log}", said or f"it crashed: {ending}"))
+    return SimulationError(f"the simulation crashed ({ending}){': ' if said else ''}{said}")
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.flush()

@@ -1,0 +1,100 @@
+"""All the worker actors, as the master sees them: it gives them orders, and collects reports.
+
+Orders and reports take no simulated time. A state machine that wants them to sends a Transfer.
+"""
+
+import math
+from collections import defaultdict
+from functools import partial
+from heapq import heappop, heappush
+from itertools import count
+
+import simgrid
+
+from simsched.base.instants import INSTANT, at_or_before, is_before
+from simsched.core.orders import Command, Order, Report, Stop
+from simsched.engine.worker import Stopped, Worker
+from simsched.engine.world import World
+from simsched.platform.model import Host
+
+
+class Workers:
+    """Starting an actor is slow, so a host keeps as many as it has ever needed at once."""
+
+    def __init__(self, world: World) -> None:
+        self.route = world.routes.estimate
+        self.clock = world.now()  # it moves only while the master listens
+        self._world = world
+        self._idle: defaultdict[Host, list[Worker]] = defaultdict(list)
+        self._orders: dict[Worker, Order] = {}
+        self._busy: dict[Order, Worker] = {}
+        self._sure_ends: list[tuple[float, int, Order]] = []  # a heap
+        self._sequence = count()
+        self._reports: list[Report] = []
+        self._unsure: set[Order] = set()  # under way, with an end that only SimGrid can tell
+        self._bell = simgrid.Semaphore(0)
+        self._master_listens = False
+
+    def carry_out(self, command: Command) -> None:
+        if not isinstance(command, Stop):
+            self._give(command)
+        elif worker := self._busy.get(command.order):
+            worker.stop()
+
+    def share_done(self, order: Order) -> float:
+        worker = self._busy.get(order)
+        return worker.share_done() if worker else 0.0
+
+    def collect_reports(self, until: float) -> list[Report]:
+        """Wait for a report or for that time, and then for all the reports of that instant."""
+        if not self._reports and is_before(self.clock, until):
+            self._listen(until - self.clock)
+        if self._unsure:
+            simgrid.this_actor.execute(0)  # this ends, in no time, once every other actor waits
+        # Under some of SimGrid's models, rounding ends an instant's execs one after the other.
+        while self._sure_ends and at_or_before(self._sure_ends[0][0], self.clock):
+            order = heappop(self._sure_ends)[2]
+            while order in self._busy and self._listen(INSTANT):
+                pass
+        reports, self._reports = self._reports, []
+        return reports
+
+    def _give(self, order: Order) -> None:
+        idle = self._idle[order.host]
+        worker = idle.pop() if idle else self._new_worker(order.host)
+        self._busy[order], self._orders[worker] = worker, order
+        if (end := order.sure_end()) < math.inf:
+            heappush(self._sure_ends, (end, next(self._sequence), order))
+        else:
+            self._unsure.add(order)
+        worker.wake()
+
+    def _new_worker(self, host: Host) -> Worker:
+        worker = Worker(self._world, host)
+        self._world.spawn("worker", host, partial(self._serve, worker))
+        return worker
+
+    def _serve(self, worker: Worker) -> None:
+        """A worker actor's whole life."""
+        while True:
+            worker.wait_until_woken()
+            order = self._orders.pop(worker)
+            try:
+                finish = order.perform(worker)
+            except Stopped:
+                pass
+            else:
+                self._reports.append(Report(order, finish))
+            del self._busy[order]
+            self._unsure.discard(order)
+            self._idle[worker.host].append(worker)
+            if self._master_listens and self._reports:
+                self._master_listens = False
+                self._bell.release()
+
+    def _listen(self, seconds: float) -> bool:
+        """Wait for a report, for at most this long. True if one came."""
+        self._master_listens = True
+        timed_out = self._bell.acquire_timeout(seconds if seconds < math.inf else -1.0)
+        self._master_listens, self.clock = False, self._world.now()
+        return not timed_out

@@ -1,0 +1,180 @@
+"""What one worker actor can do on its host. SimGrid decides how long each thing takes."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import Any, NamedTuple
+
+import simgrid
+
+from simsched.base.bounds import MAX_BYTES
+from simsched.base.errors import InputError
+from simsched.core.orders import Inputs
+from simsched.engine.world import World
+from simsched.platform.model import Host
+from simsched.platform.outages import refuse_if_stalled
+
+
+class Stopped(Exception):
+    """Raised in the worker when the master has stopped its order."""
+
+
+class _Leg(NamedTuple):
+    """A transfer under way."""
+
+    activity: Any
+    start_again: Callable[[], Any]
+    source: Host
+    target: Host
+    size: float
+
+
+def _whole_bytes(size: float) -> int:
+    if size > MAX_BYTES:
+        raise InputError(f"a transfer has {size:.3g} bytes, over the limit; check the sizes' units")
+    return round(size)
+
+
+class Worker:
+    def __init__(self, world: World, host: Host) -> None:
+        self.world = world
+        self.host = host
+        self._go = simgrid.Semaphore(0)
+        self._stopped = False
+        self._interrupt: Callable[[], object] | None = None  # ends what the worker waits for
+        self._exec: Any = None
+
+    # The master's actor calls these.
+
+    def wake(self) -> None:
+        self._stopped = False
+        self._go.release()
+
+    def stop(self) -> None:
+        self._stopped = True
+        if self._interrupt:
+            self._interrupt()
+
+    def share_done(self) -> float:
+        if self._exec is None:
+            return 0.0
+        share: float = 1 - self._exec.remaining_ratio
+        return 1.0 if math.isnan(share) else share  # an exec of no flops has no ratio
+
+    # The worker's own actor calls the rest.
+
+    def wait_until_woken(self) -> None:
+        self._go.acquire()
+
+    def compute(self, flops: float) -> None:
+        self._exec = simgrid.this_actor.exec_init(flops)
+        try:
+            self._wait_for(self._exec)
+        finally:
+            self._exec = None
+        if self.host.speed_profile and flops:
+            # SimGrid aborts on a speed of 0, so a stopped host crawls, and would finish in the end.
+            refuse_if_stalled([self.host], self.world.now() - self.world.origin - 1, "the work")
+
+    def sleep(self, seconds: float) -> None:
+        if seconds > 0:
+            alarm = simgrid.Semaphore(0)
+            self._block(partial(alarm.acquire_timeout, seconds), alarm.release)
+
+    def fetch(self, inputs: Inputs) -> None:
+        """Get these bytes from each source, all at once. The relayed ones go on together."""
+        master, routes = self.world.platform.master, self.world.routes
+        direct, to_master = [], []
+        for source, size in inputs:
+            if routes.needs_relay(source, self.host):
+                to_master.append(self._start_transfer(source, master, size))
+            else:
+                direct.append(self._start_transfer(source, self.host, size))
+        onward = []
+        try:
+            self._wait_for_transfers(to_master)
+            onward = [self._start_transfer(master, self.host, leg.size) for leg in to_master]
+            self._wait_for_transfers(direct + onward)
+        except Stopped:
+            for leg in (*direct, *to_master, *onward):
+                leg.activity.cancel()
+            raise
+
+    def fetch_to_the_end(self, source: Host, size: float) -> None:
+        """Get these bytes, in a transfer that the master cannot stop."""
+        if self.world.routes.needs_relay(source, self.host):
+            self._send(source, self.world.platform.master, size)
+            source = self.world.platform.master
+        self._send(source, self.host, size)
+
+    def parallel_task(self, hosts: list[Host], flops: list[float], traffic: list[float]) -> None:
+        """Compute and talk at one pace, which the scarcest host or link sets."""
+        traffic = list(traffic)
+        for position, size in enumerate(traffic):
+            if size:
+                source, target = divmod(position, len(hosts))
+                if source != target and hosts[source] is hosts[target]:
+                    traffic[position] = 0.0  # two cores of one host need no network
+                else:
+                    self.world.routes.require_direct(hosts[source], hosts[target])
+                    self.world.routes.note_if_the_window_binds(hosts[source], hosts[target], size)
+        if any(flops) or any(traffic):
+            places = [self.world.hosts[host] for host in hosts]
+
+            def start() -> Any:
+                self._exec = simgrid.this_actor.exec_init(places, flops, traffic)
+                return self._exec
+
+            try:
+                self._wait_and_retry(start(), start, hosts[0], hosts[-1])
+            finally:
+                self._exec = None
+
+    def _send(self, source: Host, target: Host, size: float) -> None:
+        hosts = self.world.hosts
+        self.world.routes.note_if_the_window_binds(source, target, size)
+        for failures in count(1):
+            try:
+                simgrid.Comm.sendto(hosts[source], hosts[target], _whole_bytes(size))
+                return
+            except simgrid.NetworkFailureException:
+                self.sleep(self.world.delay_before_retry(source, target, failures))
+
+    def _start_transfer(self, source: Host, target: Host, size: float) -> _Leg:
+        hosts = self.world.hosts
+        self.world.routes.note_if_the_window_binds(source, target, size)
+        start = partial(simgrid.Comm.sendto_async, hosts[source], hosts[target], _whole_bytes(size))
+        return _Leg(start(), start, source, target, size)
+
+    def _wait_for_transfers(self, legs: list[_Leg]) -> None:
+        for leg in legs:
+            self._wait_and_retry(leg.activity, leg.start_again, leg.source, leg.target)
+
+    def _wait_and_retry(
+        self, activity: Any, start_again: Callable[[], Any], source: Host, target: Host
+    ) -> None:
+        """Whenever a link fails the activity, it begins again from nothing."""
+        for failures in count(1):
+            try:
+                self._wait_for(activity)
+                return
+            except (simgrid.CancelException, simgrid.NetworkFailureException):
+                self.sleep(self.world.delay_before_retry(source, target, failures))
+                activity = start_again()
+
+    def _wait_for(self, activity: Any) -> None:
+        self._block(activity.wait, activity.cancel)
+
+    def _block(self, wait: Callable[[], object], interrupt: Callable[[], object]) -> None:
+        if not self._stopped:
+            self._interrupt = interrupt
+            try:
+                wait()
+            except (simgrid.CancelException, simgrid.NetworkFailureException):
+                if not self._stopped:
+                    raise
+            finally:
+                self._interrupt = None
+        if self._stopped:
+            raise Stopped

@@ -1,0 +1,174 @@
+"""The story of a task in a graph. MapReduce tells its tasks' attempts in the same way."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from simsched.base.columns import Column, Ints
+from simsched.base.instants import at_or_before, is_before
+from simsched.base.processors import parse_runs
+from simsched.base.readable import amount_text
+from simsched.base.tables import Record, as_rows, row_count, row_of, rows_by
+from simsched.base.units import with_prefix
+from simsched.explain.power import PowerStory, energy_used
+from simsched.explain.words import at, lasting, some, unknown
+from simsched.results.result import Result
+
+_ENDINGS = {
+    "done": "finished",
+    "cancelled": "was cancelled",
+    "killed": "was killed at its walltime",
+    "failed": "was lost to a host's failure",
+}
+
+
+class TaskStories:
+    def __init__(self, result: Result) -> None:
+        self.effort = 0  # the rows that the stories so far have looked at
+        self._result, self._tasks, self._power = result, result.tasks, PowerStory(result)
+        jobs = self._tasks.get("job_id", [""] * row_count(self._tasks))
+        self._keys = list(zip(jobs, self._tasks["task_id"], strict=True))
+        self.attempts = rows_by(self._keys)  # the rows of each task, by its job and its id
+        self._flags = {flag["host"]: flag for flag in as_rows(result.stragglers)}
+        self._ranges_of = dict(zip(result.hosts["host"], result.hosts["processors"], strict=True))
+
+    def named(self, name: str) -> Iterator[str]:
+        if not (rows := self.attempts.get(("", name))):
+            raise unknown("task", name, self._tasks["task_id"])
+        return self.of_row(rows[0])
+
+    def of_row(self, row: int) -> Iterator[str]:
+        """The story of the task that has this row as one of its attempts."""
+        attempts = [row_of(self._tasks, each) for each in self.attempts[self._keys[row]]]
+        yield from self._readiness(attempts[0])
+        for attempt in (attempt for attempt in attempts if attempt["attempt"]):
+            role = ", a backup," if attempt["backup"] else ""
+            went = f"went to {attempt['host']} at {at(attempt['assigned'])}"
+            yield f"Attempt {attempt['attempt']} of {attempt['task_id']}{role} {went}."
+            lines = *self._steps(attempt), *self._ending(attempt, attempts), *energy_used(attempt)
+            yield from (f"  {line}" for line in lines)
+        if attempts[-1]["state"] == "dropped":
+            yield f"It was dropped, since no host had room for its {_request(attempts[-1])}."
+
+    def _readiness(self, first: Record) -> Iterator[str]:
+        name, finished = first["task_id"], self._finished
+        before = self._result.edges["predecessor"][self._edges_into[name]].tolist()
+        if not first["attempt"] and first["state"] == "failed":
+            failed = some("task", (task for task in before if task not in finished))
+            yield f"Task {name} never ran: it comes after {failed}, which never finished."
+            return
+        ready = at(first["ready"])
+        last = max(before, key=finished.__getitem__, default=None)
+        if last is not None and finished[last] >= first["release"]:
+            which = f", the last of its {len(before)} predecessors," if len(before) > 1 else ""
+            yield f"Task {name} was ready at {ready}, when task {last}{which} was done."
+        else:
+            yield f"Task {name} was ready at its release, at {ready}."
+        if is_before(first["ready"], first["assigned"]):
+            held = first["assigned"] - first["ready"]
+            awaited = "a host with room, and with a finite score"
+            if self._result.options["planner"]:
+                awaited = "its turn in the plan"
+            yield f"It stayed at the master for {lasting(held)}, waiting for {awaited}."
+
+    def _steps(self, attempt: Record) -> Iterator[str]:
+        yield from self._choices(attempt)
+        yield from self._power.waits(
+            parse_runs(self._ranges_of[attempt["host"]]),
+            attempt["assigned"],
+            attempt.get("boot_wait", 0),
+            had_waited=is_before(attempt["ready"], attempt["assigned"]),
+        )
+        if attempt["bytes_fetched"]:
+            size = amount_text(attempt["bytes_fetched"], "B")
+            yield f"It fetched {size}, and had its inputs at {at(attempt['inputs_arrived'])}."
+        since, start = attempt["inputs_arrived"], attempt["start"]
+        if is_before(since, start):
+            ahead = self._ran_between(attempt["host"], since, start)
+            behind = f", behind {some('task', ahead)}" if len(ahead) else ""
+            yield f"It waited {lasting(start - since)} in the host's queue{behind}."
+        if not math.isnan(start):
+            yield f"It started at {at(start)}, on {with_prefix(attempt['flops'], 'flop')} of work."
+        if gpus := attempt.get("gpu_ids"):
+            share = f"{attempt['gpus']:g} of " if attempt["gpus"] < 1 else ""
+            yield f"It held {share}{some('GPU', gpus.split())}."
+
+    def _choices(self, attempt: Record) -> Iterator[str]:
+        for row in self._decisions.get((attempt["task_id"], attempt["assigned"]), ()):
+            choice = row_of(self._result.decisions, row)
+            then = f", then {choice['tie_breaks']}" if choice["tie_breaks"] else ""
+            score = f"a score of {choice['score']:.6g}{then}"
+            yield f"Choice {choice['rank']} was {choice['host']}, with {score}."
+
+    def _ran_between(self, host: str, since: float, until: float) -> Column:
+        """The ids of the host's tasks, from the last to finish."""
+        rows = self._on_host[host]
+        self.effort += len(rows)
+        start, finish = self._tasks["start"][rows], self._tasks["finish"][rows]
+        ids: Column = self._tasks["task_id"][
+            rows[is_before(start, until) & is_before(since, finish)]
+        ]
+        return ids
+
+    def _ending(self, attempt: Record, attempts: list[Record]) -> Iterator[str]:
+        state, finish = attempt["state"], attempt["finish"]
+        if (flag := self._flags.get(attempt["host"])) and flag["time"] <= finish:
+            yield f"Its host was flagged at {at(flag['time'])}: {flag['evidence']}."
+        winners = [a for a in attempts if a["state"] == "done" and a["assigned"] < finish]
+        if state == "killed" and self._result.kind == "mapreduce":
+            yield f"It was killed at {at(finish)}, since a lost map needed its slot."
+        elif state == "failed" and is_before(finish, attempt.get("closed", 0)):
+            yield f"It finished at {at(finish)}, but its output was lost with its host."
+        elif state == "cancelled" and winners:
+            yield f"It was cancelled at {at(finish)}, since attempt {winners[0]['attempt']} won."
+        else:
+            yield f"It {_ENDINGS[state]} at {at(finish)}."
+
+    @cached_property
+    def _finished(self) -> dict[str, float]:
+        done = self._tasks["state"] == "done"
+        return dict(zip(self._tasks["task_id"][done], self._tasks["finish"][done], strict=True))
+
+    @cached_property
+    def _edges_into(self) -> dict[str, list[int]]:
+        return rows_by(self._result.edges["successor"])
+
+    @cached_property
+    def _decisions(self) -> dict[tuple[str, float], list[int]]:
+        table = self._result.tables.get("decisions")
+        return rows_by(zip(table["task_id"], table["time"].tolist(), strict=True)) if table else {}
+
+    @cached_property
+    def _on_host(self) -> dict[str, Ints]:
+        last_first = np.argsort(-self._tasks["finish"], kind="stable")
+        places = rows_by(self._tasks["host"][last_first])
+        return {host: last_first[its] for host, its in places.items()}
+
+
+def last_waited_for(result: Result) -> Column:
+    """For each attempt of a run of tasks, in a few words, what set the time of its start."""
+    tasks = result.tasks
+    assigned, boot_wait = tasks["assigned"], tasks.get("boot_wait", np.zeros(row_count(tasks)))
+    at_the_master = "its turn in the plan" if result.options["planner"] else "a host with room"
+    causes = {
+        "": np.isnan(tasks["start"]),
+        "its host's queue": is_before(tasks["inputs_arrived"], tasks["start"]),
+        "its inputs": is_before(assigned + boot_wait, tasks["inputs_arrived"]),
+        "a boot": boot_wait > 0,
+        "being seen as slow": tasks["backup"] == 1,
+        "an earlier attempt": tasks["attempt"] > 1,
+        at_the_master: is_before(tasks["ready"], assigned),
+        "its release": at_or_before(tasks["ready"], tasks["release"]),
+    }
+    return np.select(list(causes.values()), list(causes), "a predecessor")
+
+
+def _request(row: Record) -> str:
+    amounts = [f"{row[name]:g} {name}" for name in ("cores", "gpus", "fpgas") if row[name]]
+    if row["memory"]:
+        amounts.append(f"{with_prefix(row['memory'], 'B')} of memory")
+    if row["gpu_model"]:
+        amounts.append(f"model {row['gpu_model']}")
+    return f"request: {', '.join(amounts)}"

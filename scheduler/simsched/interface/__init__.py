@@ -1,0 +1,1 @@
+"""What rules are given, and what they answer."""

@@ -1,0 +1,147 @@
+"""What a batch policy is told, and what it can answer."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from simsched.base.processors import ProcessorSet
+from simsched.workload.batch.jobs import JobRecord
+from simsched.workload.batch.labels import NO_LABELS, Labels
+
+
+class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
+    """A job as its owner submitted it. Its true run time is not here."""
+
+    id: str
+    index: int  # its place in arrival order
+    submit: float
+    size: int
+    estimate: float  # the length to plan with: `requested`, unless a predictor gives another
+    user: str = ""
+    group: str = ""
+    queue: str = ""
+    memory: float = 0.0
+    architecture: str = ""
+    limit: float = math.inf  # when it is killed
+    eligible: float = math.nan  # when it joined the queue
+    account: str = ""
+    qos: str = ""
+    gpus: int = 0
+    nodes: int = 0  # exactly so many hosts, or 0 for any number
+    max_nodes: int = 0
+    requested: float = math.inf  # its limit or, where the log gives none, what stands in for that
+    min_nodes: int = 0
+    is_exclusive: bool = False  # no other job may be on its hosts
+    nodes_for_priority: int = 0  # those that it asked for, as far as the log shows
+    labels: Labels = NO_LABELS  # the workload's fields that simsched does not know
+
+
+# The fields that an order gets as columns.
+JOB_NUMBERS = (
+    "index",
+    "submit",
+    "size",
+    "estimate",
+    "limit",
+    "requested",
+    "memory",
+    "eligible",
+    "gpus",
+    "nodes",
+    "max_nodes",
+)
+JOB_TEXTS = ("id", "user", "group", "queue", "architecture", "account", "qos")
+
+
+def amend(job: Job, field: str, value: float) -> None:
+    """Set what is known only as the job joins the queue. To a policy it never changes."""
+    msgspec.structs.force_setattr(job, field, value)
+
+
+def job_of(record: JobRecord, index: int) -> Job:
+    return Job(
+        record.id,
+        index,
+        record.submit,
+        record.size,
+        record.estimate,
+        record.user,
+        record.group,
+        record.queue,
+        record.memory,
+        record.architecture,
+        record.limit,
+        record.submit,
+        record.account,
+        record.qos,
+        record.gpus,
+        record.nodes,
+        record.max_nodes,
+        record.estimate,
+        record.min_nodes,
+        record.is_exclusive,
+        record.nodes_for_priority or record.nodes,
+        record.labels,
+    )
+
+
+class Running(msgspec.Struct, frozen=True, eq=False, gc=False):
+    job: Job
+    start: float  # still to come, while its hosts boot
+    estimated_end: float
+    processors: ProcessorSet
+
+
+class Events(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """What happened since the policy was last asked."""
+
+    arrived: Sequence[Job] = ()
+    ended: Sequence[Running] = ()
+    lost: Sequence[Running] = ()  # to a host's failure; if requeued, they are in `arrived` too
+    disrupted: bool = False  # plans may no longer hold: a job overran, or hosts came, went or slept
+    only_corrected: bool = False  # the only news is that jobs have outlived their predictions
+
+
+class Start(msgspec.Struct, frozen=True, gc=False):
+    """Start a waiting job now: on these processors, or where the placement puts it."""
+
+    job: Job
+    processors: Iterable[int] | None = None
+    queue: str | None = None
+
+
+class Reject(msgspec.Struct, frozen=True, gc=False):
+    """A waiting job will never run."""
+
+    job: Job
+    reason: str = "rejected by the policy"
+
+
+class WakeAt(msgspec.Struct, frozen=True, gc=False):
+    """Ask the policy again at this time, even if nothing happens then."""
+
+    time: float
+
+
+class Promise(msgspec.Struct, frozen=True, gc=False):
+    """Record when a job is expected to start. Only its first promise is kept."""
+
+    job: Job
+    start: float
+    reason: str = ""
+
+
+class ShutDown(msgspec.Struct, frozen=True, gc=False):
+    """Put the hosts of these processors to sleep. They must be awake, and have no job."""
+
+    processors: Iterable[int]
+
+
+class Boot(msgspec.Struct, frozen=True, gc=False):
+    """Wake those hosts of these processors that sleep, before a job needs them."""
+
+    processors: Iterable[int]
+
+
+Decision = Start | Reject | WakeAt | Promise | ShutDown | Boot

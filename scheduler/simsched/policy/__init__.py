@@ -1,1 +1,0 @@
-"""Every scheduling decision, in plain Python."""

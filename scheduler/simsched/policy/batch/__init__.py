@@ -1,1 +1,0 @@
-"""Decisions about rigid parallel jobs."""

@@ -1,1 +1,0 @@
-"""The decisions of a MapReduce master: where chunks lie, and who gets a free slot."""

@@ -1,1 +1,0 @@
-"""Planning a whole graph of tasks before it runs."""

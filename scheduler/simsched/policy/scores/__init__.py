@@ -1,1 +1,0 @@
-"""Host scores. The lowest wins, and the first in worker order on ties."""

@@ -1,1 +1,0 @@
-"""Which tasks are slow. The same rules serve tasks and MapReduce."""

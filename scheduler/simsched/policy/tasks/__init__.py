@@ -1,1 +1,0 @@
-"""Decisions about tasks: which host, and when."""

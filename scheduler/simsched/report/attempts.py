@@ -1,0 +1,88 @@
+"""How runs of tasks and of MapReduce both draw and list their attempts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from heapq import heappop, heappush
+
+import numpy as np
+
+from simsched.base.columns import Column
+from simsched.base.tables import Table, places_of, row_count, select, text
+from simsched.report.chart import GREY, PURPLE, RED
+from simsched.report.gantt import Gantt, Rows
+from simsched.report.hosts import HOST_KINDS, flags_at, host_boxes
+from simsched.report.listing import Field
+from simsched.report.timeline import Clock
+from simsched.results.result import Result
+
+_ENDINGS = {"backup": PURPLE, "cancelled": GREY, "killed or failed": RED}
+
+
+def those_that_ran(attempts: Table) -> Table:
+    """With the `row` that each has among all the attempts."""
+    numbered = attempts | {"row": np.arange(row_count(attempts))}
+    return select(numbered, ~np.isnan(attempts["start"]))
+
+
+def schedule(result: Result, parts: Sequence[Table], clock: Clock, kinds: dict[str, str]) -> Gantt:
+    names = result.hosts["host"].tolist()
+    edges = np.arange(len(names) + 1)
+    return Gantt(
+        [*parts, *host_boxes(result, edges, clock)],
+        Rows("Host", len(names), names),
+        clock,
+        kinds | _ENDINGS | HOST_KINDS,
+        flags_at(result, edges),
+    )
+
+
+def kinds_of(ran: Table, usual: Column | str) -> Column:
+    endings = [ran["state"] == "cancelled", ran["state"] != "done", ran["backup"] == 1]
+    return np.select(endings, ["cancelled", "killed or failed", "backup"], usual)
+
+
+def attempt_fields(attempts: Table) -> dict[str, Field]:
+    """Which attempt each row is, and what became of it."""
+    fields = {"task": Field(attempts["task_id"])}
+    if (attempts["attempt"] > 1).any():
+        fields["attempt"] = Field(attempts["attempt"], "number")
+    return fields | {"host": Field(attempts["host"]), "outcome": Field(_outcomes(attempts))}
+
+
+def _outcomes(attempts: Table) -> Column:
+    """Where a task had a backup, they say which attempt won."""
+    tasks = list(zip(attempts.get("job_id", attempts["task_id"]), attempts["task_id"], strict=True))
+    states, numbers = attempts["state"], attempts["attempt"]
+    contested = {tasks[row] for row in np.flatnonzero(attempts["backup"])}
+    winners = {tasks[row]: numbers[row] for row in np.flatnonzero(states == "done")}
+
+    def outcome(row: int) -> str:
+        task, words = tasks[row], str(states[row])
+        if task in contested and words == "done":
+            words = "won"
+        elif task in contested and task in winners and words == "cancelled":
+            words = f"lost to attempt {winners[task]}"
+        return f"backup, {words}" if attempts["backup"][row] else words
+
+    return text(map(outcome, range(len(tasks))))
+
+
+def lanes_of(ran: Table, result: Result, widths: Column, lanes: Column) -> tuple[Column, Column]:
+    """A host's row is shared among its cores or slots. Returns each attempt's bottom and top."""
+    rows = places_of(ran["host"], result.hosts["host"])
+    taken: defaultdict[int, int] = defaultdict(int)  # a bit for each lane
+    leaving: list[tuple[float, int, int]] = []
+    lowest, counts = np.zeros(len(rows)), lanes.tolist()
+    for attempt in np.argsort(ran["start"], kind="stable").tolist():
+        while leaving and leaving[0][0] <= ran["start"][attempt] + 1e-6:
+            _, row, bits = heappop(leaving)
+            taken[row] &= ~bits
+        row, width = int(rows[attempt]), int(widths[attempt])
+        block, places = (1 << width) - 1, range(counts[row] - width + 1)
+        # Where the free lanes are not side by side, it overlaps as little as it can.
+        lowest[attempt] = lane = min(
+            places, key=lambda at: (taken[row] >> at & block).bit_count(), default=0
+        )
+        heappush(leaving, (ran["finish"][attempt], row, block << lane & ~taken[row]))
+        taken[row] |= block << lane
+    return rows + lowest / lanes[rows], rows + (lowest + widths) / lanes[rows]

@@ -1,0 +1,63 @@
+"""What all charts share. Each is a Vega-Lite specification."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from simsched.base.tables import Table, as_rows
+
+VegaLite = dict[str, Any]
+
+WIDTH = 820
+# Okabe and Ito's colours, which people with colour blindness can tell apart.
+BLUE, ORANGE, GREEN, RED, SKY, PURPLE, GREY = (
+    *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#999999"),
+)
+YELLOW, WINE = "#f0e442", "#882255"
+# The page's dark theme, in charts.js, has its own in place of these.
+INK, PAPER, PALE_BLUE, PALE_GREY = "#000000", "#ffffff", "#bcdcf0", "#d9d9d9"
+PALETTE = [BLUE, ORANGE, GREEN, RED, SKY, PURPLE, INK, GREY, YELLOW, WINE]
+
+_CONFIG = {
+    "font": "Liberation Sans, Arial, sans-serif",
+    "axis": {"labelFontSize": 12, "titleFontSize": 12, "gridColor": "#e8e8e8", "labelLimit": 320},
+    "axisQuantitative": {"labelSeparation": 6},
+    "legend": {"labelFontSize": 12, "orient": "top", "title": None, "labelLimit": 320},
+    "header": {"labelFontSize": 12, "labelFontWeight": "bold", "labelLimit": 700, "title": None},
+    "view": {"stroke": "#cccccc"},
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    body: VegaLite
+    note: str = ""  # what a reader needs to know, on paper too
+
+    def spec(self, *, titled: bool = False) -> VegaLite:
+        title = {"text": self.title, "anchor": "start", "subtitle": self.note}
+        return {**self.body, "config": _CONFIG} | ({"title": title} if titled else {})
+
+
+def data(table: Table) -> VegaLite:
+    def cell(value: Any) -> Any:
+        if isinstance(value, float):
+            return float(f"{value:.12g}") if math.isfinite(value) else None
+        return value
+
+    return {"values": [{k: cell(v) for k, v in row.items()} for row in as_rows(table)]}
+
+
+def quantity(field: str, title: str | None, **more: Any) -> VegaLite:
+    return {"field": field, "type": "quantitative", "title": title, **more}
+
+
+def colours(field: str, by_value: Mapping[str, str]) -> VegaLite:
+    scale = {"domain": list(by_value), "range": list(by_value.values())}
+    return {"field": field, "type": "nominal", "scale": scale}
+
+
+def tooltip(*fields: str) -> list[VegaLite]:
+    return [{"field": field} for field in fields]

@@ -1,0 +1,155 @@
+"""The page of a MapReduce run."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from simsched.base.columns import Column
+from simsched.base.tables import Table, from_rows, select, text
+from simsched.explain.mapreduce import MapReduceStories
+from simsched.report.attempts import attempt_fields, kinds_of, lanes_of, schedule, those_that_ran
+from simsched.report.chart import (
+    BLUE,
+    GREEN,
+    ORANGE,
+    PALETTE,
+    PURPLE,
+    SKY,
+    WIDTH,
+    Chart,
+    colours,
+    data,
+    quantity,
+    tooltip,
+)
+from simsched.report.contents import Contents
+from simsched.report.gantt import Gantt, boxes
+from simsched.report.hosts import down_series, power_charts
+from simsched.report.levels import Levels, Series
+from simsched.report.listing import Field, Listing
+from simsched.report.timeline import Clock
+from simsched.report.waits import by_size, size_axis, size_classes
+from simsched.results.mapreduce_view import attempts_of, is_one_job_file, jobs_of, slots_of
+from simsched.results.result import Result
+
+_LEVELS = {"local": BLUE, "rack": SKY, "remote": ORANGE}
+_SIZES = {"jobs of 1 to 10 maps": 10, "jobs of 11 to 100 maps": 100, "larger jobs": np.inf}
+
+
+def mapreduce_contents(result: Result, since: float | None, until: float | None) -> Contents:
+    attempts, jobs = attempts_of(result), jobs_of(result)
+    ran, stories = those_that_ran(attempts), MapReduceStories(result)
+    clock = Clock.over(jobs["submit"].min(), jobs["finish"].max(), since, until)
+    charts = [_phases(ran, clock), _schedule(result, ran, clock), *power_charts(result, clock)]
+    fields = attempt_fields(attempts) | {
+        "chunk": Field(attempts["locality"]),
+        "assigned": Field(attempts["assigned"], "moment", "since"),
+        "took": Field(attempts["finish"] - attempts["assigned"], "duration", "run"),
+    }
+    if is_one_job_file(result):
+        return Contents(charts, clock, [Listing("attempt", fields, ("task",), "took", stories)])
+    fields = {"job": Field(attempts["job_id"])} | fields
+    listings = [Listing("attempt", fields, ("job", "task"), "took", stories), _jobs(jobs, stories)]
+    responses = jobs["finish"] - jobs["submit"]
+    by_job = [
+        by_size("responses", "Response time", "job", "Maps", jobs["maps"], responses),
+        _locality(jobs),
+    ]
+    return Contents([*_shares(result, ran, clock), *charts, *by_job], clock, listings)
+
+
+def _jobs(jobs: Table, stories: MapReduceStories) -> Listing:
+    fields = {
+        "job": Field(jobs["job_id"]),
+        "pool": Field(jobs["pool"]),
+        **{name: Field(jobs[name], "number") for name in ("maps", "reduces")},
+        "submitted": Field(jobs["submit"], "moment", "since"),
+        "waited": Field(jobs["start"] - jobs["submit"], "duration", "wait"),
+        "ran": Field(jobs["finish"] - jobs["start"], "duration", "run"),
+    }
+    ids = jobs["job_id"].tolist()
+    return Listing("job", fields, ("job",), "waited", stories, lambda row: stories.named(ids[row]))
+
+
+def _phases(ran: Table, clock: Clock) -> Levels:
+    is_map, first = ran["phase"] == "map", 1.0 * (ran["backup"] == 0)
+    fetched = np.fmin(ran["compute_start"], ran["finish"])
+    phases = {
+        "map": Series(BLUE, ran["start"], ran["finish"], first * is_map),
+        "shuffle": Series(ORANGE, ran["start"], fetched, first * ~is_map),
+        "reduce": Series(GREEN, fetched, ran["finish"], first * ~is_map),
+        "backup": Series(PURPLE, ran["start"], ran["finish"], 1 - first),
+    }
+    return Levels("phases", "Phases", clock, "Attempts under way", phases)
+
+
+def _schedule(result: Result, ran: Table, clock: Clock) -> Gantt:
+    slots = sum(n for phases, n in slots_of(result).items() if np.isin(ran["phase"], phases).any())
+    is_map, ones = ran["phase"] == "map", np.ones(len(ran["phase"]))
+    lanes = lanes_of(ran, result, ones, np.asarray(slots))
+    fetched = np.fmin(ran["compute_start"], ran["finish"])
+    fetching = kinds_of(ran, np.where(is_map, "fetching a chunk", "shuffle"))
+    computing = kinds_of(ran, np.where(is_map, "map", "reduce"))
+    parts = [
+        boxes(ran["start"], fetched, *lanes, fetching, ran["row"]),
+        boxes(fetched, ran["finish"], *lanes, computing, ran["row"]),
+    ]
+    kinds = {"fetching a chunk": SKY, "map": BLUE, "shuffle": ORANGE, "reduce": GREEN}
+    return schedule(result, parts, clock, kinds)
+
+
+def _shares(result: Result, ran: Table, clock: Clock) -> Iterator[Levels]:
+    """For each kind of slot, who holds them over time."""
+    holders = _holders(result.jobs)
+    holder_of = dict(zip(result.jobs["job_id"], holders, strict=True))
+    for phases, slots in slots_of(result).items():
+        own = select(ran, np.isin(ran["phase"], phases))
+        if not len(own["job_id"]):
+            continue
+        holder = text(map(holder_of.__getitem__, own["job_id"]))
+        series = {
+            name: Series(colour, own["start"][its], own["finish"][its])
+            for name, colour in zip(sorted(set(holders)), PALETTE, strict=False)
+            if (its := holder == name).any()
+        }
+        series |= down_series(result, slots, clock)
+        kind = f"{phases[0]} " if len(phases) == 1 else ""
+        name, title = f"{kind}slots".replace(" ", "-"), f"Shares of the {kind}slots"
+        yield Levels(name, title, clock, "Slots", series, whole=int(slots.sum()))
+
+
+def _holders(jobs: Table) -> Column:
+    """Each job's pool. Where there are none, it is the job itself, or else its size."""
+    if any(jobs["pool"]):
+        pools = text(pool or "no pool" for pool in jobs["pool"])
+        names = sorted(set(pools), key=lambda name: (-jobs["maps"][pools == name].sum(), name))
+        shown = names if len(names) <= len(PALETTE) else names[: len(PALETTE) - 1]
+        return text(pool if pool in shown else "other pools" for pool in pools)
+    if len(jobs["job_id"]) <= len(PALETTE):
+        return jobs["job_id"]
+    return text(
+        next(name for name, most in _SIZES.items() if maps <= most) for maps in jobs["maps"]
+    )
+
+
+def _locality(jobs: Table) -> Chart:
+    rows = [
+        (size, level, place, jobs[f"{level}_maps"][its].sum() / jobs["maps"][its].sum())
+        for size, its in size_classes(jobs["maps"])
+        for place, level in enumerate(_LEVELS)
+    ]
+    table = from_rows(
+        {"size": "text", "locality": "text", "place": "integer", "share": "number"}, rows
+    )
+    encoding = {
+        "x": size_axis("Maps", len(set(table["size"]))),
+        "y": quantity(
+            "share", "Share of the maps", axis={"format": ".0%"}, scale={"domain": [0, 1]}
+        ),
+        "color": colours("locality", _LEVELS),
+        "order": {"field": "place"},
+        "tooltip": tooltip("size", "locality", "share"),
+    }
+    mark = {"type": "bar", "size": 26}
+    body = {"data": data(table), "width": WIDTH, "height": 180, "mark": mark, "encoding": encoding}
+    return Chart("locality", "Locality by job size", body, "Each map counts by its first attempt.")

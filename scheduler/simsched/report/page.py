@@ -1,0 +1,194 @@
+"""The HTML page and the figure files."""
+
+import json
+import os
+from base64 import b64encode
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cache
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import vl_convert
+
+from simsched.base.notes import note
+from simsched.files.disk import encoded
+from simsched.files.outputs import check_output, write_output
+from simsched.report.batch import batch_contents
+from simsched.report.chart import Chart
+from simsched.report.closing import closing
+from simsched.report.contents import Contents
+from simsched.report.gantt import Gantt
+from simsched.report.mapreduce import mapreduce_contents
+from simsched.report.markup import paragraph, table
+from simsched.report.opening import run_opening, study_opening, title_of
+from simsched.report.packing import compressed, packed
+from simsched.report.plans import predict_contents, reserve_contents
+from simsched.report.study.charts import study_charts
+from simsched.report.tasks import tasks_contents
+from simsched.report.timeline import TimeChart
+from simsched.results.folder import files_of_result, our_page
+from simsched.results.metrics.catalog import headline_rows
+from simsched.results.result import Result, without_full_paths
+
+_ASSETS = Path(__file__).with_name("assets")
+_SCRIPTS = ("words", "charts", "binning", "timeline", "listing", "page")
+# The page can run its own scripts, and reach nothing.
+_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; "
+    "style-src 'unsafe-inline'; img-src data:"
+)
+_CONTENTS = {
+    **{"batch": batch_contents, "tasks": tasks_contents, "mapreduce": mapreduce_contents},
+    **{"reserve": reserve_contents, "predict": predict_contents},
+}
+
+
+def contents_of(result: Result, since: float | None = None, until: float | None = None) -> Contents:
+    if result.kind == "study":
+        return Contents(study_charts(result))
+    return _CONTENTS[result.kind](result, since, until)
+
+
+def charts_of(
+    result: Result, since: float | None = None, until: float | None = None
+) -> list[Chart]:
+    return contents_of(result, since, until).figures()
+
+
+def write_report(
+    result: Result,
+    out: Path,
+    figures: str | None = None,
+    since: float | None = None,
+    until: float | None = None,
+    *,
+    inputs: Collection[Path] = (),
+    force: bool = False,
+) -> list[Path]:
+    """`out` is the page, or a folder for it. Returns the page's path, and then each figure's."""
+    if result.kind == "study":
+        for flag, time in (("--since", since), ("--until", until)):
+            if time is not None:
+                note(f"{flag} has no effect on a study, whose charts are not over time.")
+    result = _private(result)
+    contents = contents_of(result, since, until)
+    if out.is_dir():
+        out /= "report.html"
+    html = encoded(page(result, contents), out)
+    inputs = [*inputs, *files_of_result(Path(os.path.realpath(out)).parent)]
+    check_output(out, html, inputs, force=force or bool(our_page(out)))
+    drawings = {}
+    for chart in contents.figures() if figures else ():
+        path = out.parent / "figures" / f"{chart.name}.{figures}"
+        drawings[path] = _drawn(chart, path.suffix)
+        check_output(path, drawings[path], inputs, force=force)
+    for path, data in ({out: html} | drawings).items():
+        write_output(path, data)
+    return [out, *drawings]
+
+
+def _private(result: Result) -> Result:
+    """A stored run may have full paths in its options."""
+    if result.kind == "study":
+        return result
+    return replace(result, summary=without_full_paths(result.summary))
+
+
+def notebook_view(result: Result) -> str:
+    """The headline figures and the main chart. A notebook may run no script, so it is a picture."""
+    result = _private(result)
+    parts = [f"<b>{escape(title_of(result))}</b>"]
+    if result.kind == "study":
+        parts += study_opening(result)
+    else:
+        parts.append(table([("metric", "value", ""), *headline_rows(result.kind, result.metrics)]))
+    for chart in Contents(contents_of(result).charts[:1]).figures():
+        picture = b64encode(vl_convert.vegalite_to_png(chart.spec(titled=True), scale=1.5)).decode()
+        source = f"data:image/png;base64,{picture}"
+        parts.append(f'<img alt="{escape(chart.title)}" src="{source}" style="max-width:56em">')
+    return f"<div>{''.join(parts)}</div>"
+
+
+def page(result: Result, contents: Contents) -> str:
+    title = escape(title_of(result))
+    drawn = [each if isinstance(each, Chart) else each.live() for each in contents.charts]
+    # With every "<" escaped, no text of the user's can end the script element.
+    specs = json.dumps({c.name: c.spec() for c in drawn}, separators=(",", ":"))
+    specs = specs.replace("<", "\\u003c")
+    is_study = result.kind == "study"
+    return "\n".join(
+        [
+            '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">',
+            f"<title>{title}</title><style>{_asset('page.css')}</style></head><body>",
+            f'<button id="theme">Dark theme</button><h1>{title}</h1>',
+            *(study_opening(result) if is_study else run_opening(result, contents.clock)),
+            *(paragraph(text, "warning") for text in result.summary.get("notes", ())),
+            *_charts_and_listings(contents),
+            *closing(result),
+            f'<script type="application/json" id="specs">{specs}</script>',
+            f'<script type="text/plain" id="run">{compressed(_sources(contents))}</script>',
+            f"<script>{_vega()}</script>",
+            f"<script>{''.join(_asset(f'{name}.js') for name in _SCRIPTS)}</script>",
+            "</body></html>\n",
+        ]
+    )
+
+
+def _drawn(chart: Chart, suffix: str) -> bytes:
+    spec = chart.spec(titled=True)
+    if suffix == ".png":
+        return vl_convert.vegalite_to_png(spec, scale=2)
+    if suffix == ".pdf":
+        return vl_convert.vegalite_to_pdf(spec)
+    return vl_convert.vegalite_to_svg(spec).encode()
+
+
+def _charts_and_listings(contents: Contents) -> Iterator[str]:
+    """The tables come right after the schedule, so that both are in view when a row is chosen."""
+    over_time = [each for each in contents.charts if isinstance(each, TimeChart)]
+    over_time.sort(key=lambda chart: not isinstance(chart, Gantt))
+    yield '<section id="over-time">'
+    if over_time:
+        yield _asset("zoom.html")
+    yield from map(_figure, over_time[:1])
+    yield from (_asset("listing.html") for _ in contents.listings)
+    yield from map(_figure, over_time[1:])
+    yield "</section>"
+    yield from (_figure(each) for each in contents.charts if isinstance(each, Chart))
+
+
+def _figure(chart: Chart | TimeChart) -> str:
+    return (
+        f"<figure><header><h2>{escape(chart.title)}</h2>"
+        '<span><button data-save="png">Save PNG</button> <button data-save="svg">Save SVG</button>'
+        f"</span></header>{paragraph(chart.note, 'note')}"
+        f'<div class="chart" id="{chart.name}"></div></figure>'
+    )
+
+
+def _sources(contents: Contents) -> dict[str, Any] | None:
+    if not (clock := contents.clock):
+        return None
+    # A box's owner is a row of the whole table, of which the page may keep only some.
+    kept = contents.listings[0].rows_in(clock) if contents.listings else np.zeros(0)
+    return {
+        "first": clock.first,
+        "last": clock.last,
+        "charts": {c.name: c.source() for c in contents.charts if isinstance(c, TimeChart)},
+        "listings": [listing.source(clock) for listing in contents.listings],
+        "owners": packed(kept),
+    }
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text("utf-8")
+
+
+@cache
+def _vega() -> str:
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")

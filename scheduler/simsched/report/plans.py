@@ -1,0 +1,61 @@
+"""The pages of a reservation plan, and of a predicted schedule."""
+
+import numpy as np
+
+from simsched.base.tables import select, text
+from simsched.report.chart import BLUE, GREY, PALETTE
+from simsched.report.contents import Contents
+from simsched.report.levels import Levels, Series
+from simsched.report.listing import Field, Listing
+from simsched.report.timeline import Clock
+from simsched.results.result import Result
+
+_MOST_NAMED = 7
+_LAST_STEP = 0.05  # of the chart's width. That step has no end.
+# For each of YARN's resources: our word for it, its unit, and how many of those make one of YARN's.
+_RESOURCES = {"memory": ("memory", "B", 2**20), "vcores": ("cores", "", 1)}
+
+
+def reserve_contents(result: Result, since: float | None, until: float | None) -> Contents:
+    held = result.allocations
+    requests = select(result.reservations, result.reservations["accepted"] == 1)
+    if len(held["id"]) == 0:
+        return Contents([])
+    start, end = held["start"] / 1000, held["end"] / 1000
+    clock = Clock.over(
+        requests["arrival"].min() / 1000, requests["deadline"].max() / 1000, since, until
+    )
+    named = list(dict.fromkeys(held["id"]))[:_MOST_NAMED]
+    groups = {name: (PALETTE[n], held["id"] == name) for n, name in enumerate(named)}
+    if (others := ~np.isin(held["id"], named)).any():
+        groups["all later requests"] = GREY, others
+    charts = []
+    for resource, capacity in result.summary["capacity"].items():
+        word, unit, size = _RESOURCES[resource]
+        series = {
+            name: Series(colour, start[rows], end[rows], held[resource][rows] * size)
+            for name, (colour, rows) in groups.items()
+        }
+        title, whole = f"Reserved {word}", max(1, capacity) * size
+        charts.append(Levels(resource, title, clock, word.title(), series, unit=unit, whole=whole))
+    return Contents(charts, clock)
+
+
+def predict_contents(result: Result, since: float | None, until: float | None) -> Contents:
+    steps, jobs, now = result.schedule, result.jobs, result.options["now"]
+    length = steps["time"].max() - now or 60
+    clock = Clock.over(now, now + length * (1 + _LAST_STEP), since, until)
+    charts = []
+    for number, name in enumerate(dict.fromkeys(steps["queue"])):
+        own = select(steps, steps["queue"] == name)
+        free = Series(BLUE, own["time"], np.append(own["time"][1:], np.inf), own["free_cpus"])
+        title = f"Free CPUs in queue {name}" if name else "Free CPUs"
+        charts.append(Levels(f"queue{number}", title, clock, "CPUs", {"free CPUs": free}))
+    fields = {
+        "job": Field(jobs["id"]),
+        "queue": Field(jobs["queue"]),
+        "starts": Field(jobs["start"], "moment", "since"),
+        "waits": Field(jobs["start"] - now, "duration"),
+        "held back by": Field(text(reason or "nothing" for reason in jobs["reason"])),
+    }
+    return Contents(charts, clock, [Listing("waiting job", fields, ("job",), "waits")])

@@ -1,0 +1,99 @@
+"""The pieces that a study's charts share."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from simsched.base.columns import Column
+from simsched.base.tables import Table, row_count, select
+from simsched.report.chart import PALETTE, WIDTH, VegaLite, colours, data, quantity, tooltip
+
+PLOT_WIDTH = WIDTH - 180
+MOST_VARIANTS = 25  # in a chart that gives each a row or a column
+MOST_LINES = len(PALETTE)
+
+
+def dots_and_bars(middle: str, low: str, high: str, title: str, colour: VegaLite) -> list[VegaLite]:
+    scale = {"zero": middle == "diff", "padding": 12}
+    shared = {"color": colour, "tooltip": tooltip("variant", middle, low, high, "verdict")}
+    return [
+        {
+            "mark": {"type": "rule", "strokeWidth": 2},
+            "encoding": {"x": quantity(low, title, scale=scale), "x2": {"field": high}, **shared},
+        },
+        {
+            "mark": {"type": "point", "filled": True, "size": 70, "opacity": 1},
+            "encoding": {"x": quantity(middle, title, scale=scale), **shared},
+        },
+    ]
+
+
+def row_for_each_variant(table: Table, layers: list[VegaLite], groups: dict[str, str]) -> VegaLite:
+    """The rows keep the table's order. Each group has a panel, under its title."""
+    for layer in layers:
+        if "field" in (encoding := layer["encoding"])["x"]:
+            encoding["y"] = {"field": "variant", "title": None, "sort": None}
+            encoding["x"]["axis"] = {"tickCount": 8}
+    panel = {"width": PLOT_WIDTH, "height": {"step": 24}, "layer": layers}
+    return in_panels(table, panel, groups)
+
+
+def panel_titles(groups: Iterable[str], axes: list[str]) -> dict[str, str]:
+    """A group's name holds its axes only if there are several, so a single one goes in front."""
+    heading = f"{axes[0]}: " if len(axes) == 1 else ""
+    return {group: heading + group for group in groups}
+
+
+def in_panels(table: Table, panel: VegaLite, groups: dict[str, str]) -> VegaLite:
+    if not groups:
+        return {"data": data(table), **panel}
+    return {
+        "vconcat": [
+            {"title": {"text": title, "fontSize": 12}, "data": data(select(table, chosen)), **panel}
+            for group, title in groups.items()
+            if (chosen := table["group"] == group).any()
+        ]
+    }
+
+
+def line_colours(variants: Iterable[str]) -> VegaLite:
+    by_variant = {name: PALETTE[n % MOST_LINES] for n, name in enumerate(dict.fromkeys(variants))}
+    return colours("variant", by_variant) | {"legend": {"columns": 5}}
+
+
+def line_with_points(y: VegaLite, colour: VegaLite) -> list[VegaLite]:
+    """Each variant's points have a shape of their own, so that the chart also reads in grey."""
+    shape = {}
+    if "field" in colour:
+        shape["shape"] = colour | {"scale": {"domain": colour["scale"]["domain"]}}
+    points = {"type": "point", "filled": True, "size": 60, "opacity": 1}
+    return [{"mark": "line", "encoding": {"y": y}}, {"mark": points, "encoding": {"y": y, **shape}}]
+
+
+def with_both_ends(table: Table, middle: str, ends: str) -> Table:
+    """One run gives no interval, and a chart would leave out its row."""
+    names = (f"{ends}_low", f"{ends}_high")
+    return table | {end: np.where(np.isnan(table[end]), table[middle], table[end]) for end in names}
+
+
+def flattered(ranking: Table) -> Column:
+    """For each row, whether its figure comes with more work undone. Stored studies may not say."""
+    is_flattered: Column = ranking.get("flattered", np.zeros(row_count(ranking))) == 1
+    return is_flattered
+
+
+def without_the_flattered(table: Table) -> tuple[Table, str]:
+    """For a chart in which the lowest point would pass for the best, and a sentence if any go."""
+    if not (left_out := flattered(table)).any():
+        return table, ""
+    return select(table, ~left_out), " Variants are left out where they leave more work undone."
+
+
+def first_few(table: Table, field: str, most: int, noun: str) -> tuple[Table, str]:
+    """The rows with the first few values of a field, and a sentence if any are left out."""
+    values = list(dict.fromkeys(table[field]))
+    if len(values) <= most:
+        return table, ""
+    shown = set(values[:most])
+    kept = select(table, np.array([value in shown for value in table[field]]))
+    return kept, f" Only the first {most} of {len(values)} {noun} are drawn."

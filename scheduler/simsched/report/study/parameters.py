@@ -1,0 +1,167 @@
+"""The charts of numeric axes, as a curve or a heat map, and those of a search's trials."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from simsched.base.tables import Table, select, text
+from simsched.report.chart import BLUE, GREY, RED, Chart, VegaLite, data, quantity, tooltip
+from simsched.report.study import marks
+from simsched.report.study.instances import RATIO_TITLE, conditions_of, figures_on_cells
+from simsched.report.study.names import Names
+from simsched.results.study_view import has_overall
+
+_MOST_PANELS = 6
+_WIDE_RANGE = 20  # from the least value to the largest, at which an axis may be logarithmic
+
+
+def parameter_charts(names: Names) -> list[Chart]:
+    result = names.result
+    numeric = [axis for axis in names.compared if _are_numbers(result.options["vary"][axis])]
+    if len(numeric) not in (1, 2):
+        return []
+    if has_overall(result):
+        source, value, title = result.overall, "ratio_to_best", RATIO_TITLE
+        conditions = conditions_of(names)
+    else:
+        source, value, title = result.ranking, "mean", names.metric_and_direction
+        conditions = names.within
+    others = [axis for axis in names.compared if axis not in numeric]
+    for axis in numeric:
+        source = _at_every_value(source, axis, result.options["vary"][axis])
+    # Vega reads a dot in a field's name as a path, so the axes are called x and y.
+    table = {xy: source[axis].astype(float) for xy, axis in zip("xy", numeric, strict=False)}
+    table |= {"value": source[value], "ci_low": source["ci_low"], "ci_high": source["ci_high"]}
+    table["variant"] = names.of(source, others)
+    table["flattered"] = marks.flattered(source)
+    in_panels = conditions if len(numeric) == 1 else [*conditions, *others]
+    table["group"] = names.of(source, in_panels)
+    table, without = marks.without_the_flattered(table)
+    table = marks.with_both_ends(select(table, ~np.isnan(table["value"])), "value", "ci")
+    if not len(table["value"]):
+        return []
+    table, left_out = marks.first_few(table, "group", _MOST_PANELS, "panels")
+    groups = marks.panel_titles(filter(None, table["group"]), in_panels)
+    draw = _curve if len(numeric) == 1 else _grid
+    chart = draw(table, numeric, title, groups)
+    return [replace(chart, note=chart.note + without + left_out)]
+
+
+def trial_charts(names: Names) -> list[Chart]:
+    """A panel for each key that was tuned."""
+    trials, summary = names.result.trials, names.result.summary
+    title = f"{summary['options']['metric']} over the baseline's"
+    panels, is_best = [], trials["trial"] == summary["tuning"]["best_trial"]
+    can_win = trials.get("can_win", np.ones(len(is_best), np.int64))
+    colours = [{"test": "datum.best", "value": RED}, {"test": "!datum.can_win", "value": GREY}]
+    for name, values in summary["tuning"]["ranges"].items():
+        table = {
+            "trial": trials["trial"],
+            "x": trials[name],
+            "value": trials["ratio_to_baseline"],
+            "best": is_best,
+            "can_win": can_win,
+        }
+        x: VegaLite = {"field": "x", "title": name, "axis": {"labelAngle": 0}}
+        if "low" in values:
+            scale = {"type": "log" if values["log"] else "linear", "zero": False, "padding": 12}
+            x = quantity("x", name, scale=scale | {"nice": False}, axis={"tickCount": 8})
+        encoding = {
+            "x": x,
+            "y": quantity("value", title, scale={"zero": False, "padding": 10}),
+            "color": {"condition": colours, "value": BLUE},
+            "tooltip": tooltip("trial", "x", "value"),
+        }
+        dots = {"type": "point", "filled": True, "size": 60}
+        rows = data(select(table, np.argsort(is_best, kind="stable")))
+        size = {"width": marks.PLOT_WIDTH, "height": 200}
+        panels.append({"data": rows, **size, "mark": dots, "encoding": encoding})
+    note = "A dot is a trial, and the red one is the best. These runs tuned, so they flatter it."
+    if not can_win[~np.isnan(trials["ratio_to_baseline"])].all():
+        note += " Grey ones left more of the work undone."
+    return [Chart("trials", "Trials", {"vconcat": panels}, note)]
+
+
+def _at_every_value(table: Table, axis: str, values: list[str]) -> Table:
+    """A variant that the parameter does not apply to is the same at each of its values."""
+    pairs = [(row, v) for row, own in enumerate(table[axis]) for v in ([own] if own else values)]
+    rows, labels = zip(*pairs, strict=True)
+    return select(table, np.array(rows)) | {axis: text(labels)}
+
+
+def _are_numbers(labels: list[str]) -> bool:
+    try:
+        return len(labels) > 1 and all(math.isfinite(float(label)) for label in labels)
+    except ValueError:
+        return False
+
+
+def _curve(table: Table, axes: list[str], title: str, groups: dict[str, str]) -> Chart:
+    table, left_out = marks.first_few(table, "variant", marks.MOST_LINES, "lines")
+    values = np.unique(table["x"])
+    grows_by_factors = (
+        0 < values[0] * _WIDE_RANGE <= values[-1] and np.median(values) < values[-1] / 3
+    )
+    scale = {
+        "type": "log" if grows_by_factors else "linear",
+        "zero": False,
+        "padding": 12,
+        "nice": False,
+    }
+    ticks = {"values": values.tolist(), "format": ",.6~r"} if len(values) <= 12 else {}
+    colour = marks.line_colours(table["variant"]) if any(table["variant"]) else {"value": BLUE}
+    encoding = {
+        "x": quantity("x", axes[0], scale=scale, axis=ticks),
+        "color": colour,
+        "tooltip": tooltip("x", "value", "ci_low", "ci_high"),
+    }
+    y = {"scale": {"zero": False, "padding": 10, "nice": False}}
+    layers = [
+        *marks.line_with_points(quantity("value", title, **y), colour),
+        {
+            "mark": "rule",
+            "encoding": {"y": quantity("ci_low", title, **y), "y2": {"field": "ci_high"}},
+        },
+    ]
+    size = {"width": marks.PLOT_WIDTH, "height": 300}
+    body = marks.in_panels(table, {**size, "encoding": encoding, "layer": layers}, groups)
+    return Chart(
+        "curve", f"Effect of {axes[0]}", body, f"Means, with their 95% intervals.{left_out}"
+    )
+
+
+def _grid(table: Table, axes: list[str], title: str, groups: dict[str, str]) -> Chart:
+    columns, rows = len(set(table["x"])), len(set(table["y"]))
+    width, height = min(70, marks.PLOT_WIDTH / columns), min(32, 500 / rows)
+    encoding = {
+        "x": {
+            "field": "x",
+            "type": "ordinal",
+            "title": axes[0],
+            "axis": {"labelAngle": 0, "labelOverlap": True},
+        },
+        "y": {
+            "field": "y",
+            "type": "ordinal",
+            "title": axes[1],
+            "sort": "descending",
+            "axis": {"labelOverlap": True},
+        },
+        "tooltip": tooltip("x", "y", "value", "ci_low", "ci_high"),
+    }
+    shades = quantity(
+        "value", None, scale={"scheme": "blues", "zero": False}, legend={"gradientLength": 240}
+    )
+    layers = [{"mark": "rect", "encoding": {"color": shades}}]
+    if width >= 44 and height >= 14:
+        dark = table["value"].min() + 0.6 * np.ptp(table["value"])
+        layers.append(figures_on_cells("value", f"datum.value > {dark}"))
+    panel = {
+        "width": width * columns,
+        "height": height * rows,
+        "encoding": encoding,
+        "layer": layers,
+    }
+    body = marks.in_panels(table, panel, groups)
+    return Chart("grid", f"Effect of {' and '.join(axes)}", body, f"Cells: {title}.")

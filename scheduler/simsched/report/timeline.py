@@ -1,0 +1,147 @@
+"""What the charts over time share.
+
+Each is drawn twice from one set of layers. A figure holds the rows of one stretch. In the page, the
+layers start empty, and timeline.js fills them from the chart's `source` at each zoom.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from simsched.base.bounds import clock_origin
+from simsched.base.columns import Column
+from simsched.base.errors import InputError
+from simsched.base.readable import unit_for
+from simsched.base.tables import Table
+from simsched.report.chart import GREY, INK, PURPLE, WIDTH, Chart, VegaLite, data, quantity
+
+X, X2 = {"field": "from", "type": "quantitative"}, {"field": "to"}
+ITS_ROW = {"content": "data"}  # as a tooltip, which timeline.js puts into words
+# Ticks and their labels are the page's, so that they read as its cards and tooltips do.
+_LIVE_X = X | {
+    "scale": {"domain": {"expr": "stretch"}, "nice": False, "zero": False},
+    "axis": {
+        "values": {"expr": "ticks"},
+        "labelExpr": "labels[indexof(ticks, datum.value)]",
+        "labelBound": True,
+        "labelFlush": True,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The stretch of time that the charts show."""
+
+    first: float
+    last: float
+    zero: float
+    is_whole_run: bool = True
+    warmup_end: float | None = None
+
+    @classmethod
+    def over(cls, first: float, last: float, since: float | None, until: float | None) -> Self:
+        zero = clock_origin(first)
+        start = first if since is None else max(first, since + zero * (since < zero))
+        stop = last if until is None else min(last, until + zero * (until < zero))
+        if start >= stop and first < last:
+            extent = f"{first:.15g} to {last:.15g} s"
+            raise InputError(f"--since and --until leave nothing to show; the run is from {extent}")
+        is_whole_run = (start, stop) == (first, last)
+        return cls(float(start), float(max(stop, start + 1e-3)), zero, is_whole_run)
+
+    def shows(self, start: Column, end: Column) -> Column:
+        return (end >= self.first) & (start <= self.last)
+
+    def scaled(self, times: Column) -> Column:
+        return (times - self.zero) / unit_for("s", self.last - self.first).size
+
+    def axis(self) -> VegaLite:
+        unit = unit_for("s", self.last - self.first).name
+        domain = self.scaled(np.array([self.first, self.last])).tolist()
+        title = f"Time ({unit}{' from the start' if self.zero else ''})"
+        scale = {"domain": domain, "nice": False, "zero": False}
+        return quantity("from", title, scale=scale, axis={"tickCount": 10})
+
+
+class TimeChart(ABC):
+    def __init__(self, name: str, title: str, clock: Clock, height: int) -> None:
+        self.name, self.title, self.clock, self._height = name, title, clock, height
+
+    @property
+    def note(self) -> str:
+        """What the page says of the chart, at any zoom."""
+        return ""
+
+    @cached_property
+    def figure(self) -> Chart:
+        tables, note = self.figure_rows()
+        return Chart(self.name, self.title, self._body(tables, is_live=False), note)
+
+    def live(self) -> Chart:
+        """The page adds the parameters `stretch`, `ticks` and `labels`, and perhaps `top`."""
+        return Chart(self.name, self.title, self._body(self.fixed_rows(), is_live=True))
+
+    def fixed_rows(self) -> dict[str, Table]:
+        """Those that are the same at every zoom."""
+        return {}
+
+    @abstractmethod
+    def figure_rows(self) -> tuple[dict[str, Table], str]:
+        """The rows for each layer's name, with times in `from` and `to`; and a note on them."""
+
+    @abstractmethod
+    def layers(self, x: VegaLite, *, is_live: bool) -> list[VegaLite]: ...
+
+    @abstractmethod
+    def source(self) -> dict[str, Any]:
+        """All that the page needs to draw any stretch."""
+
+    def _body(self, tables: dict[str, Table], *, is_live: bool) -> VegaLite:
+        clock = self.clock
+        live_x = _LIVE_X | {"title": "Time (UTC)" if clock.zero else "Time"}
+        layers = self.layers(live_x if is_live else clock.axis(), is_live=is_live)
+        if is_live:  # these mark the row that is chosen
+            layers = [_band("its wait", PURPLE), *layers, _label("its wait"), _ITS_START]
+        if clock.warmup_end and clock.warmup_end > clock.first:
+            ends = {"from": np.array([clock.first]), "to": np.array([clock.warmup_end])}
+            tables = tables | {"warm-up": ends}
+            layers += [_band("warm-up", GREY), _label("warm-up")]
+        datasets: dict[str, list[Any]] = {layer["data"]["name"]: [] for layer in layers}
+        for name, table in tables.items():
+            times = (
+                {} if is_live else {k: clock.scaled(table[k]) for k in {"from", "to"} & {*table}}
+            )
+            datasets[name] = data(table | times)["values"]
+        return {"width": WIDTH, "height": self._height, "datasets": datasets, "layer": layers}
+
+
+def layer(name: str, mark: VegaLite, **encoding: VegaLite) -> VegaLite:
+    return {"data": {"name": name}, "mark": mark | {"clip": True}, "encoding": encoding}
+
+
+def _band(name: str, colour: str) -> VegaLite:
+    return layer(name, {"type": "rect", "color": colour, "opacity": 0.25}, x=X, x2=X2)
+
+
+def _label(band: str) -> VegaLite:
+    mark = {"type": "text", "text": band, "align": "right", "dx": -4, "color": INK}
+    return layer(band, mark, x=X | X2, y={"value": 10})
+
+
+_ITS_START = layer("its start", {"type": "rule", "color": INK, "strokeDash": [4, 3]}, x=X)
+
+
+def mean_levels(edges: Column, starts: Column, ends: Column, weights: Column) -> Column:
+    """The mean, between each two edges, of the weight of the intervals that are open."""
+    times = np.clip(np.append(starts, ends), edges[0], edges[-1])
+    order = np.argsort(times, kind="stable")
+    times, levels = times[order], np.cumsum(np.append(weights, -weights)[order])
+    if len(times) == 0:
+        return np.zeros(len(edges) - 1)
+    area = np.append(0, np.cumsum(levels[:-1] * np.diff(times)))
+    means: Column = np.diff(np.interp(edges, times, area)) / np.diff(edges)
+    return np.maximum(0, means)

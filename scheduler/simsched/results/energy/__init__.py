@@ -1,0 +1,1 @@
+"""Joules, from what ran where."""

@@ -1,0 +1,72 @@
+"""The metrics of a run of tasks, from its table of attempts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from simsched.base.columns import Column, mean
+from simsched.base.instants import INSTANT
+from simsched.base.tables import Table, select
+
+
+def task_metrics(
+    attempts: Table, capacity: Mapping[str, Column], first_release: float
+) -> dict[str, Any]:
+    """The attempts give their task and host by number. `capacity` has a row for each host."""
+    ran = select(attempts, ~np.isnan(attempts["start"]))
+    makespan = np.nanmax(attempts["finish"], initial=first_release) - first_release
+    tasks, dropped = int(attempts["task_id"].max()) + 1, np.sum(attempts["state"] == "dropped")
+    lost, cores = attempts["state"] == "cancelled", capacity["cores"]
+    core_seconds = ran["cores"] * (ran["finish"] - ran["start"])
+    busy = np.bincount(ran["host"], core_seconds, len(cores)) / cores
+
+    def utilization(resource: str) -> Any:
+        """Over the hosts that state the resource."""
+        stated = np.isfinite(capacity[resource])
+        held = ran[resource] * (ran["finish"] - ran["start"]) * stated[ran["host"]]
+        total = np.bincount(ran["host"], held, len(cores)).sum()
+        return total / (capacity[resource][stated].sum() * makespan)
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return {
+            "tasks": tasks,
+            "failed_tasks": tasks - dropped - np.sum(attempts["state"] == "done"),
+            "dropped_tasks": dropped,
+            "makespan": makespan,
+            "utilization": utilization("cores"),
+            "memory_utilization": utilization("memory"),
+            "gpu_utilization": utilization("gpus"),
+            "peak_gpu_share": _peak_gpus(ran) / capacity["gpus"].sum(),
+            "load_imbalance": busy.max() / busy.mean(),
+            **_waits_and_flow_times(ran, tasks),
+            "backups": attempts["backup"].sum(),
+            "wasted_seconds": (attempts["finish"] - attempts["assigned"])[lost].sum(),
+            "work_lost": np.sum(core_seconds[ran["state"] == "failed"]),
+            "bytes_moved": attempts["bytes_fetched"].sum(),
+        }
+
+
+def _waits_and_flow_times(ran: Table, tasks: int) -> dict[str, float | None]:
+    waits = np.full(tasks, np.inf)
+    np.minimum.at(waits, ran["task_id"], ran["start"] - ran["ready"])
+    done = select(ran, ran["state"] == "done")
+    flow_times, run_times = done["finish"] - done["ready"], done["finish"] - done["start"]
+    samples = {
+        "wait": waits[np.isfinite(waits)],
+        "flow_time": flow_times,
+        "slowdown": (flow_times / run_times)[run_times > INSTANT],
+    }
+    metrics = {}
+    for name, values in samples.items():
+        metrics[f"mean_{name}"] = mean(values)
+        metrics[f"p95_{name}"] = float(np.percentile(values, 95)) if len(values) else None
+    return metrics
+
+
+def _peak_gpus(ran: Table) -> np.float64:
+    """What ends at an instant is gone before what starts then."""
+    lasting = select(ran, ran["finish"] - ran["start"] > INSTANT)
+    milli = np.rint(lasting["gpus"] * 1000)
+    order = np.argsort(np.append(lasting["finish"] - INSTANT, lasting["start"]), kind="stable")
+    return np.float64(np.append(-milli, milli)[order].cumsum().max(initial=0) / 1000)

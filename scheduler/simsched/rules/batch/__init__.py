@@ -1,0 +1,1 @@
+"""Policies, queue orders and predictors for batch jobs."""

@@ -1,0 +1,1 @@
+"""Schedulers, task choices and chunk placements for MapReduce."""

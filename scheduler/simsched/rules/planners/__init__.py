@@ -1,0 +1,1 @@
+"""Planners, which place a whole graph of tasks before it runs."""

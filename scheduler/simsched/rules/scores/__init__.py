@@ -1,0 +1,1 @@
+"""Scores, which rank hosts."""

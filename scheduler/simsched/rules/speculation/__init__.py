@@ -1,0 +1,1 @@
+"""Rules that say which tasks are slow."""

@@ -1,0 +1,1 @@
+"""A batch run, from its files to its result."""

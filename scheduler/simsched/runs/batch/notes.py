@@ -1,0 +1,92 @@
+"""What a reader must know to trust the figures of a batch run."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from simsched.base.columns import Column
+from simsched.base.errors import listing
+from simsched.base.notes import counted, note
+from simsched.base.tables import Table
+from simsched.base.units import plain, with_prefix
+from simsched.core.batch.jobs import Schedule
+from simsched.options.batch import BatchOptions
+from simsched.platform.machine import Machine
+from simsched.platform.model import Platform
+from simsched.platform.reference_speed import mean_speed
+from simsched.runs.shared import note_unlimited_memory
+from simsched.workload.batch.jobs import TIMED_OUT, Trace
+
+
+def note_on_the_trace(trace: Trace, machine: Machine, resources: Mapping[str, Column]) -> None:
+    if trace.skipped:
+        reasons = listing((f"{rows:,} with {why}" for why, rows in trace.skipped.items()), 10)
+        note(f"rows skipped: {reasons}.", trace.name)
+    if trace.processors and trace.processors != machine.size:
+        sizes = f"{counted(trace.processors, 'processor')}, and runs here on {machine.size:,}"
+        remedy = f"`simsched platform make cluster --hosts {trace.processors}` makes one that size"
+        note(f"it is from a machine of {sizes}; {remedy}.", trace.name)
+    if unlimited := sum(job.estimate == math.inf for job in trace.jobs):
+        note(
+            f"no time limit for {counted(unlimited, 'job')} of {len(trace.jobs):,}. Nothing can be "
+            "booked behind such a job, so backfilling does less than it would with limits.",
+            trace.name,
+        )
+    if foreseen := sum(
+        job.limit == math.inf and job.estimate == job.run_time for job in trace.jobs
+    ):
+        note(
+            f"no time limit for {counted(foreseen, 'job')} of {len(trace.jobs):,}. Such a job is "
+            "never killed, and policies plan with its true run time, which no real scheduler "
+            "knows.",
+            trace.name,
+        )
+    if any(job.memory for job in trace.jobs):
+        note_unlimited_memory(resources)
+
+
+def note_on_the_offered_load(site: Platform, reference_speed: float) -> None:
+    if not math.isclose(speed := mean_speed(site), reference_speed):
+        note(
+            f"The generator's load is for processors of {with_prefix(reference_speed, 'f')}, "
+            f"the reference speed. The workers' cores have a mean of {with_prefix(speed, 'f')}."
+        )
+
+
+def note_on_the_schedule(
+    trace: Trace, jobs: Table, schedule: Schedule, options: BatchOptions
+) -> None:
+    rejected = jobs["final_state"] == "REJECTED"
+    if rejected.any():
+        first = rejected.argmax()
+        example = f"job {jobs['job_id'][first]}: {jobs['reject_reason'][first]}"
+        note(f"Jobs rejected: {rejected.sum()}. The first is {example}.")
+    _note_jobs_killed_for_slowness(jobs, trace)
+    measured = range(jobs["warmup"].sum(), len(rejected))
+    lost = [(row, end - start) for row, start, end, *_ in schedule.lost if row in measured]
+    if lost and options.on_failure == "requeue":
+        requeued = counted(len({row for row, _ in lost}), "job")
+        ran = max(1, (~rejected[measured.start :]).sum())
+        added = plain(sum(seconds for _, seconds in lost) / ran)
+        note(
+            f"Failures requeued {requeued}. A job's wait lasts until its last start, so it "
+            f"includes the runs that were lost: they add {added} s to mean_wait."
+        )
+
+
+def _note_jobs_killed_for_slowness(jobs: Table, trace: Trace) -> None:
+    killed = np.flatnonzero(jobs["final_state"] == TIMED_OUT)
+    records = [trace.jobs[row] for row in killed]
+    if slowed := sum(job.run_time <= job.limit and job.ending != TIMED_OUT for job in records):
+        note(
+            f"Their time limits killed {counted(slowed, 'job')} that ran slower here than in the "
+            "log. The figures count the shortened runs. --overrun continue lets them finish."
+        )
+
+
+def note_on_the_energy(trace: Trace) -> None:
+    if trace.has_profiles and any(job.profile and job.profile.has_delay for job in trace.jobs):
+        note("A Batsim delay computes nothing, so its hosts draw their idle wattage meanwhile.")
+    if any(job.gpus for job in trace.jobs):
+        note("Only cores are metered, so the energy leaves out what the jobs' GPUs draw.")

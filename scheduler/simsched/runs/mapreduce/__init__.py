@@ -1,0 +1,1 @@
+"""A MapReduce run, from its files to its result."""

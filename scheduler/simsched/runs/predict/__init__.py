@@ -1,0 +1,1 @@
+"""Predicting when the jobs of a queue will start."""

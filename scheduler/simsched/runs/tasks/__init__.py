@@ -1,0 +1,1 @@
+"""A run of tasks, from its files to its result."""

@@ -1,1 +1,0 @@
-"""The actors, the child process they run in, and the SimGrid build."""

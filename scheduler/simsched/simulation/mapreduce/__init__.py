@@ -1,1 +1,0 @@
-"""A MapReduce job: its state machine, its attempts, the shuffle and the heartbeats."""
