@@ -22,10 +22,33 @@ max_walltime = 30
 max_running = 2
 [queues.long]
 max_cpus = {cpus}
+max_memory = "{gigabytes}GB"
 [[caps]]
 group = "default"
 cpus = {cpus}
+[[caps]]
+group = "a"
+architecture = "{architecture}"
+memory = "{gigabytes}GB"
 """
+SLURM_WEIGHTS = "PriorityWeightFairshare=1000 PriorityWeightAge=500 PriorityMaxAge=2"
+
+
+def switching_policy(view, events):
+    """A user's policy that gives every kind of decision."""
+    for job in view.in_order():
+        if job.index % 17 == 16:
+            yield simsched.Reject(job)
+        elif view.place(job):
+            yield simsched.Start(job)
+        else:
+            yield simsched.Promise(job, view.now + 5, "guess")
+    simsched.log(free=len(view.free), disrupted=events.disrupted, lost=len(events.lost))
+    if events.arrived:
+        yield simsched.Boot(view.asleep.lowest(1))
+        yield simsched.WakeAt(view.now + 7)
+    elif not view.queue:
+        yield simsched.ShutDown(view.can_shut_down.lowest(1))
 
 
 class RandomRun:
@@ -52,14 +75,21 @@ class RandomRun:
         names = [f"h{n}" for n in range(self.hosts)] + ["master_host"] * self.chance(0.5)
         self.write("slows.txt", "0 1\n20 0.25\n90 1\nLOOPAFTER 100\n")
         self.write("fails.txt", "25 0\n40 1\n")
+        self.write("flickers.txt", "3 0\n4 1\nLOOPAFTER 70\n")
         lines = []
-        for name in names:
+        for number, name in enumerate(names):
             profile = 'speed_file="slows.txt"' if self.chance(0.04) else ""
-            if name != "h0" and name[0] == "h" and self.chance(0.03):
-                profile = 'state_file="fails.txt"'
+            if name != "h0" and name[0] == "h" and self.chance(0.05):
+                profile = f'state_file="{self.rng.choice(["fails", "flickers"])}.txt"'
+            properties = {
+                "memory": f"{4 * self.cores}GB",
+                "gpus": 2,
+                "architecture": ["x86", "arm"][number % 2],
+            }
+            tags = "".join(f'<prop id="{k}" value="{v}"/>' for k, v in properties.items())
             lines.append(
                 f'<host id="{name}" speed="{self.rng.choice(speeds)}" core="{self.cores}" '
-                f'{profile}><prop id="memory" value="{4 * self.cores}GB"/></host>'
+                f"{profile}>{tags}</host>"
             )
         lines += [f'<link id="{name}-" bandwidth="100MBps" latency="50us"/>' for name in names]
         lines += [
@@ -73,7 +103,13 @@ class RandomRun:
 
     def limits(self) -> Path:
         pad, cpus = self.rng.choice([0, 5]), max(2, self.processors * 3 // 4)
-        return self.write("limits.toml", LIMITS.format(pad=pad, cpus=cpus))
+        text = LIMITS.format(
+            pad=pad,
+            cpus=cpus,
+            gigabytes=cpus * self.rng.choice([2, 4]),
+            architecture=self.rng.choice(["", "x86"]),
+        )
+        return self.write("limits.toml", text)
 
     def requests(self) -> Path:
         rng, requests = self.rng, []
@@ -117,10 +153,40 @@ class RandomRun:
             rows.append(f"{times},{size},{limit},{memory}GB,{rng.choice(['', 'a', 'b'])}")
         return rows
 
+    def job_table(self) -> Path:
+        """The jobs, and in some runs their GPUs, nodes, parents and arrays."""
+        rng = self.rng
+        has_shapes = self.chance(0.2)
+        has_holds = self.chance(0.25)
+        columns = "id,submit,run_time,cpus,walltime,memory,group"
+        lines = [f"{columns},user,gpus,nodes,after,think_time,eligible,array,throttle"]
+        for number, row in enumerate(self.jobs()):
+            shape = ","
+            if has_shapes:
+                shape = f"{rng.choice([0, 0, 1, 2])},{rng.choice(['', '', 1])}"
+            holds = ",,,,"
+            if has_holds and number:
+                parent = f"j{rng.randrange(number)},{rng.choice([0, 4])},,,"
+                holds = rng.choice([holds, parent, ",,210,,", ",,,x,2"])
+            lines.append(f"j{number},{row},u{rng.randrange(3)},{shape},{holds}")
+        return self.write("jobs.csv", "\n".join(lines))
+
+    def power(self) -> None:
+        self.maybe(0.3, "watts", "100:200")
+        if self.maybe(0.25, "idle_timeout", 0, 4, 15):
+            self.maybe(1, "boot_time", 0, 3, 12)
+            self.maybe(0.6, "shutdown_time", 2, 9)
+
     def batch(self) -> simsched.Result:
         self.options["reference_speed"] = "1Gf"
-        self.maybe(1, "policy", "fcfs", "easy", "easy", "conservative", "conservative")
-        if self.options["policy"] == "conservative":
+        policies = ["fcfs", "slurm", switching_policy] + ["easy", "conservative"] * 3
+        self.maybe(1, "policy", *policies)
+        self.power()
+        if self.options["policy"] is switching_policy:
+            self.options["boot_time"] = 3
+        if self.options["policy"] == "slurm":
+            self.maybe(0.6, "slurm", SLURM_WEIGHTS)
+        elif self.options["policy"] == "conservative":
             self.maybe(0.6, "reassign", "compress", "off")
         else:
             self.maybe(0.5, "order", *ORDERS)
@@ -139,10 +205,16 @@ class RandomRun:
         self.maybe(0.15, "limits", self.limits())
         self.maybe(0.1, "penalty", "linear:0.5")
         self.maybe(0.05, "cfg", "cpu/optim:Full")
+        if self.maybe(0.2, "predictor", "last-two", "last-two", "exact"):
+            self.maybe(0.5, "correction", "double", "limit")
+        self.maybe(0.1, "sample", 5)
+        self.maybe(0.1, "load_factor", 3)
+        self.maybe(0.1, "estimates", "exact", "factor:0.7")
+        self.maybe(0.1, "warmup", 0.3)
+        self.maybe(0.1, "snapshot_at", 100)
         workload = f"parallel:jobs=20,widest={max(2, self.hosts)}"
         if "reservations" in self.options or self.chance(0.93):
-            header = "submit,run_time,cpus,walltime,memory,group"
-            workload = self.write("jobs.csv", "\n".join([header, *self.jobs()]))
+            workload = self.job_table()
         return simsched.run_batch(self.platform(), workload, **self.options)
 
     def tasks(self) -> simsched.Result:
@@ -169,6 +241,9 @@ class RandomRun:
         self.maybe(0.1, "resize", self.write("resize.csv", resizes))
         self.maybe(0.1, "dispatch_bytes", 0, "50MB")
         self.maybe(0.2, "log_decisions", True)
+        self.maybe(0.2, "reuse_files", False)
+        self.maybe(0.1, "when_full", "drop")
+        self.power()
         self.trouble()
         graph = self.write("tasks.json", json.dumps({"tasks": tasks}))
         return simsched.run_tasks(self.platform(), graph, **self.options)
@@ -183,7 +258,15 @@ class RandomRun:
             f"map_output_bytes {rng.choice(['0', '1kB', '20MB'])}"
         )
         self.trouble(mean_time_up=9000 if "1Tf" in job else 900)
-        return simsched.run_mapreduce(self.platform(), self.write("job.conf", job), **self.options)
+        self.maybe(0.3, "watts", "100:200")
+        workload = self.write("job.conf", job)
+        if self.chance(0.25):
+            workload = "mapreduce:jobs=5,pools=2"
+            self.maybe(0.5, "scheduler", "fair")
+            self.maybe(0.3, "heartbeat", 0)
+            self.maybe(0.3, "slots", 3)
+            self.options.pop("failures", None)
+        return simsched.run_mapreduce(self.platform(), workload, **self.options)
 
     def trouble(self, mean_time_up: int = 200) -> None:
         self.maybe(0.5, "speculation", *RULES)
