@@ -21,7 +21,7 @@ from measure import (
     slowest_zoom,
     yardstick,
 )
-from simsched.core.tasks.rules import PLANNERS
+from simsched.options.rules import PLANNERS
 
 CURIE = "CEA-curie-sc15-derived"
 KTH = "data/traces/KTH-SP2-1996-2.swf.gz"
@@ -164,7 +164,7 @@ class Bench:
         """The planning alone, of the slower of a layered graph and a bag."""
         hosts = self.platform("--hosts", 8, "--speeds", "1Gf,2Gf,3Gf,4Gf")
         graphs, ratios = ("layered:layers=20,width=50", "bag:tasks=1000"), {}
-        for name in PLANNERS:
+        for name in PLANNERS.names:
             unit = yardstick(5000)
             ratios[name] = max(planning_seconds(hosts, graph, name) for graph in graphs) / unit
         listed = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())

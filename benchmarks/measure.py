@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from simsched.core.tasks.rules import load_task_rules
 from simsched.core.tasks.scenario import TasksOutcome
 from simsched.core.tasks.setup import make_policy
 from simsched.engine.launch import ensure_simgrid, launch
 from simsched.options.tasks import TasksOptions
+from simsched.runs.tasks.build import load_task_rules
 from simsched.runs.tasks.run import plan_tasks
 
 ROOT = Path(__file__).resolve().parents[1]

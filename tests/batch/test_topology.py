@@ -1,7 +1,7 @@
 import pytest
 
 import simsched
-from simsched.core.batch.placement import PLACEMENTS
+from simsched.options.rules import PLACEMENTS
 from simsched.platform.load import load_platform
 from simsched.platform.machine import Machine
 from simsched.platform.topology import topology_of
@@ -82,7 +82,7 @@ def test_switches_and_cabinets_are_blocks(name, counts):
 def test_placements(files, name, size, expected):
     topology = topology_of(Machine(load_platform(files.cluster(16)).workers), (1, 2, 4, 16))
     free = simsched.ProcessorSet(numbers("1 3-5 7 9-10 12-15"))
-    chosen = PLACEMENTS[name]().place(free, size, topology)
+    chosen = PLACEMENTS.load(name)(free, size, topology)
     assert (chosen and str(chosen)) == expected
 
 

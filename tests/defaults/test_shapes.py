@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simsched
-from simsched.core.batch.placement import PLACEMENTS
+from simsched.options.rules import PLACEMENTS
 from support import Files, faults, starts
 
 SACCT = "JobID|Submit|Elapsed|Timelimit|NCPUS|NNodes\n1|2024-03-04T09:00:00|00:01:40|01:00:00|2|1\n"
@@ -88,7 +88,8 @@ def test_your_own_placement_chooses_the_hosts(files):
         st.tuples(st.integers(1, 8), st.integers(0, 3), st.integers(0, 3)), min_size=3, max_size=9
     ),
     rule=st.sampled_from(
-        [{"placement": name} for name in PLACEMENTS] + [{"score": "fastest"}, {"score": "random"}]
+        [{"placement": name} for name in PLACEMENTS.names]
+        + [{"score": "fastest"}, {"score": "random"}]
     ),
     policy=st.sampled_from(["easy", "conservative"]),
 )

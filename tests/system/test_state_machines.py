@@ -6,7 +6,6 @@ import pytest
 
 from simsched.base.states import State
 from simsched.core.batch.simulation import BatchState
-from simsched.core.mapreduce.rules import load_mapreduce_rules
 from simsched.core.mapreduce.simulation import MapReduceState
 from simsched.core.orders import Compute, Report, Stop, Transfer
 from simsched.core.tasks.rules import TaskRules
@@ -21,6 +20,7 @@ from simsched.platform.load import load_platform
 from simsched.rules.scores.basic import load_speed
 from simsched.runs.batch.build import load_scheduler
 from simsched.runs.batch.load import read_inputs
+from simsched.runs.mapreduce.build import load_mapreduce_rules
 from simsched.runs.mapreduce.run import plan_mapreduce
 from simsched.workload.in_memory import as_file
 from simsched.workload.tasks.load import load_graph

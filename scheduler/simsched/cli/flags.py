@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from simsched.files.rules import RuleKind
 from simsched.options.declare import (
     OneOf,
     Option,
     Options,
-    Rule,
     file,
     switch,
 )
@@ -75,7 +75,7 @@ def _flag(option: Option, *, hidden: bool = False) -> Callable[[F], F]:
         return click.option(names, is_flag=True, default=None, help=option.help, hidden=hidden)
 
     def complete(_context: click.Context, _flag: click.Parameter, typed: str) -> list[Any]:
-        known = option.convert.names if isinstance(option.convert, OneOf | Rule) else ()
+        known = option.convert.names if isinstance(option.convert, OneOf | RuleKind) else ()
         if names := [name for name in known if name.startswith(typed)]:
             return names
         takes_file = option.convert is file or option.metavar == "RULE"

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from simsched.base.notes import note_inert
 from simsched.base.progress import progress_bar
 from simsched.base.rule_log import Row
+from simsched.base.rules import Spec, is_users
 from simsched.base.seeds import has_been_drawn_from, seed_for_loading, seed_for_running
 from simsched.core.simulation import Plan, Probe, StateMachine
 from simsched.engine.build import recipe
 from simsched.engine.child import Parent, run_in_child
 from simsched.files.disk import write_text
-from simsched.files.rules import Spec, is_users
 from simsched.options.shared import RunOptions
 
 if TYPE_CHECKING:

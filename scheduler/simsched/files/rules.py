@@ -2,235 +2,143 @@
 
 import inspect
 import os
-import re
 import sys
-import traceback
 import types
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
-from numbers import Number
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-from simsched.base.errors import InputError, PolicyError, SimschedError, choices_hint, located
+from simsched.base import units
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.base.rules import Spec, call_users, describe, users_code
 from simsched.files.disk import read_bytes
 
-_PACKAGE = str(Path(__file__).parents[1]) + os.sep
-_IN_FILE = re.compile(r"(.+?\.py)(?::([^:=]*))?(?::(.*))?")
-_FILE_VALUES = {"fgd": "classes"}  # for a built-in rule whose first value names a file
+Readers = Mapping[str, Callable[[str], object]]  # what reads each value, by the value's name
 
 
 @dataclass(frozen=True)
-class Spec:
-    """A rule's name taken apart. The values are still text."""
+class BuiltIn:
+    """A built-in rule. It is imported only when a run asks for it."""
 
-    file: Path | None
-    name: str
-    positional: tuple[Any, ...]
-    named: dict[str, Any]
+    place: str  # as in rules.batch.easy:Easy
+    fixed: Mapping[str, object] = field(default_factory=dict)  # the values that its name implies
+    file_value: str = ""  # the name of its first value, if that is the path of a file
 
-    @classmethod
-    def parse(cls, text: str) -> "Spec":
-        if match := _IN_FILE.fullmatch(text.strip()):
-            file, name, values = Path(match[1]).expanduser(), match[2] or "", match[3] or ""
-        else:
-            file, (name, _, values) = None, text.strip().partition(":")
-        pairs = [item.partition("=") for item in values.split(",") if item.strip()]
-        positional = tuple(key.strip() for key, equals, _ in pairs if not equals)
-        named = {k.strip().replace("-", "_"): v.strip() for k, equals, v in pairs if equals}
-        return cls(file, name, positional, named)
 
-    def __str__(self) -> str:
-        values = [*self.positional, *(f"{key}={value}" for key, value in self.named.items())]
-        return ":".join(filter(None, [str(self.file or ""), self.name, ",".join(values)]))
+@dataclass(frozen=True)
+class RuleKind:
+    """One kind of rule: how it is called, and which are built in. None stands for no rule.
 
-    def file_read(self) -> Path | None:
+    A rule is a function of `arity` arguments, or an object with such a `method`. With `optional`,
+    it is called with one more, which a user's rule gets only if it has a parameter of that name.
+    """
+
+    method: str
+    arity: int
+    built_in: Mapping[str, BuiltIn | None]
+    optional: str = ""
+    readers: Readers = field(default_factory=dict)  # for what is not a plain number or a switch
+
+    def __call__(self, value: object) -> object:
+        """Convert an option's value. A built-in name may be typed in any case."""
+        if isinstance(value, str) and value.strip().lower() in self.built_in:
+            return value.strip().lower()
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.built_in)
+
+    @property
+    def choices(self) -> str:
+        """For an option's help."""
+        return f"{', '.join(self.built_in)}, or file.py:Name"
+
+    def file_read_by(self, spec: Spec) -> Path | None:
         """The user's own file, or else the one that a built-in rule is given."""
-        if self.file or self.name not in _FILE_VALUES:
-            return self.file
-        given = self.named.get(_FILE_VALUES[self.name]) or "".join(self.positional[:1])
+        built_in = self.built_in.get(spec.name)
+        if spec.file or not (built_in and built_in.file_value):
+            return spec.file
+        given = spec.named.get(built_in.file_value) or "".join(spec.positional[:1])
         return Path(given).expanduser() if given else None
 
-    def build(self, factories: Mapping[str, Callable[..., Any]]) -> Any:
-        """Call the built-in factory of this name. It converts its own values."""
-        if self.name not in factories:
-            several = set(self.name.split(",")) <= set(factories)
-            hint = (
-                "give one; in a study, repeat --vary"
-                if several
-                else choices_hint(self.name, factories)
-            )
-            raise InputError(f"unknown name {self.name!r}; {hint}")
-        factory = factories[self.name]
-        _check_arguments(self, factory, 0)
-        with located(self.name):
-            return factory(*self.positional, **self.named)
-
-
-def load_rule(
-    rule: object,
-    method: str,
-    arity: int,
-    built_in: Mapping[str, Callable[..., Any]],
-    *,
-    optional: str = "",
-    settings: Mapping[str, object] | None = None,
-) -> Any:
-    """The callable for a rule: a function of `arity` arguments, or an object's `method`.
-
-    With `optional`, the callable takes one more. A user's rule gets it only if it has that name.
-    A user's class gets those of the `settings` that it has a parameter for, unless it is given one.
-    """
-    spec = Spec(None, describe(rule), (), {})
-    if isinstance(rule, str | os.PathLike):
-        spec = Spec.parse(os.fspath(rule))
+    def load(self, rule: object, settings: Mapping[str, object] | None = None) -> Any:
+        """A class gets each of the `settings` that it has a parameter for and no value yet."""
+        if not isinstance(rule, str):
+            return self._load_users(rule, Spec(None, describe(rule), (), {}), settings or {})
+        spec = Spec.parse(rule)
         if spec.file is None:
-            made = spec.build(built_in)
-            return getattr(made, method, made)
-        rule = _find_in_file(spec.file, spec.name or method)
-    positional = [_literal(text) for text in spec.positional]
-    named = {key: _literal(text) for key, text in spec.named.items()}
-    if isinstance(rule, partial) and isinstance(rule.func, type):
-        positional, named, rule = list(rule.args), rule.keywords, rule.func
-        spec = Spec(None, describe(rule), tuple(positional), named)
-    taken = {}
-    if isinstance(rule, type):
-        still_open = list(inspect.signature(rule).parameters)[len(positional) :]
-        for name, value in (settings or {}).items():
-            if name in still_open and name not in named:
-                taken[name] = value
-        _check_arguments(replace(spec, named=spec.named | taken), rule, 0)
-        with users_code(spec.name):
-            rule = rule(*positional, **named, **taken)
-        spec, positional, named = Spec(None, spec.name, (), {}), [], {}
-    function = getattr(rule, method, rule)
-    if not callable(function):
-        raise InputError(f"{spec.name} is neither a function nor an object with a {method} method")
-    beyond_the_usual = list(inspect.signature(function).parameters.values())[arity:]
-    wanted = {p.name: None for p in beyond_the_usual if p.name == optional}
-    _check_arguments(replace(spec, named=spec.named | wanted), function, arity)
+            return self._load_built_in(spec, settings or {})
+        return self._load_users(
+            _find_in_file(spec.file, spec.name or self.method), spec, settings or {}
+        )
 
-    def with_optional(*arguments: Any) -> Any:
-        last = dict.fromkeys(wanted, arguments[-1])
-        return _call_with(function, positional, named | last, *arguments[:-1])
+    def _load_built_in(self, spec: Spec, settings: Mapping[str, object]) -> Any:
+        built_in = spec.look_up(self.built_in)
+        if built_in is None:
+            spec.bind(inspect.Signature())
+            return None
+        rule = resolve_name(f"simsched.{built_in.place}")
+        parameters = list(inspect.signature(rule).parameters.values())
+        if not isinstance(rule, type):
+            del parameters[: self.arity + bool(self.optional)]
+        still_open = {each.name: each for each in parameters if each.name not in built_in.fixed}
+        given = spec.bind(inspect.Signature(list(still_open.values())))
+        values = {name: value for name, value in settings.items() if name in still_open}
+        with located(spec.name):
+            for name, text in given.items():
+                with located(name):
+                    values[name] = self._reader_of(still_open[name])(text)
+            if not isinstance(rule, type):
+                return partial(rule, **values) if values else rule
+            made = rule(**values, **built_in.fixed)
+        return getattr(made, self.method)
 
-    bound = with_optional if optional else partial(_call_with, function, positional, named)
-    bound.__dict__["rule"] = rule
-    bound.__dict__["settings"] = taken
-    return bound
+    def _reader_of(self, parameter: inspect.Parameter) -> Callable[[str], object]:
+        by_type = {float: units.signed(units.factor), bool: _one_or_zero}
+        return self.readers.get(parameter.name) or by_type.get(parameter.annotation, str)
 
+    def _load_users(self, rule: object, spec: Spec, settings: Mapping[str, object]) -> Any:
+        positional = [_literal(text) for text in spec.positional]
+        named = {key: _literal(text) for key, text in spec.named.items()}
+        if isinstance(rule, partial) and isinstance(rule.func, type):
+            positional = list(rule.args)
+            named = rule.keywords
+            rule = rule.func
+            spec = Spec(None, describe(rule), tuple(positional), named)
+        taken = {}
+        if isinstance(rule, type):
+            signature = inspect.signature(rule)
+            still_open = list(signature.parameters)[len(positional) :]
+            for name, value in settings.items():
+                if name in still_open and name not in named:
+                    taken[name] = value
+            replace(spec, named=spec.named | taken).bind(signature)
+            with users_code(spec.name):
+                rule = rule(*positional, **named, **taken)
+            spec = Spec(None, spec.name, (), {})
+            positional = []
+            named = {}
+        function = getattr(rule, self.method, rule)
+        if not callable(function):
+            raise InputError(
+                f"{spec.name} is neither a function nor an object with a {self.method} method"
+            )
+        signature = inspect.signature(function)
+        wanted = {n: None for n in list(signature.parameters)[self.arity :] if n == self.optional}
+        replace(spec, named=spec.named | wanted).bind(signature, self.arity)
 
-def from_text(
-    make: Callable[..., object], readers: Mapping[str, Callable[[str], object]]
-) -> Callable[..., object]:
-    """A factory that takes the same values as text. Those that have a reader are read by it."""
-    signature = inspect.signature(make)
+        def with_optional(*arguments: Any) -> Any:
+            last = dict.fromkeys(wanted, arguments[-1])
+            return call_users(function, positional, named | last, *arguments[:-1])
 
-    def make_from_text(*positional: str, **named: str) -> object:
-        values: dict[str, Any] = signature.bind(*positional, **named).arguments
-        for name in [name for name in values if name in readers]:
-            with located(name):
-                values[name] = readers[name](values[name])
-        return make(**values)
-
-    make_from_text.__dict__["__signature__"] = signature
-    return make_from_text
-
-
-def owner_of(loaded: Callable[..., Any]) -> object:
-    """The function or object behind what `load_rule` returned."""
-    return getattr(loaded, "rule", None) or getattr(loaded, "__self__", loaded)
-
-
-def declared_by(loaded: Callable[..., Any], name: str) -> Any:
-    """An attribute of a rule, or None. The rule may be a `partial` or a method of what has it."""
-    rule = owner_of(loaded)
-    while rule is not None and not hasattr(rule, name):
-        rule = rule.func if isinstance(rule, partial) else getattr(rule, "__self__", None)
-    return getattr(rule, name, None)
-
-
-def settings_taken_by(loaded: Callable[..., Any]) -> frozenset[str]:
-    """The names of the settings that `load_rule` gave to a user's class."""
-    return frozenset(getattr(loaded, "settings", ()))
-
-
-def optional_hook(loaded: Callable[..., Any] | None, name: str, arity: int) -> Any:
-    """Another method of a loaded rule, or None if it has none of that name."""
-    method = getattr(owner_of(loaded), name, None) if loaded else None
-    if not callable(method):
-        return None
-    _check_arguments(Spec(None, name, (), {}), method, arity)
-    return partial(_call_with, method, [], {})
-
-
-def items_of(answer: object) -> Iterable[Any]:
-    """Of a rule that should give several things, and may have given None, or one by mistake."""
-    if isinstance(answer, Iterable):
-        return answer
-    return [answer] if answer else []
-
-
-def is_users(rule: object) -> bool:
-    if isinstance(rule, str):
-        return Spec.parse(rule).file is not None
-    return rule is not None
-
-
-def describe(rule: object) -> str:
-    if isinstance(rule, str | os.PathLike):
-        return os.fspath(rule)
-    if isinstance(rule, partial):
-        named = {key: _as_typed(value) for key, value in rule.keywords.items()}
-        return str(Spec(None, describe(rule.func), tuple(map(_as_typed, rule.args)), named))
-    return str(getattr(rule, "__name__", type(rule).__name__))
-
-
-def _as_typed(value: object) -> str:
-    if isinstance(value, tuple | list):
-        return f"[{' '.join(map(_as_typed, value))}]"
-    return str(value) if value is None or isinstance(value, Number) else describe(value)
-
-
-@contextmanager
-def users_code(name: str) -> Iterator[None]:
-    try:
-        yield
-    except SimschedError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise blame_user(name, error) from None
-
-
-def blame_user(name: str, error: BaseException) -> PolicyError:
-    """An error that shows the user's own frames, and none of ours."""
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [
-        frame
-        for frame in frames
-        if not frame.filename.startswith(_PACKAGE) and not frame.filename.endswith("contextlib.py")
-    ]
-    lines = [*traceback.format_list(theirs), *traceback.format_exception_only(error)]
-    return PolicyError(f"{name} failed\nTraceback (most recent call last):\n{''.join(lines)[:-1]}")
-
-
-def _call_with(
-    function: Callable[..., Any], positional: list[Any], named: dict[str, Any], *arguments: Any
-) -> Any:
-    try:
-        result = function(*arguments, *positional, **named)
-    except SimschedError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise blame_user(describe(function), error) from None
-    return _guarded(describe(function), result) if isinstance(result, Iterator) else result
-
-
-def _guarded(name: str, items: Iterator[Any]) -> Iterator[Any]:
-    with users_code(name):
-        yield from items
+        bound = with_optional if self.optional else partial(call_users, function, positional, named)
+        bound.__dict__["rule"] = rule
+        bound.__dict__["settings"] = taken
+        return bound
 
 
 def _find_in_file(file: Path, name: str) -> object:
@@ -260,16 +168,6 @@ def _find_in_file(file: Path, name: str) -> object:
     return getattr(module, name)
 
 
-def _check_arguments(spec: Spec, function: Callable[..., Any], arity: int) -> None:
-    signature = inspect.signature(function)
-    try:
-        signature.bind(*[None] * arity, *spec.positional, **spec.named)
-    except TypeError as error:
-        takes = ", ".join(signature.parameters) or "no values"
-        given = f", and is called with {arity} arguments" if arity else ""
-        raise InputError(f"{spec.name}: {error}; it takes {takes}{given}") from None
-
-
 def _literal(text: str) -> object:
     for convert in (int, float):
         try:
@@ -277,3 +175,9 @@ def _literal(text: str) -> object:
         except ValueError:
             pass
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def _one_or_zero(text: str) -> bool:
+    if text.lower() not in ("0", "1", "false", "true"):
+        raise InputError(f"cannot use {text!r}; expected 1 or 0")
+    return text.lower() in ("1", "true")

@@ -8,34 +8,21 @@ from simsched.files.dates import moment
 from simsched.options.declare import (
     Joined,
     OneOf,
-    Rule,
     assignments,
     choice,
     file,
     joined,
     option,
-    rule,
     several,
     switch,
 )
 from simsched.options.needs import Need
 from simsched.options.planning import AdmissionOptions, LimitsOptions
+from simsched.options.rules import BATCH_SCORES, PLACEMENTS, POLICIES, PREDICTORS, QUEUE_ORDERS
 from simsched.options.shared import DispatchOptions, PlatformOptions
 
 LEVELS_HELP = (
     "The number of blocks at each depth, from the root to the processors. Default: as in the XML."
-)
-QUEUE_ORDERS = (
-    "fcfs",
-    "sjf",
-    "ljf",
-    "narrow",
-    "wide",
-    "saf",
-    "wfp3",
-    "f1",
-    "unicep",
-    "multifactor",
 )
 
 
@@ -71,31 +58,31 @@ def _warmup(value: object) -> float:
 class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
     policy: object = option(
         None,
-        rule,
+        POLICIES,
         "RULE",
-        "The scheduling policy: fcfs, easy, conservative, slurm, or file.py:Name. "
+        f"The scheduling policy: {POLICIES.choices}. "
         "Default: slurm if the platform is a slurm.conf, or else easy.",
     )
     order: object = option(
         None,
-        Rule(QUEUE_ORDERS),
+        QUEUE_ORDERS,
         "RULE",
-        f"The order of the queue: {', '.join(QUEUE_ORDERS)}, or file.py:Name. "
+        f"The order of the queue: {QUEUE_ORDERS.choices}. "
         "Default: fcfs, or under --policy slurm, as slurm.conf says.",
         needs=[Need.ORDERED_POLICY],
     )
     backfill_order: object = option(
         None,
-        Rule(QUEUE_ORDERS),
+        QUEUE_ORDERS,
         "RULE",
         "The order in which easy backfills. Default: as --order.",
         needs=[Need.BACKFILL_CANDIDATES],
     )
     predictor: object = option(
         "limit",
-        Rule(("limit", "exact", "last-two")),
+        PREDICTORS,
         "RULE",
-        "The run time that is planned with: limit, exact, last-two, or file.py:Name.",
+        f"The run time that is planned with: {PREDICTORS.choices}.",
         needs=[Need.PLANNING, Need.NEW_ESTIMATES],
     )
     correction: str = choice(
@@ -138,18 +125,16 @@ class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
     )
     placement: object = option(
         "first-fit",
-        rule,
+        PLACEMENTS,
         "RULE",
-        "Which processors a job gets: first-fit; contiguous, local, level, level-smallest or "
-        "level-biggest, each also with prefer- in front; or file.py:Name.",
+        f"Which processors a job gets: {PLACEMENTS.choices}.",
         needs=[Need.CHOICE_OF_BLOCKS],
     )
     score: object = option(
         None,
-        rule,
+        BATCH_SCORES,
         "RULE",
-        "In place of a placement, use up hosts from the best by load-speed, load-capacity, "
-        "least-loaded, fastest, best-fit, least-energy, random, or file.py:Name.",
+        f"In place of a placement, use up hosts from the best by {BATCH_SCORES.choices}.",
         needs=[Need.SEVERAL_HOSTS],
     )
     levels: tuple[int, ...] | None = option(None, several(units.count), "N,...", LEVELS_HELP)

@@ -10,8 +10,10 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from simsched.base import units
 from simsched.base.errors import InputError, choices_hint, located
-from simsched.files.rules import describe, is_users
+from simsched.base.rules import describe, is_users
+from simsched.files.rules import RuleKind
 from simsched.options.needs import Need
 
 Convert = Callable[[Any], Any]
@@ -112,10 +114,17 @@ class Options:
         ]
 
     def rules(self) -> list[object]:
-        named = (
-            name for name, option in self.declared().items() if isinstance(option.convert, Rule)
-        )
+        named = [name for name, o in self.declared().items() if isinstance(o.convert, RuleKind)]
         return [value for name in named if (value := getattr(self, name)) is not None]
+
+    def load_rule(self, name: str, settings: Mapping[str, object] | None = None) -> Any:
+        """What to call for the rule that this option names, or None if it names none."""
+        option = self.declared()[name]
+        assert isinstance(option.convert, RuleKind)
+        if getattr(self, name) is None:
+            return None
+        with located(option.flag):
+            return option.convert.load(getattr(self, name), settings)
 
     def has_users_code(self) -> bool:
         return any(map(is_users, self.rules())) or any(map(callable, vars(self).values()))
@@ -216,19 +225,11 @@ def file(value: object) -> Path:
     return Path(value).expanduser()
 
 
-@dataclass(frozen=True)
-class Rule:
-    """A name or an object. It is loaded when the run starts. `names` may be typed in any case."""
-
-    names: tuple[str, ...] = ()
-
-    def __call__(self, value: object) -> object:
-        if isinstance(value, str) and value.strip().lower() in self.names:
-            return value.strip().lower()
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-rule = Rule()
+def interval(value: object) -> float:
+    """The time between events that recur. A run could never get past shorter ones."""
+    if (seconds := units.seconds(value)) < 0.001:
+        raise InputError(f"{value!r} is too short; use 1ms or more")
+    return seconds
 
 
 def switch(value: object) -> bool:

@@ -5,9 +5,10 @@ from typing import Any
 
 from simsched.base import units
 from simsched.base.errors import InputError
-from simsched.options.declare import Convert, Joined, Rule, file, joined, option, rule, several
+from simsched.options.declare import Convert, Joined, file, interval, joined, option, several
 from simsched.options.needs import Need
-from simsched.options.shared import SPECULATION_HELP, NoiseOptions, interval
+from simsched.options.rules import CHUNK_PLACEMENTS, JOB_SCHEDULERS, SPECULATION, TASK_CHOICES
+from simsched.options.shared import SPECULATION_HELP, NoiseOptions
 
 MOST_MEBIBYTES = 2**16  # a bare chunk size under this looks like MiB, and one over it like bytes
 _DEFAULT_SLOTS = "Default: the job file's, or one for each core and at least 2."
@@ -64,9 +65,9 @@ def _job_sizes(value: object) -> Joined:
 class MapReduceOptions(NoiseOptions):
     scheduler: object = option(
         None,
-        Rule(("fifo", "fair")),
+        JOB_SCHEDULERS,
         "RULE",
-        "Which job gets a slot: fifo, fair, or file.py:Name. Default: fifo, or fair with --pools.",
+        f"Which job gets a slot: {JOB_SCHEDULERS.choices}. Default: fifo, or fair with --pools.",
         needs=[Need.SEVERAL_JOBS],
     )
     pools: Path | None = option(
@@ -83,7 +84,7 @@ class MapReduceOptions(NoiseOptions):
         "How long a job waits for a host that holds its chunk, and then for one in the same rack.",
         needs=[Need.REMOTE_CHUNKS],
     )
-    speculation: object = option("hadoop", rule, "RULE", SPECULATION_HELP)
+    speculation: object = option("hadoop", SPECULATION, "RULE", SPECULATION_HELP)
     map_slots: int | None = option(
         None,
         units.count,
@@ -142,14 +143,17 @@ class MapReduceOptions(NoiseOptions):
     )
     chunk_placement: object = option(
         None,
-        rule,
+        CHUNK_PLACEMENTS,
         "RULE",
-        "Which workers hold a chunk: spread, hdfs, random, or file.py:Name. "
+        f"Which workers hold a chunk: {CHUNK_PLACEMENTS.choices}. "
         "Default: spread for a job file, and hdfs for a list.",
         needs=[Need.REMOTE_CHUNKS, Need.RACKS],
     )
     task_choice: object = option(
-        "locality", rule, "RULE", "Which waiting task a worker gets: locality, or file.py:Name."
+        "locality",
+        TASK_CHOICES,
+        "RULE",
+        f"Which waiting task a worker gets: {TASK_CHOICES.choices}.",
     )
     map_flops: Any = option(
         None, _cost(units.flops), "FLOPS,...", "The work of a map. A list cycles over the maps."

@@ -4,20 +4,22 @@ from pathlib import Path
 
 from simsched.base import units
 from simsched.base.errors import InputError
-from simsched.options.declare import Joined, OneOf, Options, SomeOf, file, joined, option, settings
+from simsched.options.declare import (
+    Joined,
+    OneOf,
+    Options,
+    SomeOf,
+    file,
+    interval,
+    joined,
+    option,
+    settings,
+)
 from simsched.options.needs import Need
 from simsched.options.power import SleepOptions, WattsOptions
+from simsched.options.rules import SPECULATION
 
-SPECULATION_HELP = (
-    "Which tasks get a backup: none, mrsg, hadoop, hadoop2, late, spark, or file.py:Name."
-)
-
-
-def interval(value: object) -> float:
-    """The time between events that recur. A run could never get past shorter ones."""
-    if (seconds := units.seconds(value)) < 0.001:
-        raise InputError(f"{value!r} is too short; use 1ms or more")
-    return seconds
+SPECULATION_HELP = f"Which tasks get a backup: {SPECULATION.choices}."
 
 
 def _factor(value: object) -> float:

@@ -4,7 +4,7 @@ from typing import Any
 
 from simsched.base import units
 from simsched.base.errors import InputError
-from simsched.options.declare import Options, option, rule, several
+from simsched.options.declare import Options, option, several
 
 
 class StudyOptions(Options):
@@ -26,7 +26,7 @@ class StudyOptions(Options):
     )
     baseline: Any = option(
         None,
-        rule,
+        lambda value: value,
         "VALUE",
         "The variant to compare with: a value, or AXIS=VALUE;AXIS=VALUE. Default: the first.",
     )

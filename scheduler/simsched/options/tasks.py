@@ -4,11 +4,10 @@ from pathlib import Path
 
 from simsched.base import units
 from simsched.base.errors import InputError
-from simsched.options.declare import Rule, choice, file, option, rule, switch
+from simsched.options.declare import choice, file, interval, option, switch
 from simsched.options.needs import Need
-from simsched.options.shared import SPECULATION_HELP, DispatchOptions, NoiseOptions, interval
-
-_PLANNERS = ("heft", "cpop", "peft", "min-min", "max-min", "sufferage", "mct", "olb")
+from simsched.options.rules import PLANNERS, SPECULATION, TASK_ORDERS, TASK_SCORES
+from simsched.options.shared import SPECULATION_HELP, DispatchOptions, NoiseOptions
 
 
 def _demand(value: object) -> float:
@@ -24,20 +23,16 @@ def _demand(value: object) -> float:
 class TasksOptions(NoiseOptions, DispatchOptions):
     score: object = option(
         "load-capacity",
-        rule,
+        TASK_SCORES,
         "RULE",
-        "How hosts are ranked: load-speed, load-capacity, least-loaded, fastest, earliest-finish, "
-        "data-local, best-fit, least-energy, round-robin, random, two-choices, kube, "
-        "least-allocated, "
-        "most-allocated, balanced-allocation, capacity-ratio, nomad-binpack, nomad-spread, nova, "
-        "tetris, fgd, gpu-best-fit, gpu-packing, or file.py:Name.",
+        f"How hosts are ranked: {TASK_SCORES.choices}.",
         needs=[Need.SEVERAL_HOSTS, Need.SCORED_TASKS],
     )
     planner: object = option(
         None,
-        Rule(_PLANNERS),
+        PLANNERS,
         "RULE",
-        f"Plan the graph first, in place of a score: {', '.join(_PLANNERS)}, or file.py:Name.",
+        f"Plan the graph first, in place of a score: {PLANNERS.choices}.",
     )
     dispatch: str | None = choice(
         None,
@@ -54,9 +49,9 @@ class TasksOptions(NoiseOptions, DispatchOptions):
     )
     order: object = option(
         "file",
-        Rule(("file", "longest", "upward-rank")),
+        TASK_ORDERS,
         "RULE",
-        "Which ready task goes first: file, longest, upward-rank, or file.py:Name.",
+        f"Which ready task goes first: {TASK_ORDERS.choices}.",
         needs=[Need.REAL_TIMES, Need.NO_PLANNER],
     )
     reuse_files: bool = option(
@@ -73,7 +68,9 @@ class TasksOptions(NoiseOptions, DispatchOptions):
         "Ignore times, and offer random tasks that never leave, up to this share of the GPUs, "
         "such as 130%.",
     )
-    speculation: object = option("none", rule, "RULE", SPECULATION_HELP, needs=[Need.REAL_TIMES])
+    speculation: object = option(
+        "none", SPECULATION, "RULE", SPECULATION_HELP, needs=[Need.REAL_TIMES]
+    )
     heartbeat: float = option(
         3.0,
         interval,

@@ -16,12 +16,13 @@ from simsched.base.errors import InputError
 from simsched.base.notes import note
 from simsched.base.processors import format_runs
 from simsched.base.rule_log import Row, log_table
+from simsched.base.rules import Spec
 from simsched.base.states import Flags
 from simsched.base.tables import Table, from_rows, text
 from simsched.engine.build.recipe import SIMGRID_VERSION
 from simsched.files.disk import PathLike, fingerprint
-from simsched.files.rules import Spec
-from simsched.options.declare import Options, Rule, file
+from simsched.files.rules import RuleKind
+from simsched.options.declare import Options, file
 from simsched.options.shared import RunOptions
 from simsched.platform.load import load_platform
 from simsched.platform.model import Platform
@@ -88,8 +89,8 @@ def input_files(platform: Platform, workload: Path | None, options: Options) -> 
     files = platform.files | ({"workload": workload} if workload else {})
     for name, option in options.declared().items():
         value = getattr(options, name)
-        if isinstance(option.convert, Rule) and isinstance(value, str):
-            value = Spec.parse(value).file_read()
+        if isinstance(option.convert, RuleKind) and isinstance(value, str):
+            value = option.convert.file_read_by(Spec.parse(value))
         if isinstance(value, Path):
             files[name] = value
     return files

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from simsched.base.rules import Spec, is_users
 from simsched.files.disk import fingerprint, read_bytes
-from simsched.files.rules import Spec, is_users
 from simsched.platform.load import load_platform
 from simsched.platform.model import Platform
 from simsched.runs.kinds import KINDS

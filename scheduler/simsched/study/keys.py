@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from simsched.base.errors import InputError
+from simsched.base.rules import Spec
 from simsched.files.disk import PathLike
 from simsched.files.jsonfile import read_toml
-from simsched.files.rules import Spec
-from simsched.options.declare import Rule, file
+from simsched.files.rules import RuleKind
+from simsched.options.declare import file
 from simsched.runs.kinds import KINDS
 from simsched.study.model import INPUTS
 from simsched.workload.source import is_generator
@@ -64,10 +65,10 @@ def with_paths(kind: str, name: str, value: Any, move: Callable[[Path], Path]) -
     if convert is file:
         generated = name == "workload" and is_generator(value, KINDS[kind].generators)
         return value if generated and not move(file(value)).is_file() else str(move(file(value)))
-    if isinstance(convert, Rule):
+    if isinstance(convert, RuleKind):
         spec = Spec.parse(text := os.fspath(value))
         if spec.file:
             return f"{move(spec.file)}{text[text.index('.py:') + 3 :] if '.py:' in text else ''}"
-        if path := spec.file_read():
+        if path := convert.file_read_by(spec):
             return f"{spec.name}:{move(path)}"
     return value

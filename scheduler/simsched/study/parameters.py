@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 from simsched.base.errors import InputError, choices_hint, located
-from simsched.files.rules import Spec, describe
-from simsched.options.declare import Rule, assignments
+from simsched.base.rules import Spec, describe
+from simsched.files.rules import RuleKind
+from simsched.options.declare import assignments
 from simsched.runs.kinds import KINDS
 from simsched.workload.source import is_generator
 
@@ -22,7 +23,7 @@ def is_parameter(name: str) -> bool:
 
 def options_with_parameters(kind: str) -> list[str]:
     declared = KINDS[kind].options.declared()
-    rules = [name for name in declared if isinstance(declared[name].convert, Rule)]
+    rules = [name for name in declared if isinstance(declared[name].convert, RuleKind)]
     return ["workload", *rules, *declared.keys() & {"slurm"}]
 
 

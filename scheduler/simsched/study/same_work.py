@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from simsched.base.notes import counted, note
+from simsched.base.rules import Spec
 from simsched.base.units import with_prefix
-from simsched.files.rules import Spec
 from simsched.platform.machine import Machine
 from simsched.platform.model import Platform
 from simsched.platform.reference_speed import mean_speed, speed_of_a_log, worker_speeds

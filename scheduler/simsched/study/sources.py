@@ -8,8 +8,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from simsched.base.rules import Spec, describe
 from simsched.files.disk import read_bytes
-from simsched.files.rules import Spec, describe
 
 
 def modules_of(rule: Path) -> list[Path]:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from simsched.base.errors import InputError, choices_hint, located
+from simsched.base.rules import Spec
 from simsched.files.disk import PathLike
-from simsched.files.rules import Spec
 from simsched.options.declare import file
 from simsched.options.generate import GeneratorOptions
 

@@ -9,6 +9,7 @@ import numpy as np
 from simsched.base.columns import Column, Ints
 from simsched.base.errors import PolicyError
 from simsched.base.processors import NO_PROCESSORS, ProcessorSet
+from simsched.base.rules import owner_of
 from simsched.core.batch.loads import Demand, Load
 from simsched.core.batch.placement import use_up
 from simsched.core.batch.scoring import HostScoring
@@ -16,7 +17,6 @@ from simsched.core.batch.spread import has_a_shape
 from simsched.core.batch.usage import Usage
 from simsched.core.batch.windows import ReservedWindows
 from simsched.core.power import PowerStates
-from simsched.files.rules import owner_of
 from simsched.interface.batch import Job
 from simsched.platform.machine import Machine
 from simsched.platform.topology import Topology

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from simsched.base.errors import PolicyError, listing
 from simsched.base.instants import at_or_before
+from simsched.base.rules import optional_hook, owner_of, settings_taken_by
 from simsched.core.batch.allocator import Allocation, as_processors
 from simsched.core.batch.cluster import Cluster, RunningJob
 from simsched.core.batch.estimator import Estimator
 from simsched.core.batch.view import View
-from simsched.files.rules import optional_hook, owner_of, settings_taken_by
 from simsched.interface.batch import (
     Boot,
     Decision,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from numbers import Real
 
 from simsched.base.errors import PolicyError
-from simsched.files.rules import optional_hook
+from simsched.base.rules import optional_hook
 from simsched.interface.batch import Job, amend
 
 _MINUTE, _HOUR = 60, 3600

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from simsched.base import units
 from simsched.base.errors import located
 from simsched.base.processors import ProcessorSet
-from simsched.files.rules import Spec
+from simsched.base.rules import Spec
 from simsched.platform.topology import Topology
 
 

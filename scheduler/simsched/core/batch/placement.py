@@ -1,7 +1,7 @@
 """The built-in placements. Each picks `size` of the free processors, or refuses."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from simsched.base.processors import NO_PROCESSORS, ProcessorSet, span
 from simsched.platform.topology import Topology
@@ -71,18 +71,3 @@ class OneBlock:
             if ranked:
                 return (free & topology.block(height, min(ranked)[1])).lowest(size)
         return None
-
-
-PLACEMENTS: dict[str, Callable[[], object]] = {
-    "first-fit": FirstFit,
-    "prefer-contiguous": lambda: Contiguous(can_refuse=False),
-    "contiguous": lambda: Contiguous(can_refuse=True),
-    "prefer-local": lambda: Local(can_refuse=False),
-    "local": lambda: Local(can_refuse=True),
-    "prefer-level": lambda: OneBlock(can_refuse=False, preference=0),
-    "prefer-level-smallest": lambda: OneBlock(can_refuse=False, preference=1),
-    "prefer-level-biggest": lambda: OneBlock(can_refuse=False, preference=-1),
-    "level": lambda: OneBlock(can_refuse=True, preference=0),
-    "level-smallest": lambda: OneBlock(can_refuse=True, preference=1),
-    "level-biggest": lambda: OneBlock(can_refuse=True, preference=-1),
-}

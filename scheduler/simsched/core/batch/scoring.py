@@ -12,7 +12,6 @@ from simsched.interface.power import POWER_COLUMNS, HostPower
 from simsched.interface.scores import Score, Task, batch_hosts, keys_of, ranking
 from simsched.platform.machine import Machine
 
-BATCH_SCORES = ("load-speed", "load-capacity", "least-loaded", "fastest", "best-fit", "random")
 _WITHOUT_A_LIMIT = 3600.0  # the seconds that such a job is taken to run, to compare its energy
 
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from simsched.base.errors import PolicyError
+from simsched.base.rules import items_of
 from simsched.core.mapreduce.job import ActiveJob
 from simsched.core.mapreduce.slots import SHARED, Slots
 from simsched.core.mapreduce.task_picker import nearest_backup, take_waiting
 from simsched.core.mapreduce.view import ChooseTask, MapReduceJob, Scheduler, SlotOffer
 from simsched.core.phases import Phase
-from simsched.files.rules import items_of
 
 
 class Pick(NamedTuple):

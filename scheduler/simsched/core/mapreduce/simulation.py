@@ -5,6 +5,7 @@ from collections import Counter
 from functools import partial
 
 from simsched.base.instants import at_or_before, whole_periods
+from simsched.base.rules import owner_of
 from simsched.base.states import State
 from simsched.core.mapreduce import heartbeats
 from simsched.core.mapreduce.arrivals import Arrivals
@@ -19,7 +20,6 @@ from simsched.core.mapreduce.slots import Slots
 from simsched.core.simulation import Probe, StateMachine
 from simsched.core.speculation.speculator import note_if_too_brief
 from simsched.core.timers import Timer
-from simsched.files.rules import owner_of
 from simsched.platform.outages import refuse_endless_retries
 
 _SCAN_WITHOUT_HEARTBEATS = 1.0  # seconds

@@ -9,10 +9,10 @@ from simsched.base.columns import Column
 from simsched.base.errors import PolicyError
 from simsched.base.instants import is_before
 from simsched.base.notes import note
+from simsched.base.rules import declared_by, items_of, optional_hook
 from simsched.base.states import Flags
 from simsched.core.phases import Attempt, Phase
 from simsched.core.speculation.view import PhaseView, RunningTask, Watch
-from simsched.files.rules import declared_by, items_of, optional_hook
 
 Slow = Callable[[PhaseView], Iterable[RunningTask] | None]
 

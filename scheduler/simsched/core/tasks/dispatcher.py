@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from heapq import heapify, heappop, heappush
 from typing import Any, NamedTuple
 
+from simsched.base.rules import owner_of
 from simsched.core.tasks.host_states import Assignment
 from simsched.core.tasks.matching import Kind, kind_of
 from simsched.core.tasks.placer import Placer
 from simsched.core.tasks.task_graph import Slot
-from simsched.files.rules import owner_of
 from simsched.interface.scores import OrderView, Tasks, keys_of
 from simsched.workload.tasks.model import Graph
 

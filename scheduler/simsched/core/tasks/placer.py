@@ -8,12 +8,12 @@ import numpy as np
 from simsched.base.columns import Column
 from simsched.base.errors import PolicyError
 from simsched.base.instants import is_before
+from simsched.base.rules import optional_hook
 from simsched.core.tasks.gpus import WHOLE
 from simsched.core.tasks.host_columns import HostColumns
 from simsched.core.tasks.host_states import Assignment, HostStates
 from simsched.core.tasks.matching import Kind, fastest_first
 from simsched.core.tasks.task_views import TaskViews
-from simsched.files.rules import optional_hook
 from simsched.interface.batch import WakeAt
 from simsched.interface.scores import Score, best, keys_of, ranking
 from simsched.workload.tasks.model import Graph

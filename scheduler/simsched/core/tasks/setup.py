@@ -4,6 +4,7 @@ import math
 from functools import cache, partial
 
 from simsched.base.errors import InputError
+from simsched.base.rules import declared_by
 from simsched.core.simulation import Probe
 from simsched.core.tasks.dispatcher import Dispatcher, PlannedDispatcher
 from simsched.core.tasks.estimates import MASTER, Estimates
@@ -18,7 +19,6 @@ from simsched.core.tasks.sleep import SleepingHosts
 from simsched.core.tasks.storage import Copies
 from simsched.core.tasks.task_graph import DraftPlan, TaskGraph
 from simsched.core.tasks.task_views import TaskViews
-from simsched.files.rules import declared_by
 from simsched.interface.power import HostPower
 from simsched.platform.machine import Machine
 from simsched.workload.tasks.model import Graph

@@ -125,16 +125,16 @@ class Fragments:
 
 
 class Fgd:
-    """Fragmentation gradient descent. `typical` stands in for the workload's own tasks."""
+    """Fragmentation gradient descent. `classes` stands in for the workload's own tasks."""
 
     assumes_room = True
 
-    def __init__(self, typical: Sequence[Task] = ()) -> None:
-        self.typical = typical
+    def __init__(self, classes: Sequence[Task] = ()) -> None:
+        self.classes = classes
 
     def before_run(self, hosts: Hosts, tasks: Sequence[Task]) -> None:
         models, self.model_of = np.unique(hosts.gpu_model, return_inverse=True)
-        self.fragments = Fragments(typical_requests(self.typical or tasks), models.tolist())
+        self.fragments = Fragments(typical_requests(self.classes or tasks), models.tolist())
 
     def score(self, hosts: Hosts, task: Task) -> Column:
         return -self.points(self.gains(hosts, task).max(axis=0))

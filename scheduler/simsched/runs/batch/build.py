@@ -4,49 +4,27 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from simsched.base.columns import Column
-from simsched.base.errors import InputError, located
+from simsched.base.errors import InputError
 from simsched.base.notes import note
+from simsched.base.rules import Spec, optional_hook, owner_of
 from simsched.core.batch.allocator import Allocator
 from simsched.core.batch.cluster import Cluster
 from simsched.core.batch.decisions import Decide, Scheduler, traits_of
 from simsched.core.batch.estimator import Estimator
 from simsched.core.batch.job_columns import JobColumns
-from simsched.core.batch.placement import PLACEMENTS
-from simsched.core.batch.priority import Multifactor
 from simsched.core.batch.queue import Queue, new_queue
-from simsched.core.batch.scoring import BATCH_SCORES, HostScoring
+from simsched.core.batch.scoring import HostScoring
 from simsched.core.batch.view import View
 from simsched.core.power import PowerStates
-from simsched.files.rules import load_rule, optional_hook, owner_of
 from simsched.interface.batch import Job
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
 from simsched.platform.slurm.shares import ShareTree, association_of, share_tree
-from simsched.rules.batch import orders
-from simsched.rules.batch.conservative import Conservative
-from simsched.rules.batch.easy import Easy
-from simsched.rules.batch.predictors import LastTwo
-from simsched.rules.batch.slurm import Slurm
-from simsched.rules.scores.basic import least_energy_for_a_job
 from simsched.runs.batch.load import BatchInputs
 from simsched.runs.batch.reservations import reserved_windows
 from simsched.runs.batch.slurm import with_default_order
-from simsched.runs.scores import built_in_scores
 from simsched.workload.batch.jobs import Trace
 from simsched.workload.batch.labels import label_types
-
-_ORDERS: dict[str, Callable[[], object]] = {
-    "fcfs": lambda: None,
-    "sjf": lambda: orders.sjf,
-    "ljf": lambda: orders.ljf,
-    "narrow": lambda: orders.narrow,
-    "wide": lambda: orders.wide,
-    "saf": lambda: orders.saf,
-    "wfp3": lambda: orders.wfp3,
-    "f1": lambda: orders.f1,
-    "unicep": lambda: orders.unicep,
-    "multifactor": Multifactor,
-}
 
 
 def load_scheduler(inputs: BatchInputs) -> Scheduler:
@@ -56,9 +34,8 @@ def load_scheduler(inputs: BatchInputs) -> Scheduler:
     options = with_default_order(options, settings, traits_of(decide))
     loaded_orders = {}
 
-    def queue_by(flag: str, rule: object) -> Queue:
-        with located(flag):
-            order = load_rule(rule, "order", 2, _ORDERS)
+    def queue_by(option: str) -> Queue:
+        order = options.load_rule(option)
         if order is None:
             return new_queue(None)
         fixed_keys = bool(getattr(owner_of(order), "fixed_keys", False))
@@ -74,9 +51,9 @@ def load_scheduler(inputs: BatchInputs) -> Scheduler:
 
     if options.shares:
         shares()  # so that a fault in the file shows before the run
-    queue = backfill_queue = queue_by("--order", options.order)
+    queue = backfill_queue = queue_by("order")
     if options.backfill_order not in (None, options.order):
-        backfill_queue = queue_by("--backfill-order", options.backfill_order)
+        backfill_queue = queue_by("backfill_order")
     reserved = [booking for _, booking in inputs.plan.stages]
     cluster = Cluster(_allocator(inputs), queue, backfill_queue, reserved)
     view = View(cluster, inputs.resources, jobs[0].submit, settings, shares)
@@ -87,24 +64,16 @@ def load_scheduler(inputs: BatchInputs) -> Scheduler:
 
 
 def _policy(options: BatchOptions) -> Decide:
-    built_in = {
-        "slurm": Slurm,
-        "fcfs": lambda: Easy(depth=0),
-        "easy": lambda: Easy(options.depth),
-        "conservative": lambda: Conservative(options.reassign),
-    }
     given = {
         name: getattr(options, name) for name in ("depth", "reassign") if options.changed(name)
     }
-    with located("--policy"):
-        decide: Decide = load_rule(options.policy, "decide", 2, built_in, settings=given)
+    decide: Decide = options.load_rule("policy", given)
     return decide
 
 
 def _allocator(inputs: BatchInputs) -> Allocator:
     plan = inputs.plan
-    with located("--placement"):
-        place = load_rule(plan.options.placement, "place", 3, PLACEMENTS)
+    place = plan.options.load_rule("placement")
     allocator = Allocator(
         plan.machine,
         inputs.topology,
@@ -121,15 +90,19 @@ def _allocator(inputs: BatchInputs) -> Allocator:
 
 
 def _estimator(options: BatchOptions, trace: Trace) -> Estimator | None:
-    def exact() -> Callable[[Job], float]:
-        if trace.has_parallel_tasks:
-            raise InputError("the run time of a parallel task is not known in advance; use another")
-        return lambda job: trace.jobs[job.index].run_time
-
-    built_in = {"limit": lambda: None, "exact": exact, "last-two": lambda: LastTwo()}
-    with located("--predictor"):
-        predict = load_rule(options.predictor, "predict", 1, built_in)
+    predict = options.load_rule("predictor")
+    if isinstance(options.predictor, str) and Spec.parse(options.predictor).name == "exact":
+        predict = predict or _exact(trace)
     return predict and Estimator(predict)
+
+
+def _exact(trace: Trace) -> Callable[[Job], float]:
+    if trace.has_parallel_tasks:
+        raise InputError(
+            "--predictor: exact: the run time of a parallel task is not known in advance; "
+            "use another"
+        )
+    return lambda job: trace.jobs[job.index].run_time
 
 
 def _scoring(
@@ -139,11 +112,7 @@ def _scoring(
         return None
     if options.changed("placement"):
         raise InputError("--score replaces --placement; give one of them")
-    scores = built_in_scores()
-    scores = {name: scores[name] for name in BATCH_SCORES}
-    scores["least-energy"] = lambda: least_energy_for_a_job
-    with located("--score"):
-        score = load_rule(options.score, "score", 2, scores)
+    score = options.load_rule("score")
     if hasattr(owner_of(score), "before_run"):
         note("The score's before_run is never called: only a run of tasks has tasks to show it.")
     return HostScoring(machine, resources, score, options.reference_speed or 0)

@@ -8,12 +8,12 @@ from typing import Any
 from simsched.base.columns import Column
 from simsched.base.errors import InputError, choices_hint, located
 from simsched.base.notes import note_inert
+from simsched.base.rules import Spec, is_users
 from simsched.core.batch.jobs import BatchPlan
 from simsched.core.batch.penalty import Penalty
 from simsched.core.batch.spread import has_a_shape
 from simsched.core.batch.usage import Usage, memory_can_run_out
 from simsched.files.disk import PathLike
-from simsched.files.rules import Spec, is_users
 from simsched.options.batch import BatchOptions
 from simsched.platform.capabilities import capabilities
 from simsched.platform.limits import Limits

@@ -6,11 +6,11 @@ import numpy as np
 
 from simsched.base.instants import is_before, same_instant
 from simsched.base.notes import note_inert
+from simsched.base.rules import is_users
 from simsched.base.tables import Table
 from simsched.core.batch.jobs import Schedule
 from simsched.core.batch.work import may_lag
 from simsched.engine.launch import RulesRecord
-from simsched.files.rules import is_users
 from simsched.options.batch import BatchOptions
 from simsched.options.needs import Need
 from simsched.platform.slurm.settings import overridden_fields

@@ -10,15 +10,14 @@ from simsched.base.bounds import check_end, clock_origin
 from simsched.base.errors import InputError
 from simsched.base.notes import collecting_notes, note
 from simsched.base.processes import taking_turns
+from simsched.base.rules import is_users
 from simsched.base.tables import row_count
 from simsched.base.units import with_prefix
-from simsched.core.mapreduce.rules import load_mapreduce_rules
 from simsched.core.mapreduce.scenario import MapReducePlan
 from simsched.core.mapreduce.simulation import MapReduceState
 from simsched.core.mapreduce.slots import SHARED
 from simsched.engine.launch import simulate, try_loading
 from simsched.files.disk import PathLike
-from simsched.files.rules import is_users
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.options.needs import Need
 from simsched.platform.capabilities import capabilities
@@ -30,6 +29,7 @@ from simsched.results.result import Result
 from simsched.runs import shared
 from simsched.runs.energy import HostHistory, bill_attempts
 from simsched.runs.inert_options import Needs, needs_of_any_run, note_inert_options
+from simsched.runs.mapreduce.build import load_mapreduce_rules
 from simsched.runs.mapreduce.tables import job_file_summary, metrics_and_tables
 from simsched.workload.in_memory import as_file
 from simsched.workload.mapreduce.load import load_jobs

@@ -7,9 +7,9 @@ import numpy as np
 from simsched.base import units
 from simsched.base.instants import is_before
 from simsched.base.notes import counted, note
+from simsched.base.rules import describe
 from simsched.base.tables import Table, select
 from simsched.core.tasks.scenario import TasksOutcome, TasksPlan
-from simsched.files.rules import describe
 from simsched.options.tasks import TasksOptions
 
 _FAR_FROM_THE_PLAN = 1.25  # times as long, or as short

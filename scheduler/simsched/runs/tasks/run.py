@@ -14,7 +14,6 @@ from simsched.base.errors import InputError, located
 from simsched.base.notes import collecting_notes, counted, note
 from simsched.base.processes import taking_turns
 from simsched.core.tasks.matching import why_unrunnable
-from simsched.core.tasks.rules import load_task_rules
 from simsched.core.tasks.scenario import TasksPlan
 from simsched.core.tasks.simulation import TasksState
 from simsched.engine.launch import simulate, try_loading
@@ -31,6 +30,7 @@ from simsched.runs import shared
 from simsched.runs.energy import HostHistory, bill_attempts
 from simsched.runs.inert_options import note_inert_options
 from simsched.runs.power import set_sleep_states
+from simsched.runs.tasks.build import load_task_rules
 from simsched.runs.tasks.needs import task_needs
 from simsched.runs.tasks.notes import note_on_the_outcome
 from simsched.runs.tasks.tables import metrics_and_tables

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from simsched.base import units
 from simsched.base.errors import InputError, choices_hint, located
 from simsched.base.private_paths import distinct_names, without_folders
-from simsched.options.declare import Rule, as_json, file, switch
+from simsched.files.rules import RuleKind
+from simsched.options.declare import as_json, file, switch
 from simsched.runs.kinds import KINDS
 from simsched.study.axes import label, with_dotted_keys
 from simsched.study.keys import Keys, table_of, with_paths
@@ -117,7 +118,7 @@ def _check_name(name: str, study: Study) -> None:
 def _check_option(name: str, kind: str, values: Range | Choices) -> None:
     options = KINDS[kind].options
     convert = options.declared()[name].convert
-    if isinstance(values, Range) and (convert is file or isinstance(convert, Rule)):
+    if isinstance(values, Range) and (convert is file or isinstance(convert, RuleKind)):
         raise InputError(f'it takes no number; tune one of its parameters, as in "{name}.a"')
     converted = [options.convert({name: value}).get(name) for value in values.extremes]
     if isinstance(values, Range) and not values.step and convert in (units.count, units.whole):

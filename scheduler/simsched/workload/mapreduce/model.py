@@ -6,7 +6,7 @@ from typing import Any
 
 from simsched.base import units
 from simsched.base.errors import located
-from simsched.files.rules import describe, users_code
+from simsched.base.rules import describe, users_code
 
 COSTS = ("map_flops", "reduce_flops", "map_output_bytes")
 USUAL_CHUNK_SIZE = 64 * 2.0**20
