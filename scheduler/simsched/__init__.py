@@ -31,11 +31,11 @@ if TYPE_CHECKING:
     from simsched.interface.scores import Hosts, Jobs, OrderView, Task, Tasks
     from simsched.platform.slurm.settings import SlurmSettings
     from simsched.platform.topology import Topology
-    from simsched.results.result import Result, load_result
     from simsched.runs.batch.run import run_batch
     from simsched.runs.mapreduce.run import run_mapreduce
     from simsched.runs.predict.run import predict
     from simsched.runs.reserve import reserve
+    from simsched.runs.result import Result, load_result
     from simsched.runs.tasks.run import run_tasks
     from simsched.study.compare import compare
     from simsched.study.tuning.tune import tune
@@ -96,7 +96,7 @@ _NAMES_BY_MODULE = {
     "platform.topology": "Topology",
     "core.batch.view": "View",
     "interface.batch": "Boot Events Job Promise Reject Running ShutDown Start WakeAt",
-    "results.result": "Result load_result",
+    "runs.result": "Result load_result",
     "runs.batch.run": "run_batch",
     "runs.predict.run": "predict",
     "runs.reserve": "reserve",

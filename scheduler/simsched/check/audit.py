@@ -14,7 +14,7 @@ from simsched.check.mapreduce import audit_mapreduce
 from simsched.check.requests import request_faults
 from simsched.check.tasks import audit_tasks
 from simsched.results.folder import read_summary
-from simsched.results.result import load_result, rows_in
+from simsched.results.result import read_result, rows_in
 
 
 def audit(path: Path) -> Audit:
@@ -23,9 +23,9 @@ def audit(path: Path) -> Audit:
         return audit(path.parent) if beside else _audit_jobs(path)
     if read_summary(path) is None and (path / "jobs.csv").exists():
         return _audit_jobs(path / "jobs.csv")
-    found = _audit_schedule(path, load_result(path, tables=()).kind)
+    found = _audit_schedule(path, read_result(path, tables=()).kind)
     if {"power", "power_states"} & (read_summary(path) or {})["tables"].keys():
-        found.faults += energy_faults(load_result(path))
+        found.faults += energy_faults(read_result(path))
     return found
 
 
@@ -33,9 +33,9 @@ def _audit_schedule(folder: Path, kind: str) -> Audit:
     if kind == "batch":
         return _audit_batch(folder)
     if kind == "tasks":
-        return audit_tasks(load_result(folder))
+        return audit_tasks(read_result(folder))
     if kind == "mapreduce":
-        return audit_mapreduce(load_result(folder))
+        return audit_mapreduce(read_result(folder))
     raise InputError(f"{folder} holds a {kind} result, which has no schedule; give a run's folder")
 
 
@@ -46,7 +46,7 @@ def _audit_jobs(path: Path) -> Audit:
 
 
 def _audit_batch(folder: Path) -> Audit:
-    result = load_result(folder, tables=("hosts", "stages", "outages", "dependencies"))
+    result = read_result(folder, tables=("hosts", "stages", "outages", "dependencies"))
     jobs = read_jobs(folder / "jobs.csv")
     hosts = as_rows(result.hosts)
     processors = max(parse_runs(hosts[-1]["processors"]), default=-1) + 1

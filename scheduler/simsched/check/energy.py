@@ -11,7 +11,7 @@ from simsched.check.findings import TOLERANCE
 from simsched.results.energy.meter import ACCOUNTS, STATES
 from simsched.results.energy.power_states import not_awake
 from simsched.results.ranges import Ranges, firsts_of
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 # For each table of a batch run that has work: its columns of names, starts and ends.
 _BATCH_WORK = {
@@ -21,7 +21,7 @@ _BATCH_WORK = {
 }
 
 
-def energy_faults(result: Result) -> Iterator[str]:
+def energy_faults(result: ResultData) -> Iterator[str]:
     if "power_states" in result.tables:
         for names, host, start, finish in _work(result):
             yield from _work_while_not_awake(result, names, host, start, finish)
@@ -29,7 +29,7 @@ def energy_faults(result: Result) -> Iterator[str]:
         yield from _account_faults(result)
 
 
-def _work(result: Result) -> Iterator[tuple[Column, Ints, Column, Column]]:
+def _work(result: ResultData) -> Iterator[tuple[Column, Ints, Column, Column]]:
     """Names, hosts, starts and finishes, with an entry for each host of a job."""
     if result.kind == "tasks":
         host = places_of(result.tasks["host"], result.hosts["host"])
@@ -43,7 +43,7 @@ def _work(result: Result) -> Iterator[tuple[Column, Ints, Column, Column]]:
 
 
 def _work_while_not_awake(
-    result: Result, names: Column, host: Ints, start: Column, finish: Column
+    result: ResultData, names: Column, host: Ints, start: Column, finish: Column
 ) -> Iterator[str]:
     off = not_awake(result.power_states, firsts_of(result.hosts))
     by_host = np.argsort(host, kind="stable")
@@ -60,12 +60,12 @@ def _work_while_not_awake(
             yield f"{names[each]} runs while {host_name} is {state}, from {off.start[stretch]:.15g}"
 
 
-def _has_work_outside_the_makespan(result: Result) -> bool:
+def _has_work_outside_the_makespan(result: ResultData) -> bool:
     """Warm-up jobs and reserved stages are billed in full, though only the makespan is metered."""
     return result.kind == "batch" and bool(result.jobs["warmup"].any() or "stages" in result.tables)
 
 
-def _account_faults(result: Result) -> Iterator[str]:
+def _account_faults(result: ResultData) -> Iterator[str]:
     metrics, power = result.metrics, result.power
     billed = sum(np.nansum(table.get("consumed_energy", ())) for table in result.tables.values())
     if _has_work_outside_the_makespan(result):

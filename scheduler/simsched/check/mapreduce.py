@@ -7,10 +7,10 @@ from simsched.base.tables import Record, as_rows
 from simsched.check.findings import TOLERANCE, Audit
 from simsched.check.tasks import name_of, order_faults, together
 from simsched.results.mapreduce_view import attempts_of, is_one_job_file, jobs_of, slots_of
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 
-def audit_mapreduce(result: Result) -> Audit:
+def audit_mapreduce(result: ResultData) -> Audit:
     attempts, jobs = as_rows(attempts_of(result)), as_rows(jobs_of(result))
     suffixes = {
         job["job_id"]: "" if is_one_job_file(result) else f" of job {job['job_id']}" for job in jobs

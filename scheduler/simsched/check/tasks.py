@@ -9,10 +9,10 @@ from typing import Any
 from simsched.base.tables import Record, as_rows
 from simsched.check.findings import TOLERANCE, Audit
 from simsched.platform.capabilities import HELD
-from simsched.results.result import Result, rows_in
+from simsched.results.result import ResultData, rows_in
 
 
-def audit_tasks(result: Result) -> Audit:
+def audit_tasks(result: ResultData) -> Audit:
     attempts = as_rows(result.tasks)
     faults = [
         *order_faults(attempts),
@@ -86,7 +86,7 @@ def _outage_faults(attempts: list[Record], outages: list[Record]) -> Iterator[st
                 yield f"{name_of(row)} runs while {row['host']} is down, from {down:.15g}"
 
 
-def _capacity_faults(attempts: list[Record], result: Result) -> Iterator[str]:
+def _capacity_faults(attempts: list[Record], result: ResultData) -> Iterator[str]:
     hosts = {row["host"]: row for row in as_rows(result.hosts)}
     resizes = defaultdict(list)
     for resize in rows_in(result, "resizes"):
@@ -112,7 +112,7 @@ def _capacity_faults(attempts: list[Record], result: Result) -> Iterator[str]:
                 )
 
 
-def _gpu_faults(attempts: list[Record], result: Result) -> Iterator[str]:
+def _gpu_faults(attempts: list[Record], result: ResultData) -> Iterator[str]:
     if "gpu_ids" not in result.tasks:  # the first release did not tell GPUs apart
         return
     models = dict(zip(result.hosts["host"], result.hosts["gpu_model"], strict=True))

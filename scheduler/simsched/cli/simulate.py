@@ -17,7 +17,7 @@ from simsched.options.mapreduce import MapReduceOptions
 from simsched.options.tasks import TasksOptions
 
 if TYPE_CHECKING:
-    from simsched.results.result import Result
+    from simsched.runs.result import Result
 
 
 @click.command(cls=GroupedOptions)

@@ -14,7 +14,7 @@ from simsched.base.units import rounded
 from simsched.explain.power import PowerStory, energy_used
 from simsched.explain.words import at, lasting, some, unknown
 from simsched.results.ranges import firsts_of, hosts_with
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 _ENDINGS = {
     "COMPLETED_SUCCESSFULLY": "finished",
@@ -26,7 +26,7 @@ _SETS_KEPT = 20_000  # on a wide machine, each takes kilobytes
 _NAMES_ITS_JOB = {"lost": "job_id", "dependencies": "child", "priorities": "job_id"}
 
 
-def overtaking_is_backfilling(result: Result) -> bool:
+def overtaking_is_backfilling(result: ResultData) -> bool:
     """In any other order than that of arrival, a job can also pass an earlier one by its rank."""
     return result.options.get("order") == "fcfs"
 
@@ -34,7 +34,7 @@ def overtaking_is_backfilling(result: Result) -> bool:
 class JobStories:
     """A story looks only at the jobs near its own in time, so that a report can tell them all."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: ResultData) -> None:
         self.effort = 0  # the rows that the stories so far have looked at
         self._result, self._power = result, PowerStory(result)
         self._jobs = jobs = result.jobs

@@ -16,11 +16,11 @@ from simsched.base.units import with_prefix
 from simsched.explain.task import TaskStories
 from simsched.explain.words import at, lasting, some, unknown
 from simsched.results.mapreduce_view import attempts_of, jobs_of, slots_of
-from simsched.results.result import Result, rows_in
+from simsched.results.result import ResultData, rows_in
 
 
 class MapReduceStories(TaskStories):
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: ResultData) -> None:
         super().__init__(replace(result, tables=result.tables | {"tasks": attempts_of(result)}))
         self._jobs = {job["job_id"]: job for job in as_rows(jobs_of(result))}
 
@@ -67,7 +67,7 @@ class MapReduceStories(TaskStories):
         return dict(zip(maps["job_id"], maps["closed"].tolist(), strict=True))
 
 
-def _job_story(result: Result, job: Record, attempts: Table) -> Iterator[str]:
+def _job_story(result: ResultData, job: Record, attempts: Table) -> Iterator[str]:
     own = select(attempts, attempts["job_id"] == job["job_id"])
     pool = f" to pool {job['pool']}" if job["pool"] else ""
     size = f"{counted(job['maps'], 'map')} and {counted(job['reduces'], 'reduce')}"
@@ -95,7 +95,7 @@ def _job_story(result: Result, job: Record, attempts: Table) -> Iterator[str]:
 
 
 def _first_wait(
-    result: Result, job: Record, attempts: Table, phase: str, own: Table
+    result: ResultData, job: Record, attempts: Table, phase: str, own: Table
 ) -> Iterator[str]:
     """For the phase's first slot, from when its tasks could start."""
     since, assigned = job["submit"], own["assigned"][own["phase"] == phase].min()

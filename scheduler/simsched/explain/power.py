@@ -11,11 +11,11 @@ from simsched.base.states import PowerState
 from simsched.base.tables import Record
 from simsched.explain.words import at, lasting, some
 from simsched.results.ranges import firsts_of, hosts_with
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 
 class PowerStory:
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: ResultData) -> None:
         self._changes = result.tables.get("power_states")
         self._names, self._firsts = result.hosts["host"], firsts_of(result.hosts)
 

@@ -14,7 +14,7 @@ from simsched.base.tables import Record, as_rows, row_count, row_of, rows_by
 from simsched.base.units import with_prefix
 from simsched.explain.power import PowerStory, energy_used
 from simsched.explain.words import at, lasting, some, unknown
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 _ENDINGS = {
     "done": "finished",
@@ -25,7 +25,7 @@ _ENDINGS = {
 
 
 class TaskStories:
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: ResultData) -> None:
         self.effort = 0  # the rows that the stories so far have looked at
         self._result, self._tasks, self._power = result, result.tasks, PowerStory(result)
         jobs = self._tasks.get("job_id", [""] * row_count(self._tasks))
@@ -147,7 +147,7 @@ class TaskStories:
         return {host: last_first[its] for host, its in places.items()}
 
 
-def last_waited_for(result: Result) -> Column:
+def last_waited_for(result: ResultData) -> Column:
     """For each attempt of a run of tasks, in a few words, what set the time of its start."""
     tasks = result.tasks
     assigned, boot_wait = tasks["assigned"], tasks.get("boot_wait", np.zeros(row_count(tasks)))

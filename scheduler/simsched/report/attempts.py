@@ -13,7 +13,7 @@ from simsched.report.gantt import Gantt, Rows
 from simsched.report.hosts import HOST_KINDS, flags_at, host_boxes
 from simsched.report.listing import Field
 from simsched.report.timeline import Clock
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 _ENDINGS = {"backup": PURPLE, "cancelled": GREY, "killed or failed": RED}
 
@@ -24,7 +24,9 @@ def those_that_ran(attempts: Table) -> Table:
     return select(numbered, ~np.isnan(attempts["start"]))
 
 
-def schedule(result: Result, parts: Sequence[Table], clock: Clock, kinds: dict[str, str]) -> Gantt:
+def schedule(
+    result: ResultData, parts: Sequence[Table], clock: Clock, kinds: dict[str, str]
+) -> Gantt:
     names = result.hosts["host"].tolist()
     edges = np.arange(len(names) + 1)
     return Gantt(
@@ -67,7 +69,9 @@ def _outcomes(attempts: Table) -> Column:
     return text(map(outcome, range(len(tasks))))
 
 
-def lanes_of(ran: Table, result: Result, widths: Column, lanes: Column) -> tuple[Column, Column]:
+def lanes_of(
+    ran: Table, result: ResultData, widths: Column, lanes: Column
+) -> tuple[Column, Column]:
     """A host's row is shared among its cores or slots. Returns each attempt's bottom and top."""
     rows = places_of(ran["host"], result.hosts["host"])
     taken: defaultdict[int, int] = defaultdict(int)  # a bit for each lane

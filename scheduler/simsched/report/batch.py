@@ -18,7 +18,7 @@ from simsched.report.replay import replay_charts
 from simsched.report.timeline import Clock
 from simsched.report.waits import waits_by_size
 from simsched.results.ranges import Ranges, firsts_of
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 _LOST, _PASSED = "lost run", "ahead of an earlier job"
 _KINDS = {
@@ -34,7 +34,7 @@ _OUTCOMES = {
 }
 
 
-def batch_contents(result: Result, since: float | None, until: float | None) -> Contents:
+def batch_contents(result: ResultData, since: float | None, until: float | None) -> Contents:
     numbered = result.jobs | {"row": np.arange(row_count(result.jobs))}
     jobs = select(numbered, ~np.isnan(numbered["starting_time"]))
     if not row_count(jobs):
@@ -71,7 +71,7 @@ def batch_contents(result: Result, since: float | None, until: float | None) -> 
     return Contents([*charts, by_size, *replay_charts(measured)], clock, [_listing(result)])
 
 
-def _lost_runs(result: Result) -> Table:
+def _lost_runs(result: ResultData) -> Table:
     """Those of jobs that then ran again. Any other is the job's own row in jobs.csv."""
     lost = result.lost
     rows = places_of(lost["job_id"], result.jobs["job_id"])  # a reserved stage has none
@@ -111,7 +111,7 @@ def _in_use(jobs: Table, lost: Table, stages: Table | None) -> dict[str, Series]
     return series
 
 
-def _listing(result: Result) -> Listing:
+def _listing(result: ResultData) -> Listing:
     jobs = result.jobs
     fields = {
         "job": Field(jobs["job_id"]),

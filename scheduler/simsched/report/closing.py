@@ -9,11 +9,11 @@ from simsched.base.readable import amount_text, duration_text, moment_text
 from simsched.base.tables import Table, as_rows, places_of, select
 from simsched.base.units import percent, rounded
 from simsched.report.markup import MOST_ROWS, folded, paragraph, section, table
-from simsched.results.result import Result, rows_in
+from simsched.results.result import ResultData, rows_in
 from simsched.results.study_view import ranking_table
 
 
-def closing(result: Result) -> Iterator[str]:
+def closing(result: ResultData) -> Iterator[str]:
     if verdicts := result.summary.get("instance_verdicts"):
         lines = "".join(map(paragraph, verdicts[:MOST_ROWS]))
         yield folded("Each instance's ranking", table(ranking_table(result).rows) + lines)
@@ -28,7 +28,7 @@ def closing(result: Result) -> Iterator[str]:
         yield folded(f"All {name}", table([["name", "value"], *entries]))
 
 
-def _tables(result: Result) -> Iterator[tuple[str, list[list[str]]]]:
+def _tables(result: ResultData) -> Iterator[tuple[str, list[list[str]]]]:
     if result.kind == "batch":
         rejected = as_rows(select(result.jobs, result.jobs["final_state"] == "REJECTED"))
         rows = [[job["job_id"], job["reject_reason"]] for job in rejected]
@@ -43,7 +43,7 @@ def _tables(result: Result) -> Iterator[tuple[str, list[list[str]]]]:
         yield "Totals by host, from the busiest", _totals_by_host(result)
 
 
-def _totals_by_host(result: Result) -> list[list[str]]:
+def _totals_by_host(result: ResultData) -> list[list[str]]:
     hosts, ran = result.hosts, select(result.tasks, ~np.isnan(result.tasks["start"]))
     rows, count = places_of(ran["host"], result.hosts["host"]), len(hosts["host"])
     core_seconds = np.bincount(rows, (ran["finish"] - ran["start"]) * ran["cores"], count)

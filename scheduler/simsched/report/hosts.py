@@ -12,12 +12,12 @@ from simsched.report.levels import Levels, Series
 from simsched.report.timeline import Clock
 from simsched.results.energy.power_states import not_awake
 from simsched.results.ranges import firsts_of
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 HOST_KINDS = {"host down": INK, "asleep": PALE_GREY, "shutting down": GREY, "booting": YELLOW}
 
 
-def host_boxes(result: Result, edges: Ints, clock: Clock) -> Iterator[Table]:
+def host_boxes(result: ResultData, edges: Ints, clock: Clock) -> Iterator[Table]:
     """Host n lies between `edges[n]` and the next, on the Gantt chart's axis."""
     outages, host = result.outages, places_of(result.outages["host"], result.hosts["host"])
     end = np.fmin(outages["up"], clock.last)
@@ -31,7 +31,7 @@ def host_boxes(result: Result, edges: Ints, clock: Clock) -> Iterator[Table]:
         yield _joined(boxes(off.start, end, edges[off.host], edges[off.host + 1], kinds))
 
 
-def down_series(result: Result, capacities: Column, clock: Clock) -> dict[str, Series]:
+def down_series(result: ResultData, capacities: Column, clock: Clock) -> dict[str, Series]:
     """For a chart of utilization, in which a host that is down must not look idle."""
     outages = result.outages
     if not row_count(outages):
@@ -40,12 +40,12 @@ def down_series(result: Result, capacities: Column, clock: Clock) -> dict[str, S
     return {"host down": Series(INK, outages["down"], np.fmin(outages["up"], clock.last), weights)}
 
 
-def flags_at(result: Result, edges: Ints) -> Table:
+def flags_at(result: ResultData, edges: Ints) -> Table:
     host = places_of(result.stragglers["host"], result.hosts["host"])
     return result.stragglers | {"low": (edges[host] + edges[host + 1]) / 2}
 
 
-def power_charts(result: Result, clock: Clock) -> Iterator[Levels]:
+def power_charts(result: ResultData, clock: Clock) -> Iterator[Levels]:
     if "power" in result.tables:
         time, watts = result.power["time"], result.power["watts"]
         series = {"power": Series(GREEN, time[:-1], time[1:], watts[:-1])}

@@ -30,13 +30,13 @@ from simsched.report.listing import Field, Listing
 from simsched.report.timeline import Clock
 from simsched.report.waits import by_size, size_axis, size_classes
 from simsched.results.mapreduce_view import attempts_of, is_one_job_file, jobs_of, slots_of
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 _LEVELS = {"local": BLUE, "rack": SKY, "remote": ORANGE}
 _SIZES = {"jobs of 1 to 10 maps": 10, "jobs of 11 to 100 maps": 100, "larger jobs": np.inf}
 
 
-def mapreduce_contents(result: Result, since: float | None, until: float | None) -> Contents:
+def mapreduce_contents(result: ResultData, since: float | None, until: float | None) -> Contents:
     attempts, jobs = attempts_of(result), jobs_of(result)
     ran, stories = those_that_ran(attempts), MapReduceStories(result)
     clock = Clock.over(jobs["submit"].min(), jobs["finish"].max(), since, until)
@@ -83,7 +83,7 @@ def _phases(ran: Table, clock: Clock) -> Levels:
     return Levels("phases", "Phases", clock, "Attempts under way", phases)
 
 
-def _schedule(result: Result, ran: Table, clock: Clock) -> Gantt:
+def _schedule(result: ResultData, ran: Table, clock: Clock) -> Gantt:
     slots = sum(n for phases, n in slots_of(result).items() if np.isin(ran["phase"], phases).any())
     is_map, ones = ran["phase"] == "map", np.ones(len(ran["phase"]))
     lanes = lanes_of(ran, result, ones, np.asarray(slots))
@@ -98,7 +98,7 @@ def _schedule(result: Result, ran: Table, clock: Clock) -> Gantt:
     return schedule(result, parts, clock, kinds)
 
 
-def _shares(result: Result, ran: Table, clock: Clock) -> Iterator[Levels]:
+def _shares(result: ResultData, ran: Table, clock: Clock) -> Iterator[Levels]:
     """For each kind of slot, who holds them over time."""
     holders = _holders(result.jobs)
     holder_of = dict(zip(result.jobs["job_id"], holders, strict=True))

@@ -15,7 +15,7 @@ from simsched.options.tasks import TasksOptions
 from simsched.report.markup import paragraph, table
 from simsched.report.timeline import Clock
 from simsched.results.metrics.catalog import headline_rows
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 from simsched.results.study_view import tables_to_show
 
 _OPTIONS: dict[str, type[Options]] = {
@@ -34,7 +34,7 @@ _FINDS = {
 }
 
 
-def title_of(result: Result) -> str:
+def title_of(result: ResultData) -> str:
     if "tuned" in result.summary:
         tuned = listing(result.summary["tuning"]["ranges"])
         return f"Tuning of {tuned}, by {result.options['metric']}"
@@ -51,13 +51,13 @@ def title_of(result: Result) -> str:
     return f"{title}, with {', '.join(settings[:_MOST_FLAGS_IN_A_TITLE])}{more}"
 
 
-def study_opening(result: Result) -> Iterator[str]:
+def study_opening(result: ResultData) -> Iterator[str]:
     yield from map(paragraph, result.summary["verdict"])
     yield from (paragraph(line, "warning") for line in result.summary["warnings"])
     yield from (table(each.rows) for each in reversed(tables_to_show(result)))
 
 
-def run_opening(result: Result, clock: Clock | None) -> Iterator[str]:
+def run_opening(result: ResultData, clock: Clock | None) -> Iterator[str]:
     command = _command(result)
     differences = ", ".join(flag.replace("=", " ", 1) for flag in command[4:])
     if "command" not in result.summary:
@@ -77,7 +77,7 @@ def run_opening(result: Result, clock: Clock | None) -> Iterator[str]:
     yield from (paragraph(line, "warning") for line in _what_is_covered(result, clock))
 
 
-def _command(result: Result) -> list[str]:
+def _command(result: ResultData) -> list[str]:
     """The first release kept none, so it is made of the options as they were resolved."""
     if "command" in result.summary:
         return list(result.summary["command"])
@@ -85,14 +85,14 @@ def _command(result: Result) -> list[str]:
     return ["simsched", result.kind, *names, *_OPTIONS[result.kind].as_flags(result.options)]
 
 
-def _card(result: Result, metric: str, value: str, in_full: str) -> str:
+def _card(result: ResultData, metric: str, value: str, in_full: str) -> str:
     content = f"<b>{value}</b>{metric.replace('_', ' ')}"
     if metric in _FINDS and result.metrics[metric]:
         return f'<button data-find="{_FINDS[metric]}" title="{in_full}">{content}</button>'
     return f'<div title="{in_full}">{content}</div>'
 
 
-def _what_is_covered(result: Result, clock: Clock | None) -> Iterator[str]:
+def _what_is_covered(result: ResultData, clock: Clock | None) -> Iterator[str]:
     if "notes" not in result.summary:  # the first release kept only this one
         for reason, rows in result.skipped.items():
             yield f"Rows skipped: {rows:,} with {reason}."

@@ -31,7 +31,7 @@ from simsched.report.tasks import tasks_contents
 from simsched.report.timeline import TimeChart
 from simsched.results.folder import files_of_result, our_page
 from simsched.results.metrics.catalog import headline_rows
-from simsched.results.result import Result, without_full_paths
+from simsched.results.result import ResultData, without_full_paths
 
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("words", "charts", "binning", "timeline", "listing", "page")
@@ -46,20 +46,22 @@ _CONTENTS = {
 }
 
 
-def contents_of(result: Result, since: float | None = None, until: float | None = None) -> Contents:
+def contents_of(
+    result: ResultData, since: float | None = None, until: float | None = None
+) -> Contents:
     if result.kind == "study":
         return Contents(study_charts(result))
     return _CONTENTS[result.kind](result, since, until)
 
 
 def charts_of(
-    result: Result, since: float | None = None, until: float | None = None
+    result: ResultData, since: float | None = None, until: float | None = None
 ) -> list[Chart]:
     return contents_of(result, since, until).figures()
 
 
 def write_report(
-    result: Result,
+    result: ResultData,
     out: Path,
     figures: str | None = None,
     since: float | None = None,
@@ -90,14 +92,14 @@ def write_report(
     return [out, *drawings]
 
 
-def _private(result: Result) -> Result:
+def _private(result: ResultData) -> ResultData:
     """A stored run may have full paths in its options."""
     if result.kind == "study":
         return result
     return replace(result, summary=without_full_paths(result.summary))
 
 
-def notebook_view(result: Result) -> str:
+def notebook_view(result: ResultData) -> str:
     """The headline figures and the main chart. A notebook may run no script, so it is a picture."""
     result = _private(result)
     parts = [f"<b>{escape(title_of(result))}</b>"]
@@ -112,7 +114,7 @@ def notebook_view(result: Result) -> str:
     return f"<div>{''.join(parts)}</div>"
 
 
-def page(result: Result, contents: Contents) -> str:
+def page(result: ResultData, contents: Contents) -> str:
     title = escape(title_of(result))
     drawn = [each if isinstance(each, Chart) else each.live() for each in contents.charts]
     # With every "<" escaped, no text of the user's can end the script element.

@@ -8,7 +8,7 @@ from simsched.report.contents import Contents
 from simsched.report.levels import Levels, Series
 from simsched.report.listing import Field, Listing
 from simsched.report.timeline import Clock
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 _MOST_NAMED = 7
 _LAST_STEP = 0.05  # of the chart's width. That step has no end.
@@ -16,7 +16,7 @@ _LAST_STEP = 0.05  # of the chart's width. That step has no end.
 _RESOURCES = {"memory": ("memory", "B", 2**20), "vcores": ("cores", "", 1)}
 
 
-def reserve_contents(result: Result, since: float | None, until: float | None) -> Contents:
+def reserve_contents(result: ResultData, since: float | None, until: float | None) -> Contents:
     held = result.allocations
     requests = select(result.reservations, result.reservations["accepted"] == 1)
     if len(held["id"]) == 0:
@@ -41,7 +41,7 @@ def reserve_contents(result: Result, since: float | None, until: float | None) -
     return Contents(charts, clock)
 
 
-def predict_contents(result: Result, since: float | None, until: float | None) -> Contents:
+def predict_contents(result: ResultData, since: float | None, until: float | None) -> Contents:
     steps, jobs, now = result.schedule, result.jobs, result.options["now"]
     length = steps["time"].max() - now or 60
     clock = Clock.over(now, now + length * (1 + _LAST_STEP), since, until)

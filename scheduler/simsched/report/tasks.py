@@ -16,12 +16,12 @@ from simsched.report.levels import Levels, Series
 from simsched.report.listing import Field, Listing
 from simsched.report.timeline import Clock
 from simsched.report.waits import waits_by_size
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 _MOST_LANES_A_CORE = 10  # tasks with smaller fractions overlap in the chart
 
 
-def tasks_contents(result: Result, since: float | None, until: float | None) -> Contents:
+def tasks_contents(result: ResultData, since: float | None, until: float | None) -> Contents:
     curve = [_allocation(result.allocation)] if "allocation" in result.tables else []
     given = select(result.tasks, result.tasks["attempt"] > 0)
     if result.options.get("fill"):  # its times are made up
@@ -49,7 +49,7 @@ def tasks_contents(result: Result, since: float | None, until: float | None) -> 
     return Contents([*curve, *charts, waits], clock, [_listing(result)])
 
 
-def _utilizations(result: Result, ran: Table, clock: Clock) -> Iterator[Levels]:
+def _utilizations(result: ResultData, ran: Table, clock: Clock) -> Iterator[Levels]:
     charts = {"cores": ("utilization", "Utilization", "Cores")}
     if ran["gpus"].any() and result.hosts["gpus"].any():
         charts["gpus"] = "gpus", "GPU utilization", "GPUs"
@@ -60,7 +60,7 @@ def _utilizations(result: Result, ran: Table, clock: Clock) -> Iterator[Levels]:
         yield Levels(name, title, clock, label, series, whole=float(capacities.sum()))
 
 
-def _listing(result: Result) -> Listing:
+def _listing(result: ResultData) -> Listing:
     tasks = result.tasks
     fields = attempt_fields(tasks) | {
         "ready": Field(tasks["ready"], "moment", "since"),

@@ -4,19 +4,19 @@ import numpy as np
 
 from simsched.base.columns import Column
 from simsched.base.tables import Table, row_count, text
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 from simsched.workload.mapreduce.model import USUAL_SLOTS
 
 
-def is_one_job_file(result: Result) -> bool:
+def is_one_job_file(result: ResultData) -> bool:
     return "job" in result.summary
 
 
-def attempts_of(result: Result) -> Table:
+def attempts_of(result: ResultData) -> Table:
     return {"job_id": text(["job"] * row_count(result.tasks))} | result.tasks
 
 
-def jobs_of(result: Result) -> Table:
+def jobs_of(result: ResultData) -> Table:
     if "jobs" in result.tables:
         return result.jobs
     job, finish = result.summary["job"], result.metrics["makespan"]
@@ -26,7 +26,7 @@ def jobs_of(result: Result) -> Table:
     return names | {name: np.array([value]) for name, value in figures.items()}
 
 
-def slots_of(result: Result) -> dict[tuple[str, ...], Column]:
+def slots_of(result: ResultData) -> dict[tuple[str, ...], Column]:
     """How many slots each worker has, by the phases that may use them."""
     cores = result.hosts["cores"]
     if shared := result.options.get("slots"):

@@ -1,4 +1,4 @@
-"""A result, in memory and in its folder."""
+"""The data of a result, in memory and in its folder."""
 
 import json
 from collections.abc import Collection
@@ -6,25 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from simsched.base.errors import InputError, choices_hint, located
-from simsched.base.notes import inert_options_so_far, notes_so_far
+from simsched.base.errors import InputError, choices_hint
 from simsched.base.private_paths import flag_without_folders, prose_without_folders, without_folders
 from simsched.base.processes import taking_turns
-from simsched.base.tables import Record, Table, as_rows, column_types, row_count
-from simsched.files.disk import Fingerprint, PathLike
-from simsched.options.declare import OneOf, file
+from simsched.base.tables import Record, Table, as_rows, row_count
+from simsched.files.disk import PathLike
 from simsched.results.csv_tables import read_table, write_table
 from simsched.results.folder import SUMMARY, read_summary, replacing
-from simsched.version import __version__
 
 FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Result:
-    """The metrics and tables of a run. Each table is also an attribute, as in `result.jobs`."""
+class ResultData:
+    """A summary and its tables. It is all that `check`, `explain` and `report` are given."""
 
     summary: dict[str, Any]
     tables: dict[str, Table] = field(default_factory=dict)
@@ -61,32 +56,6 @@ class Result:
         return [*super().__dir__(), *self.tables]
 
     @taking_turns()
-    def _repr_html_(self) -> str | None:
-        from simsched.report.page import notebook_view
-
-        return notebook_view(self) if self.is_whole else None
-
-    @taking_turns()
-    def report(
-        self, out: PathLike = ".", *, figures: str | None = None, force: bool = False
-    ) -> Path:
-        """Write the HTML page to this file, or to report.html in this folder, and return its path.
-
-        With `figures` as "png", "pdf" or "svg", each chart also goes to figures/ beside it.
-        A file that simsched did not write is replaced only with `force`.
-        """
-        from simsched.report.page import write_report
-
-        if not self.is_whole:
-            raise InputError("a report needs every table; load the result without `tables`")
-        if file(out).suffix in (".png", ".pdf", ".svg"):
-            raise InputError(f'{out}: the report is a page; name it .html, and add figures="pdf"')
-        with located("figures"):
-            suffix = None if figures is None else OneOf(("png", "pdf", "svg"))(figures)
-        page, *_ = write_report(self, file(out), suffix, inputs=self._sources, force=force)
-        return page
-
-    @taking_turns()
     def save(self, dir: PathLike, *, force: bool = False) -> None:
         """Write the folder whole, or not at all. It may replace an earlier result, nothing else.
 
@@ -98,41 +67,13 @@ class Result:
             (draft / SUMMARY).write_text(summary_json(self), "utf-8")
 
 
-def rows_in(result: Result, table: str) -> list[Record]:
+def rows_in(result: ResultData, table: str) -> list[Record]:
     """Of a table that only some results have."""
     return as_rows(result.tables.get(table, {}))
 
 
-def summary_json(result: Result) -> str:
+def summary_json(result: ResultData) -> str:
     return json.dumps(result.summary, indent=2, allow_nan=False) + "\n"
-
-
-def new_result(
-    kind: str,
-    tables: dict[str, Table],
-    *,
-    options: dict[str, Any],
-    inputs: dict[str, Any],
-    metrics: dict[str, Any],
-    skipped: dict[str, int] | None = None,
-    versions: dict[str, str] | None = None,
-    **more: Any,
-) -> Result:
-    sources = tuple(each.path for each in inputs.values() if isinstance(each, Fingerprint))
-    summary = {
-        "format_version": FORMAT_VERSION,
-        "kind": kind,
-        "options": options,
-        "inputs": {part: dict(entry) for part, entry in inputs.items()},
-        "versions": {"simsched": __version__, "numpy": np.__version__, **(versions or {})},
-        "metrics": {name: json_number(value) for name, value in metrics.items()},
-        "skipped": dict(skipped or {}),
-        "notes": notes_so_far(),
-        "inert_options": inert_options_so_far(),
-        **more,
-        "tables": {name: column_types(table) for name, table in tables.items()},
-    }
-    return Result(without_full_paths(summary, sources), tables, _sources=sources)
 
 
 def without_full_paths(summary: dict[str, Any], files: Collection[Path] = ()) -> dict[str, Any]:
@@ -148,16 +89,8 @@ def without_full_paths(summary: dict[str, Any], files: Collection[Path] = ()) ->
     return private
 
 
-def json_number(value: Any) -> int | float | None:
-    if value is None or not np.isfinite(value):
-        return None
-    return int(value) if isinstance(value, int | np.integer) else float(value)
-
-
-@taking_turns()
-def load_result(dir: PathLike, *, tables: Collection[str] | None = None) -> Result:
-    """Read a folder that `--out` or `Result.save` wrote: all its tables, or those named."""
-    folder = Path(dir).expanduser()
+def read_result(folder: Path, *, tables: Collection[str] | None = None) -> ResultData:
+    """The folder's summary, with all its tables or those named."""
     summary = read_summary(folder)
     if summary is None or not isinstance(summary.get("tables"), dict):
         raise InputError(f"{folder} is not a result; give a folder that --out wrote")
@@ -169,4 +102,4 @@ def load_result(dir: PathLike, *, tables: Collection[str] | None = None) -> Resu
     wanted = {n: t for n, t in summary["tables"].items() if tables is None or n in tables}
     listed = summary | {"tables": wanted}
     read = {name: read_table(folder / f"{name}.csv", types) for name, types in wanted.items()}
-    return Result(listed, read, is_whole=len(read) == len(summary["tables"]))
+    return ResultData(listed, read, is_whole=len(read) == len(summary["tables"]))

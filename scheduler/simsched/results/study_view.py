@@ -12,7 +12,7 @@ from simsched.base.readable import Unit, unit_for
 from simsched.base.tables import Record, Table, as_rows, row_count
 from simsched.base.units import confidence_level, rounded
 from simsched.results.metrics.catalog import METRICS
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 
 _MOST_ROWS_BESIDE_OVERALL = 24
 _IN_THE_METRICS_UNIT = ("mean", "ci_low", "ci_high", "diff", "diff_low", "diff_high")
@@ -23,7 +23,7 @@ class TextTable(NamedTuple):
     axes: int  # how many of the columns name the row
 
 
-def has_overall(result: Result) -> bool:
+def has_overall(result: ResultData) -> bool:
     return "overall" in result.tables and row_count(result.overall) > 0
 
 
@@ -34,12 +34,12 @@ def unit_of(kind: str, metric: str, runs: Table) -> Unit:
     return unit_for(METRICS[kind][metric].unit, np.median(values) if len(values) else 0)
 
 
-def metric_title(result: Result, metric: str) -> str:
+def metric_title(result: ResultData, metric: str) -> str:
     unit = unit_of(result.options["kind"], metric, result.runs).name
     return f"{metric} ({unit})" if unit else metric
 
 
-def in_readable_units(result: Result) -> Result:
+def in_readable_units(result: ResultData) -> ResultData:
     """The study, with its one or two metrics in the units of `metric_title`."""
     kind, metric = result.options["kind"], result.options["metric"]
     shown = {metric, result.options.get("against", metric)} & result.runs.keys()
@@ -50,7 +50,7 @@ def in_readable_units(result: Result) -> Result:
     return replace(result, tables=result.tables | scaled)
 
 
-def tables_to_show(result: Result) -> list[TextTable]:
+def tables_to_show(result: ResultData) -> list[TextTable]:
     """The overall ranking stands for those of the instances, if they are many."""
     if not has_overall(result):
         return [ranking_table(result)]
@@ -59,7 +59,7 @@ def tables_to_show(result: Result) -> list[TextTable]:
     return [ranking_table(result), _overall_table(result)]
 
 
-def ranking_table(result: Result) -> TextTable:
+def ranking_table(result: ResultData) -> TextTable:
     axes = [*result.options["within"], *result.options["baseline"]]
     level = confidence_level(result.summary["difference_confidence"])
     figures = [
@@ -82,7 +82,7 @@ def ranking_table(result: Result) -> TextTable:
     return TextTable(rows, len(axes))
 
 
-def means_of(result: Result, metric: str) -> Column:
+def means_of(result: ResultData, metric: str) -> Column:
     """For each row of the ranking, the mean of another metric over its runs."""
     runs, axes = result.runs, list(result.options["vary"])
     values = defaultdict(list)
@@ -100,7 +100,7 @@ def verdict_in_words(row: Record) -> str:
     return "no clear difference" if row["verdict"] == "not shown" else str(row["verdict"])
 
 
-def _overall_table(result: Result) -> TextTable:
+def _overall_table(result: ResultData) -> TextTable:
     axes = [axis for axis in result.overall if axis in result.options["vary"]]
     rows = [[*axes, "ratio to best", "95% interval", "wins", "mean rank", "verdict"]]
     for row in as_rows(result.overall):

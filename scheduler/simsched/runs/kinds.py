@@ -7,9 +7,9 @@ from simsched.options.batch import BatchOptions
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.options.shared import RunOptions
 from simsched.options.tasks import TasksOptions
-from simsched.results.result import Result
 from simsched.runs.batch.run import check_batch, run_batch
 from simsched.runs.mapreduce.run import check_mapreduce, run_mapreduce
+from simsched.runs.result import Result
 from simsched.runs.tasks.run import check_tasks, run_tasks
 from simsched.workload.batch import load as traces
 from simsched.workload.mapreduce import load as job_lists

@@ -13,9 +13,9 @@ from simsched.options.declare import file
 from simsched.options.needs import Need
 from simsched.options.planning import ReserveOptions
 from simsched.platform.capabilities import capabilities
-from simsched.results.result import Result, new_result
 from simsched.runs import shared
 from simsched.runs.inert_options import note_inert_options
+from simsched.runs.result import Result, new_result
 from simsched.workload.reservations import read_requests
 
 

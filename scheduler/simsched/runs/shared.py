@@ -27,10 +27,10 @@ from simsched.options.shared import RunOptions
 from simsched.platform.load import load_platform
 from simsched.platform.model import Platform
 from simsched.results.energy.meter import Energy
-from simsched.results.result import Result, new_result
 from simsched.runs.energy import HostHistory, energy_metrics_and_tables
 from simsched.runs.outage_table import outage_table
 from simsched.runs.power import set_wattages
+from simsched.runs.result import Result, new_result
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FLAG_COLUMNS = {"host": "text", "time": "number", "evidence": "text"}

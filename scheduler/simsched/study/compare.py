@@ -7,7 +7,7 @@ from simsched.base.errors import InputError, located
 from simsched.base.notes import collecting_notes, note
 from simsched.base.processes import taking_turns
 from simsched.files.disk import PathLike
-from simsched.results.result import Result
+from simsched.runs.result import Result
 from simsched.study.definition import define_study
 from simsched.study.keys import StudySource, read_keys
 from simsched.study.ranking import analyse

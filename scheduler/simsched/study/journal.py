@@ -9,7 +9,7 @@ from simsched.base.errors import InputError
 from simsched.base.tables import as_rows
 from simsched.files.disk import unwritable
 from simsched.results.metrics.catalog import METRICS
-from simsched.results.result import Result, json_number, load_result
+from simsched.runs.result import Result, json_number, load_result
 from simsched.study.execute import Outcome
 
 # Each table of runs that a result may have, and where its summary has their keys.

@@ -11,8 +11,8 @@ from simsched.base.private_paths import distinct_names, without_folders
 from simsched.base.tables import Table
 from simsched.engine.build.recipe import SIMGRID_VERSION
 from simsched.options.declare import as_json
-from simsched.results.result import Result, new_result
 from simsched.runs.kinds import KINDS
+from simsched.runs.result import Result, new_result
 from simsched.study.journal import runs_by_note
 from simsched.study.model import VARIANT, Study
 from simsched.study.ranking import Findings

@@ -20,8 +20,8 @@ from simsched.files.disk import Fingerprint, PathLike
 from simsched.options.declare import file
 from simsched.results.folder import check_destination
 from simsched.results.metrics.catalog import METRICS
-from simsched.results.result import Result
 from simsched.runs.kinds import KINDS
+from simsched.runs.result import Result
 from simsched.study.execute import Outcome, run_locally
 from simsched.study.inputs import Inputs
 from simsched.study.journal import Journal

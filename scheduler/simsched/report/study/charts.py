@@ -5,11 +5,11 @@ import numpy as np
 from simsched.report.chart import Chart
 from simsched.report.study import instances, panels, parameters, tradeoff
 from simsched.report.study.names import Names
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 from simsched.results.study_view import has_overall
 
 
-def study_charts(result: Result) -> list[Chart]:
+def study_charts(result: ResultData) -> list[Chart]:
     names = Names(result)
     ranking = panels.named_ranking(names)
     if not len(ranking["mean"]):

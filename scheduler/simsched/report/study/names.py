@@ -7,7 +7,7 @@ from pathlib import PurePath
 from simsched.base.columns import Column
 from simsched.base.tables import Table, row_count, text
 from simsched.results.metrics.catalog import METRICS
-from simsched.results.result import Result
+from simsched.results.result import ResultData
 from simsched.results.study_view import in_readable_units, metric_title
 
 _SELF_EXPLAINING = ("platform", "workload", "variant")
@@ -15,10 +15,10 @@ _SELF_EXPLAINING = ("platform", "workload", "variant")
 
 @dataclass(frozen=True)
 class Names:
-    stored: Result
+    stored: ResultData
 
     @cached_property
-    def result(self) -> Result:
+    def result(self) -> ResultData:
         """What the charts draw."""
         return in_readable_units(self.stored)
 

@@ -18,7 +18,6 @@ from simsched.files.disk import PathLike
 from simsched.options.batch import BatchOptions
 from simsched.results.metrics.batch import batch_metrics
 from simsched.results.metrics.usage import usage_tables
-from simsched.results.result import Result
 from simsched.runs import shared
 from simsched.runs.batch.build import load_scheduler
 from simsched.runs.batch.energy import batch_energy, batch_history, measured_span
@@ -34,6 +33,7 @@ from simsched.runs.batch.tables import (
     snapshot,
 )
 from simsched.runs.inert_options import note_inert_options
+from simsched.runs.result import Result
 from simsched.runs.undone_work import undone_in_batch
 from simsched.workload.in_memory import as_file
 

@@ -25,12 +25,12 @@ from simsched.platform.machine import Machine
 from simsched.platform.model import Host
 from simsched.platform.racks import racks_of
 from simsched.platform.reference_speed import speed_of_a_log
-from simsched.results.result import Result
 from simsched.runs import shared
 from simsched.runs.energy import HostHistory, bill_attempts
 from simsched.runs.inert_options import Needs, needs_of_any_run, note_inert_options
 from simsched.runs.mapreduce.build import load_mapreduce_rules
 from simsched.runs.mapreduce.tables import job_file_summary, metrics_and_tables
+from simsched.runs.result import Result
 from simsched.workload.in_memory import as_file
 from simsched.workload.mapreduce.load import load_jobs
 from simsched.workload.mapreduce.load_pools import put_in_pools

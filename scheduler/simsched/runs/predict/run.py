@@ -28,11 +28,11 @@ from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
 from simsched.platform.slurm.settings import settings_of
 from simsched.platform.topology import topology_of
-from simsched.results.result import Result, new_result
 from simsched.runs import shared
 from simsched.runs.batch.requests import submit
 from simsched.runs.inert_options import note_inert_options
 from simsched.runs.predict.running_jobs import RunningJobs
+from simsched.runs.result import Result, new_result
 from simsched.workload.batch.jobs import Trace
 from simsched.workload.batch.load import load_queue
 from simsched.workload.batch.squeue import SQUEUE_COMMAND, slurms_estimates, what_it_cannot_show

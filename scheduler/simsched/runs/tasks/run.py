@@ -25,11 +25,11 @@ from simsched.platform.model import Host, Platform
 from simsched.platform.reference_speed import speed_of_a_log
 from simsched.platform.resizes import read_resizes
 from simsched.platform.shared_cores import with_split_cores
-from simsched.results.result import Result
 from simsched.runs import shared
 from simsched.runs.energy import HostHistory, bill_attempts
 from simsched.runs.inert_options import note_inert_options
 from simsched.runs.power import set_sleep_states
+from simsched.runs.result import Result
 from simsched.runs.tasks.build import load_task_rules
 from simsched.runs.tasks.needs import task_needs
 from simsched.runs.tasks.notes import note_on_the_outcome

@@ -14,7 +14,7 @@ from simsched.base.units import percent
 from simsched.files.disk import PathLike
 from simsched.options.study import TuneOptions
 from simsched.results.metrics.catalog import METRICS
-from simsched.results.result import Result
+from simsched.runs.result import Result
 from simsched.study.axes import label
 from simsched.study.definition import define_study
 from simsched.study.keys import StudySource, read_keys
