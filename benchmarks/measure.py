@@ -11,12 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from simsched.core.tasks.scenario import TasksOutcome
-from simsched.core.tasks.setup import make_policy
+from simsched.core.tasks.simulation import TasksSimulation
 from simsched.engine.launch import ensure_simgrid, launch
 from simsched.options.tasks import TasksOptions
-from simsched.runs.tasks.build import load_task_rules
-from simsched.runs.tasks.run import plan_tasks
+from simsched.runs.inputs import InputCache
+from simsched.runs.tasks.run import TASKS
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -65,16 +64,16 @@ def refusal(*arguments: object) -> tuple[float, str]:
 
 def planning_seconds(platform: Path, workload: str, planner: str) -> float:
     """From a graph in memory to its whole plan, with the routes that SimGrid gives."""
-    plan, _ = plan_tasks(platform, workload, TasksOptions.of({"planner": planner}))
+    options = TasksOptions.of({"planner": planner})
+    setup = TASKS.set_up(TASKS.load(platform, workload, options, InputCache()), options)
 
-    def timed(world: Any, rules: Any) -> float:
-        from simsched.engine.local import Workers
-
+    def timed(engine: Any) -> float:
+        rules = TASKS.load_rules(setup)
         start = time.perf_counter()
-        make_policy(plan, rules, Workers(world), TasksOutcome())
+        TasksSimulation(setup.scenario, rules, engine)
         return time.perf_counter() - start
 
-    return launch(plan, lambda: load_task_rules(plan.options), timed)
+    return launch(setup.scenario.platform, lambda: timed)
 
 
 def yardstick(jobs: int) -> float:

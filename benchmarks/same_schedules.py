@@ -26,7 +26,7 @@ def outcome(kind: str, seed: int, folder: Path) -> dict | str:
     except (simsched.InputError, simsched.SimulationError) as error:
         return str(error).replace(str(folder), "")
     metrics = {name: np.array([value], float) for name, value in result.metrics.items()}
-    notes = {"text": np.array(result.summary["notes"])}
+    notes = {"text": np.array(sorted(result.summary["notes"]))}
     return {**result.tables, "metrics": metrics, "notes": notes}
 
 

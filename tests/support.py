@@ -7,17 +7,22 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import strategies as st
 
 import simsched
 from simsched.check.audit import audit
-from simsched.core.simulation import Plan
+from simsched.core.batch.simulation import BatchSimulation
 from simsched.engine.launch import launch
-from simsched.options.shared import RunOptions
 from simsched.platform.load import load_platform
+from simsched.runs.inputs import InputCache
+from simsched.runs.kinds import KINDS
+from simsched.workload.in_memory import as_file
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -97,8 +102,37 @@ def finishes(result):
 
 def in_simgrid(platform, master):
     """What `master(world)` returns when it runs as the only actor."""
-    plan = Plan(platform=load_platform(platform), options=RunOptions(), size=1)
-    return launch(plan, lambda: None, lambda world, rules: master(world))
+    return launch(load_platform(platform), lambda: lambda engine: master(engine.world))
+
+
+def set_up(kind, platform, workload, **options):
+    given = KINDS[kind].options.of(options)
+    with as_file(workload) as source:
+        return KINDS[kind].set_up(KINDS[kind].load(platform, source, given, InputCache()), given)
+
+
+def inside_a_run(kind, platform, workload, drive, **options):
+    """What `drive(setup, rules, engine)` returns, when it is called in place of the simulation."""
+    setup = set_up(kind, platform, workload, **options)
+
+    def prepare_master():
+        return partial(drive, setup, KINDS[kind].load_rules(setup))
+
+    return launch(setup.scenario.platform, prepare_master, origin=setup.scenario.origin)
+
+
+@contextmanager
+def validating_each_instant():
+    """Batch runs that start meanwhile check their own state after every instant."""
+    instants = BatchSimulation.instants
+
+    def checked_instants(simulation):
+        for now in instants(simulation):
+            yield now
+            simulation.validate()
+
+    with patch.object(BatchSimulation, "instants", checked_instants):
+        yield
 
 
 @st.composite

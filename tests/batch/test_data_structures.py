@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from simsched import Job, ProcessorSet
 from simsched.base.processors import last_before, parse_runs
-from simsched.core.batch.queue import new_queue
+from simsched.core.batch.queue import ChangingQueue, JobColumns, Queue
 from simsched.rules.batch import orders
 
 runs = st.lists(st.tuples(st.integers(0, 3000), st.integers(1, 200)), max_size=8)
@@ -49,7 +49,8 @@ def test_a_search_of_the_queue_misses_no_job(order, key, drawn, widest, extra):
     jobs = [Job(str(n), n, n // 3, size, 2**power) for n, (size, power) in enumerate(drawn)]
     rule, view = getattr(orders, order, None), SimpleNamespace(now=64, first_submit=0)
     fixed_keys = hasattr(rule, "fixed_keys")
-    queue = new_queue(rule and (lambda jobs: rule(jobs, view)), fixed_keys=fixed_keys)
+    kind = Queue if fixed_keys or not rule else ChangingQueue
+    queue = kind(rule and (lambda jobs: rule(jobs, view)), JobColumns({}))
     for job in reversed(jobs):
         queue.add(job)
     for job in jobs[1::4]:

@@ -1,11 +1,13 @@
 """What must hold for any workload."""
 
+import math
 from itertools import combinations
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from random_runs import RandomRun
 from simsched import Start, run_batch
 from support import faults, numbers, rows, starts
 
@@ -80,6 +82,19 @@ def test_the_schedule_does_not_depend_on_the_unit_of_time(files, policy, jobs):
     scaled = files.batch(files.cluster(PROCESSORS, "23.492Gf"), tenths, policy=policy).jobs
     assert scaled["starting_time"] * 10 == pytest.approx(whole["starting_time"])
     assert scaled["allocated_resources"].tolist() == whole["allocated_resources"].tolist()
+
+
+def test_any_mix_of_features_keeps_its_books(files):
+    for seed in range(40):
+        result = RandomRun(seed, files.folder).batch()
+        assert faults(result, files.folder) == [], seed
+        run_times = dict(zip(result.jobs["job_id"], result.jobs["recorded_run_time"], strict=True))
+        for attempt in rows(result.attempts):
+            whole = run_times.get(attempt["job_id"], math.nan)
+            if attempt["ending"] == "done" and whole >= 0:
+                assert attempt["work_done"] == whole, seed
+            elif whole >= 0:
+                assert 0 <= attempt["work_done"] <= whole, seed
 
 
 def plain_easy(depth, key):

@@ -5,9 +5,7 @@ from collections import defaultdict
 import pytest
 
 import simsched
-from simsched.options.mapreduce import MapReduceOptions
-from simsched.runs.mapreduce.run import plan_mapreduce
-from support import faults, read_csv, rows, shared
+from support import faults, read_csv, rows, set_up, shared
 
 POOLS = """
 [pools.batch]
@@ -68,6 +66,6 @@ def test_both_jobs_take_as_long_as_under_hadoop(files):
 
 def test_facebooks_day_has_the_published_number_of_tasks(files):
     trace = shared("data/swim/FB-2009_samples_24_times_1hr_0.tsv.gz")
-    plan, _ = plan_mapreduce(files.cluster(100), trace, MapReduceOptions.of({"scale": "1/6"}))
+    plan = set_up("mapreduce", files.cluster(100), trace, scale="1/6").scenario
     jobs = plan.workload.jobs
     assert (sum(j.input_chunks for j in jobs), sum(j.reduces for j in jobs)) == (72_241, 2_725)

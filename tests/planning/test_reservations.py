@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simsched
-from simsched.core.reservations.admission import Admission
 from simsched.core.reservations.planner import Planner
 from simsched.options.planning import AdmissionOptions
+from simsched.runs.reserve import admission_for
 from simsched.workload.reservations import INTERPRETERS, Capability, Request, Stage
 from support import faults, starts
 
@@ -17,7 +17,7 @@ B = dict(enumerate([10, 10, 20, 20, 20, 15, 15, 5, 5, 5, 5, 5]))
 
 def admission(load, step=1000, **options):
     resources = {"cores": np.array([100]), "memory": np.array([np.inf])}
-    made = Admission(resources, AdmissionOptions.of({"step": step / 1000, **options}))
+    made = admission_for(resources, AdmissionOptions.of({"step": step / 1000, **options}))
     made.commit("other", [(t * step, (t + 1) * step, 1024 * n, n) for t, n in load.items()])
     return made
 

@@ -266,8 +266,7 @@ def test_the_manual_and_the_messages_give_the_same_commands():
 
 
 def test_every_recorded_export_is_read_or_lacks_a_column():
-    from simsched.options.batch import BatchOptions
-    from simsched.workload.batch.load import load_trace
+    from simsched.workload.batch.load import read_trace
 
     logs = [
         path
@@ -279,9 +278,9 @@ def test_every_recorded_export_is_read_or_lacks_a_column():
     for log in logs:
         if log.name in ("sacct-default.txt", "sacct-fixed.txt"):
             with pytest.raises(simsched.InputError, match="fixed-width"):
-                load_trace(log, BatchOptions(), lambda unit: 1)
+                read_trace(log)
         else:
-            assert load_trace(log, BatchOptions(), lambda unit: 1)[0].jobs, log
+            assert read_trace(log).jobs, log
 
 
 def test_every_recorded_queue_is_predicted():

@@ -78,10 +78,12 @@ def collecting_notes() -> Iterator[None]:
 
 
 @contextmanager
-def discarding_notes() -> Iterator[None]:
-    outer = _collected.set({})
+def keeping_notes_apart() -> Iterator[Notes]:
+    """Notes go to what this yields, and neither to the log nor to the result."""
+    notes: Notes = {}
+    outer = _collected.set(notes)
     try:
-        yield
+        yield notes
     finally:
         _collected.reset(outer)
 

@@ -74,12 +74,12 @@ def owner_of(loaded: Callable[..., Any]) -> object:
     return getattr(loaded, "rule", None) or getattr(loaded, "__self__", loaded)
 
 
-def declared_by(loaded: Callable[..., Any], name: str) -> Any:
-    """An attribute of a rule, or None. The rule may be a `partial` or a method of what has it."""
+def declared_by(loaded: Callable[..., Any], name: str, default: object = None) -> Any:
+    """An attribute of a rule. The rule may be a `partial` or a method of what has it."""
     rule = owner_of(loaded)
     while rule is not None and not hasattr(rule, name):
         rule = rule.func if isinstance(rule, partial) else getattr(rule, "__self__", None)
-    return getattr(rule, name, None)
+    return getattr(rule, name, default)
 
 
 def settings_taken_by(loaded: Callable[..., Any]) -> frozenset[str]:

@@ -25,6 +25,12 @@ def from_rows(types: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> Table:
     return {name: np.array(column, DTYPES[kind]) for (name, kind), column in pairs}
 
 
+def table_of(row_type: Any, rows: Sequence[Any]) -> Table:
+    """A column for each field of a NamedTuple, which holds str, int, bool or float."""
+    names = {str: "text", int: "integer", bool: "integer", float: "number"}
+    return from_rows({name: names[kind] for name, kind in row_type.__annotations__.items()}, rows)
+
+
 def as_rows(table: Table) -> list[Record]:
     columns = (column.tolist() for column in table.values())
     return [dict(zip(table, cells, strict=True)) for cells in zip(*columns, strict=True)]

@@ -1,27 +1,21 @@
-"""What a master can tell the workers, and what they answer. Nothing here imports SimGrid."""
+"""All that passes between a simulation and SimGrid. Orders and reports are plain data."""
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import msgspec
 
 from simsched.platform.model import Host
+from simsched.workload.batch.profiles import JobProfile
 
-if TYPE_CHECKING:
-    from simsched.engine.worker import Worker
-
-Inputs = Sequence[tuple[Host, float]]  # for each, the host that has it and its size in bytes
+Sources = Sequence[tuple[Host, float]]  # for each input, the host that has it and its bytes
 
 
 class Order(msgspec.Struct, eq=False, gc=False):
     """Work for a worker on this host. It lasts until SimGrid ends it, or the master stops it."""
 
     host: Host
-
-    def perform(self, worker: "Worker") -> float:
-        """Do the work in the worker's actor, and return the time at which it ended."""
-        raise NotImplementedError
 
     def sure_end(self) -> float:
         """When it will end, or infinity if only SimGrid can tell."""
@@ -38,10 +32,6 @@ class Compute(Order):
     end: float
     shares_cores: bool = False  # whether the host may have more execs than cores
 
-    def perform(self, worker: "Worker") -> float:
-        worker.compute(max(0, self.end - worker.world.now()) * self.host.speed)
-        return worker.world.exact_time(self.end)
-
     def sure_end(self) -> float:
         may_lag = self.shares_cores or self.host.speed_profile
         return math.inf if may_lag and self.end > self.start else self.end
@@ -50,11 +40,26 @@ class Compute(Order):
 class Transfer(Order):
     """Bring these inputs to the host, all at once."""
 
-    inputs: Inputs
+    inputs: Sources
 
-    def perform(self, worker: "Worker") -> float:
-        worker.fetch(self.inputs)
-        return worker.world.exact_time()
+
+class FollowProfile(Order):
+    """A Batsim job: delays and parallel tasks, in turn."""
+
+    profile: JobProfile
+    hosts: list[Host]
+    start: float
+    penalty: float
+    is_metered: bool  # whether the engine should keep its parallel tasks until it is asked
+
+
+class ShufflePass(Order):
+    """Fetch from one source after another. A transfer is never cut short.
+
+    The iterator chooses each source only when its turn comes, so the engine must share its process.
+    """
+
+    transfers: Iterator[tuple[Host, float]]
 
 
 class Stop(msgspec.Struct, gc=False):
@@ -63,9 +68,34 @@ class Stop(msgspec.Struct, gc=False):
     order: Order
 
 
+Command = Order | Stop
+
+
 class Report(msgspec.Struct, gc=False):
     order: Order
     finish: float
 
 
-Command = Order | Stop
+class ParallelTaskRun(NamedTuple):
+    start: float
+    end: float  # NaN while it is under way
+    flops: list[float]  # on each of the order's hosts
+
+
+class Engine(Protocol):
+    """SimGrid, as a simulation sees it. Only `advance` lets time pass."""
+
+    def advance(self, commands: list[Command], until: float) -> tuple[float, list[Report]]:
+        """Carry out the commands, and wait for a report or for that time. Returns the clock too."""
+
+    def share_done(self, order: Order) -> float:
+        """How far the exec of an order under way has come, from 0 to 1."""
+
+    def take_parallel_tasks(self, order: FollowProfile) -> list[ParallelTaskRun]:
+        """Those that a metered order has begun. Ask once, as it ends or before it is stopped."""
+
+    def route(self, source: Host, target: Host) -> tuple[float, float]:
+        """The latency and one transfer's bandwidth. It raises InputError if there is no route."""
+
+    def show_progress(self, done: int) -> None:
+        """This many jobs or tasks have ended."""

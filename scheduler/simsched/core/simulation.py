@@ -1,74 +1,90 @@
-"""What the three kinds of run share. A state machine takes events, and answers with commands.
-
-It is plain Python. `master.py` connects it to SimGrid, and a test can drive it directly.
-"""
+"""What the three kinds of simulation share: how an instant is taken, and how orders are given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import ClassVar, NamedTuple
 
+from simsched.base.columns import Column
 from simsched.base.instants import SHORTEST_SPAN, at_or_before
-from simsched.core.orders import Command, Order, Report, Stop
+from simsched.base.states import Flags, PowerChange, SpeedReadings
+from simsched.core.hosts import LiveHosts, OutageChanges
+from simsched.core.orders import Command, Engine, Order, Report, Stop
+from simsched.core.outages import Outage, Outages, RandomFailures
+from simsched.core.power import PowerStates
 from simsched.core.speed_meter import SpeedMeter
 from simsched.core.timers import Timers
-from simsched.options.shared import RunOptions
-from simsched.platform.model import Host, Platform
-from simsched.platform.outages import Outages
-
-Outcome = TypeVar("Outcome")
+from simsched.platform.machine import Machine
+from simsched.platform.model import Platform
 
 _OUTAGES_BETWEEN_LOOKS = 100  # for hosts that keep failing while nothing needs them
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
-    """What one simulation runs on. Each kind adds its work. The rules come apart."""
+class Scenario:
+    """What is simulated. Each kind adds its work. A simulation never changes any of it."""
 
     platform: Platform
-    options: RunOptions
+    machine: Machine
+    resources: Mapping[str, Column]  # what each worker has
     size: int  # the jobs or tasks in all
-    origin: float = 0.0  # the time on the workload's clock at which SimGrid starts
-    first_arrival: float = 0.0
-    settings: Sequence[str] = ()  # for SimGrid, before those of `--cfg`
+    origin: float  # the time on the workload's clock at which SimGrid starts
+    first_arrival: float
+    failures: RandomFailures | None
 
 
-class Probe(Protocol):
-    """What a master can find out at once, with no message."""
+class HostEvents(NamedTuple):
+    """What happened to the workers, besides their work."""
 
-    def share_done(self, order: Order) -> float:
-        """How far the exec of an order under way has come, from 0 to 1."""
+    outages: list[Outage]
+    power_changes: list[PowerChange]
+    speed_readings: SpeedReadings
+    flags: Flags
 
-    def route(self, source: Host, target: Host) -> tuple[float, float]:
-        """The latency and one transfer's bandwidth. It raises InputError if there is no route."""
 
+class Simulation(ABC):
+    decides_on_catching_up: ClassVar[bool] = True  # with the deferred outages of idle workers
 
-class StateMachine(ABC, Generic[Outcome]):
-    def __init__(self, plan: Plan, probe: Probe) -> None:
-        self.now = plan.origin
-        self.done = 0  # jobs or tasks, for the progress bar
-        self.probe = probe
+    def __init__(self, scenario: Scenario, engine: Engine, power: PowerStates | None) -> None:
+        self.now = scenario.origin
+        self.done = 0  # jobs or tasks
+        self.engine = engine
         self.timers = Timers()
-        self.outages = Outages(plan.platform, plan.options, plan.origin, plan.first_arrival)
         self.orders: dict[Order, Callable[[float], None]] = {}  # under way, and who awaits each
-        self.commands: list[Command] = []  # those of the current step
-        self._outage_timer = self.timers.set(self.outages.next_date, self._take_outages, last=True)
+        self.commands: list[Command] = []  # those of the current instant
+        self.flags = Flags()
+        platform = scenario.platform
+        outages = Outages(platform, scenario.failures, scenario.origin, scenario.first_arrival)
+        self.hosts = LiveHosts(
+            scenario.machine, power, outages, self.timers, lambda: self.now, self._on_outages_due
+        )
         self._outages_until_a_look = _OUTAGES_BETWEEN_LOOKS
-        unpredictable = [
-            host
-            for host in plan.platform.workers
-            if host.wattage and host.speed_profile and host.speed_profile.is_random
-        ]
-        self.speed_meter = SpeedMeter(unpredictable)
+        self._speed_meter = SpeedMeter(platform.workers)
 
-    def step(self, clock: float, reports: Sequence[Report]) -> list[Command]:
-        """Take all the events of one instant: its reports, and then the timers that are due.
+    def instants(self) -> Iterator[float]:
+        """Take each instant's events, and pause for its decisions, until the work is done."""
+        until = self.now
+        while not self.is_finished():
+            commands = self.commands
+            self.commands = []
+            clock, reports = self.engine.advance(commands, until)
+            if missed := self.hosts.catch_up(clock - SHORTEST_SPAN):
+                self.on_outages(missed)
+                if self.decides_on_catching_up:
+                    yield self.now
+            self._take_events(clock, reports)
+            yield self.now
+            if self._outages_until_a_look <= 0:
+                self._defer_idle_outages()
+            if self._speed_meter.readings:
+                self._speed_meter.read(self.now, reports, self.commands, self.engine.share_done)
+            until = self.timers.next_time
+
+    def _take_events(self, clock: float, reports: list[Report]) -> None:
+        """First the reports, and then the timers that are due.
 
         `clock` may be rounded. `now` becomes the exact time of the last event.
         """
-        if self.outages.resume():
-            self.catch_up_on(list(self.outages.take(clock - SHORTEST_SPAN)))
-            self._time_the_next_outage()
         for report in reports:
             self.now = max(self.now, report.finish)
         for report in reports:
@@ -77,13 +93,6 @@ class StateMachine(ABC, Generic[Outcome]):
         while at_or_before(self.timers.next_time, clock):
             self.now = max(self.now, self.timers.next_time)
             self.timers.fire_next()
-        self.decide()
-        if self._outages_until_a_look <= 0:
-            self._defer_idle_outages()
-        commands, self.commands = self.commands, []
-        if self.speed_meter.readings:
-            self.speed_meter.read(self.now, reports, commands, self.probe.share_done)
-        return commands
 
     def give(self, order: Order, then: Callable[[float], None]) -> None:
         """Have a worker carry out the order. `then` is called with the time at which it ended."""
@@ -94,59 +103,48 @@ class StateMachine(ABC, Generic[Outcome]):
         if self.orders.pop(order, None):
             self.commands.append(Stop(order))
 
+    def count_one_done(self) -> None:
+        self.done += 1
+        self.engine.show_progress(self.done)
+
+    def host_events(self) -> HostEvents:
+        power_changes = self.hosts.power.changes if self.hosts.power else []
+        readings = self._speed_meter.readings
+        return HostEvents(self.hosts.outages.history(), power_changes, readings, self.flags)
+
     def nothing_can_happen(self) -> bool:
         """Whether no order is under way, no timer is set, and no host that is down will return."""
-        return not (
-            self.orders
-            or self.timers.any_besides(self._outage_timer)
-            or self.outages.some_will_return()
-        )
+        return not (self._awaits_more_than_outages() or self.hosts.outages.some_will_return())
 
     def idle_periodic_workers(self) -> set[int]:
         """Those that keep failing and returning, to no effect until something else happens."""
-        return {worker for worker in self.outages.periodic if not self.has_use_for(worker)}
+        return {worker for worker in self.hosts.outages.periodic if not self.has_use_for(worker)}
 
     def expect_quiet(self) -> None:
-        """The next step may be far off, so the outages of idle workers should not cause one."""
+        """The next instant may be far off, so the outages of idle workers should not cause one."""
         self._outages_until_a_look = 0
 
-    def catch_up_on(self, changes: list[tuple[int, bool]]) -> None:
-        """Idle workers have failed and returned since the last step. `now` is still its time."""
-        if changes:
-            self.on_outages(changes)
-            self.decide()
+    def _awaits_more_than_outages(self) -> bool:
+        return bool(self.orders) or self.timers.any_besides(self.hosts.outage_timer)
 
     def _defer_idle_outages(self) -> None:
-        """They take no steps of their own. The next step, whatever its cause, catches up."""
-        self._outages_until_a_look = _OUTAGES_BETWEEN_LOOKS + len(self.outages.periodic)
+        """They get no instants of their own. The next one, whatever its cause, catches up."""
+        self._outages_until_a_look = _OUTAGES_BETWEEN_LOOKS + len(self.hosts.outages.periodic)
         idle = self.idle_periodic_workers()
-        if idle and (self.orders or self.timers.any_besides(self._outage_timer)):
-            self.outages.defer(idle)
-            self._time_the_next_outage()
+        if idle and self._awaits_more_than_outages():
+            self.hosts.defer_outages(idle)
 
-    def _take_outages(self) -> None:
+    def _on_outages_due(self, changes: OutageChanges) -> None:
         self._outages_until_a_look -= 1
-        self.on_outages(list(self.outages.take(self.now)))
-        self._time_the_next_outage()
-
-    def _time_the_next_outage(self) -> None:
-        self.timers.cancel(self._outage_timer)
-        self._outage_timer = self.timers.set(self.outages.next_date, self._take_outages, last=True)
+        self.on_outages(changes)
 
     @abstractmethod
-    def on_outages(self, changes: list[tuple[int, bool]]) -> None:
-        """Each change is a worker that has failed or returned, and whether it is up."""
+    def on_outages(self, changes: OutageChanges) -> None:
+        """`hosts` shows the changes already."""
 
     @abstractmethod
     def has_use_for(self, worker: int) -> bool:
         """Whether its failing or returning could change anything before the next other event."""
 
     @abstractmethod
-    def decide(self) -> None:
-        """Act on the instant's events, which have all been taken."""
-
-    @abstractmethod
     def is_finished(self) -> bool: ...
-
-    @abstractmethod
-    def outcome(self) -> Outcome: ...

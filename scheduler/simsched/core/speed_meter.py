@@ -13,7 +13,8 @@ ShareDone = Callable[[Order], float]
 class SpeedMeter:
     """Reads a host whenever an exec starts or ends there. That is enough for an exact energy."""
 
-    def __init__(self, hosts: Sequence[Host]) -> None:
+    def __init__(self, workers: Sequence[Host]) -> None:
+        hosts = [h for h in workers if h.wattage and h.speed_profile and h.speed_profile.is_random]
         self.readings: SpeedReadings = {host.name: [] for host in hosts}
         self._execs: dict[Host, dict[Compute, float]] = {host: {} for host in hosts}  # how far
         self._last_read: dict[Host, float] = {}

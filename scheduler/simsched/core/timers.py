@@ -50,7 +50,7 @@ class Timers:
 
 
 class Alarm:
-    """One timer that can be moved. It only makes sure that the state machine takes a step."""
+    """One timer that can be moved. It only makes sure that the simulation takes an instant then."""
 
     def __init__(self, timers: Timers) -> None:
         self._timers = timers

@@ -2,28 +2,21 @@
 
 import sys
 import tempfile
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from simsched.base.notes import note_inert
 from simsched.base.progress import progress_bar
-from simsched.base.rule_log import Row
-from simsched.base.rules import Spec, is_users
-from simsched.base.seeds import has_been_drawn_from, seed_for_loading, seed_for_running
-from simsched.core.simulation import Plan, Probe, StateMachine
 from simsched.engine.build import recipe
 from simsched.engine.child import Parent, run_in_child
 from simsched.files.disk import write_text
-from simsched.options.shared import RunOptions
+from simsched.platform.model import Platform
 
 if TYPE_CHECKING:
-    from simsched.engine.world import World
+    from simsched.engine.local import LocalEngine
 
-P = TypeVar("P", bound=Plan)
-R = TypeVar("R")
 T = TypeVar("T")
 
 
@@ -39,82 +32,44 @@ def ensure_simgrid() -> Path:
 def preload_simgrid() -> None:
     """For a process of our own that launches many simulations, which inherit the modules."""
     sys.path.insert(0, str(ensure_simgrid()))
-    import_module("simsched.engine.master")
+    import_module("simsched.engine.local")
 
 
-class RulesRecord(NamedTuple):
-    """What the rules did besides deciding."""
+def launch(
+    platform: Platform,
+    prepare_master: Callable[[], Callable[["LocalEngine"], T]],
+    *,
+    settings: Sequence[str] = (),
+    origin: float = 0.0,
+    seed: int = 0,
+    size: int = 1,
+) -> T:
+    """Run a master actor in a child process. Only there can `simgrid` be imported.
 
-    logged: list[Row]
-    drew_at_random: bool
-
-
-def simulate(
-    plan: P, load_rules: Callable[[], R], kind: Callable[[P, R, Probe], StateMachine[T]]
-) -> tuple[T, RulesRecord]:
-    """Run a plan under the state machine of its kind."""
-
-    def master(world: "World", rules: R) -> tuple[T, RulesRecord]:
-        from simsched.engine.master import run_master
-
-        outcome, logged = run_master(world, partial(kind, plan, rules))
-        return outcome, RulesRecord(logged, has_been_drawn_from(plan.options.seed))
-
-    return launch(plan, load_rules, master)
-
-
-def launch(plan: Plan, load_rules: Callable[[], R], master: Callable[["World", R], T]) -> T:
-    """Run `master` as an actor in a child process. Only there can `simgrid` be imported.
-
-    The rules are loaded there too, because the threads that they start would not survive a fork.
+    `prepare_master` is called there before SimGrid starts, and returns the master's body.
+    `settings` are SimGrid's. `size` is the progress bar's total.
     """
-    folder, platform = ensure_simgrid(), plan.platform
+    folder = ensure_simgrid()
     # Actors share the master's Python, so SimGrid must run them one at a time.
-    parallel = [setting for setting in plan.options.cfg if setting.startswith("contexts/nthreads")]
+    parallel = [setting for setting in settings if setting.startswith("contexts/nthreads")]
     for setting in parallel:
         note_inert("cfg", f"--cfg {setting} has no effect: actors run one at a time.")
-    settings = [
-        setting for setting in (*plan.settings, *plan.options.cfg) if setting not in parallel
-    ]
+    settings = [setting for setting in settings if setting not in parallel]
 
     def in_child(parent: Parent) -> None:
         sys.path.insert(0, str(folder))
+        from simsched.engine.local import LocalEngine
         from simsched.engine.world import World
 
-        rules = _loaded(load_rules, plan.options)
-        world = World(platform, copy, settings, parent, plan.origin, plan.options.seed)
-        world.run(lambda world: master(world, rules))
+        master = prepare_master()
+        world = World(platform, copy, settings, parent, origin, seed)
+        world.run(lambda: master(LocalEngine(world)))
 
     with (
         tempfile.TemporaryDirectory(prefix="simsched-") as scratch,
-        progress_bar("Simulating", plan.size) as advance,
+        progress_bar("Simulating", size) as advance,
     ):
         copy = Path(scratch, "platform.xml")
         write_text(copy, platform.xml)
         result: T = run_in_child(in_child, advance)
     return result
-
-
-def try_loading(load_rules: Callable[[], object], options: RunOptions) -> None:
-    """Raise whatever loading the rules would raise. Nothing of them enters this process."""
-
-    def in_child(parent: Parent) -> None:
-        _loaded(load_rules, options)
-
-    run_in_child(in_child, lambda done: None)
-
-
-def _loaded(load_rules: Callable[[], R], options: RunOptions) -> R:
-    """This changes the whole process, so it is for a child."""
-    if options.has_users_code():
-        from threadpoolctl import threadpool_limits
-
-        # If the caller has used OpenMP, then its pool is dead here, and one thread needs no pool.
-        threadpool_limits(1, "openmp")
-    seed_for_loading(options.seed)
-    rules = load_rules()
-    seed_for_running(options.seed)
-    for rule in filter(is_users, options.rules()):
-        if isinstance(rule, str) and (file := Spec.parse(rule).file):
-            sys.path.append(str(file.absolute().parent))  # for what it imports later
-    return rules

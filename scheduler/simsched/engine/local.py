@@ -1,6 +1,6 @@
 """All the worker actors, as the master sees them: it gives them orders, and collects reports.
 
-Orders and reports take no simulated time. A state machine that wants them to sends a Transfer.
+Orders and reports take no simulated time. A simulation that wants them to sends a Transfer.
 """
 
 import math
@@ -12,19 +12,18 @@ from itertools import count
 import simgrid
 
 from simsched.base.instants import INSTANT, at_or_before, is_before
-from simsched.core.orders import Command, Order, Report, Stop
+from simsched.core.orders import Command, FollowProfile, Order, ParallelTaskRun, Report, Stop
 from simsched.engine.worker import Stopped, Worker
 from simsched.engine.world import World
 from simsched.platform.model import Host
 
 
-class Workers:
+class LocalEngine:
     """Starting an actor is slow, so a host keeps as many as it has ever needed at once."""
 
     def __init__(self, world: World) -> None:
-        self.route = world.routes.estimate
         self.clock = world.now()  # it moves only while the master listens
-        self._world = world
+        self.world = world
         self._idle: defaultdict[Host, list[Worker]] = defaultdict(list)
         self._orders: dict[Worker, Order] = {}
         self._busy: dict[Order, Worker] = {}
@@ -32,20 +31,33 @@ class Workers:
         self._sequence = count()
         self._reports: list[Report] = []
         self._unsure: set[Order] = set()  # under way, with an end that only SimGrid can tell
+        self._parallel_tasks: dict[Order, list[ParallelTaskRun]] = {}
         self._bell = simgrid.Semaphore(0)
         self._master_listens = False
 
-    def carry_out(self, command: Command) -> None:
-        if not isinstance(command, Stop):
-            self._give(command)
-        elif worker := self._busy.get(command.order):
-            worker.stop()
+    def advance(self, commands: list[Command], until: float) -> tuple[float, list[Report]]:
+        for command in commands:
+            if not isinstance(command, Stop):
+                self._give(command)
+            elif worker := self._busy.get(command.order):
+                worker.stop()
+        reports = self._collect_reports(until)
+        return self.clock, reports
 
     def share_done(self, order: Order) -> float:
         worker = self._busy.get(order)
         return worker.share_done() if worker else 0.0
 
-    def collect_reports(self, until: float) -> list[Report]:
+    def take_parallel_tasks(self, order: FollowProfile) -> list[ParallelTaskRun]:
+        return self._parallel_tasks.pop(order, [])
+
+    def route(self, source: Host, target: Host) -> tuple[float, float]:
+        return self.world.routes.estimate(source, target)
+
+    def show_progress(self, done: int) -> None:
+        self.world.parent.done[0] = done
+
+    def _collect_reports(self, until: float) -> list[Report]:
         """Wait for a report or for that time, and then for all the reports of that instant."""
         if not self._reports and is_before(self.clock, until):
             self._listen(until - self.clock)
@@ -56,13 +68,15 @@ class Workers:
             order = heappop(self._sure_ends)[2]
             while order in self._busy and self._listen(INSTANT):
                 pass
-        reports, self._reports = self._reports, []
+        reports = self._reports
+        self._reports = []
         return reports
 
     def _give(self, order: Order) -> None:
         idle = self._idle[order.host]
         worker = idle.pop() if idle else self._new_worker(order.host)
-        self._busy[order], self._orders[worker] = worker, order
+        self._busy[order] = worker
+        self._orders[worker] = order
         if (end := order.sure_end()) < math.inf:
             heappush(self._sure_ends, (end, next(self._sequence), order))
         else:
@@ -70,8 +84,8 @@ class Workers:
         worker.wake()
 
     def _new_worker(self, host: Host) -> Worker:
-        worker = Worker(self._world, host)
-        self._world.spawn("worker", host, partial(self._serve, worker))
+        worker = Worker(self.world, host, self._parallel_tasks)
+        self.world.spawn("worker", host, partial(self._serve, worker))
         return worker
 
     def _serve(self, worker: Worker) -> None:
@@ -80,7 +94,7 @@ class Workers:
             worker.wait_until_woken()
             order = self._orders.pop(worker)
             try:
-                finish = order.perform(worker)
+                finish = worker.perform(order)
             except Stopped:
                 pass
             else:
@@ -96,5 +110,6 @@ class Workers:
         """Wait for a report, for at most this long. True if one came."""
         self._master_listens = True
         timed_out = self._bell.acquire_timeout(seconds if seconds < math.inf else -1.0)
-        self._master_listens, self.clock = False, self._world.now()
+        self._master_listens = False
+        self.clock = self.world.now()
         return not timed_out

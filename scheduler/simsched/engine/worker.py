@@ -10,10 +10,18 @@ import simgrid
 
 from simsched.base.bounds import MAX_BYTES
 from simsched.base.errors import InputError
-from simsched.core.orders import Inputs
+from simsched.core.orders import (
+    Compute,
+    FollowProfile,
+    Order,
+    ParallelTaskRun,
+    ShufflePass,
+    Sources,
+    Transfer,
+)
 from simsched.engine.world import World
-from simsched.platform.model import Host
-from simsched.platform.outages import refuse_if_stalled
+from simsched.platform.model import Host, refuse_if_stalled
+from simsched.workload.batch.profiles import Delay
 
 
 class Stopped(Exception):
@@ -37,9 +45,13 @@ def _whole_bytes(size: float) -> int:
 
 
 class Worker:
-    def __init__(self, world: World, host: Host) -> None:
+    def __init__(
+        self, world: World, host: Host, parallel_tasks: dict[Order, list[ParallelTaskRun]]
+    ) -> None:
+        """It notes the parallel tasks of each metered order in `parallel_tasks`."""
         self.world = world
         self.host = host
+        self._parallel_tasks = parallel_tasks
         self._go = simgrid.Semaphore(0)
         self._stopped = False
         self._interrupt: Callable[[], object] | None = None  # ends what the worker waits for
@@ -67,7 +79,26 @@ class Worker:
     def wait_until_woken(self) -> None:
         self._go.acquire()
 
-    def compute(self, flops: float) -> None:
+    def perform(self, order: Order) -> float:
+        """Returns the time at which the work ended."""
+        match order:
+            case Compute():
+                self._compute(max(0, order.end - self.world.now()) * self.host.speed)
+                return self.world.exact_time(order.end)
+            case Transfer():
+                self._fetch(order.inputs)
+            case FollowProfile() if not order.profile.is_parallel:
+                end = order.start + order.profile.seconds * order.penalty
+                self._sleep(end - self.world.now())
+                return self.world.exact_time(end)
+            case FollowProfile():
+                self._follow_profile(order)
+            case ShufflePass():
+                for source, size in order.transfers:
+                    self._fetch_to_the_end(source, size)
+        return self.world.exact_time()
+
+    def _compute(self, flops: float) -> None:
         self._exec = simgrid.this_actor.exec_init(flops)
         try:
             self._wait_for(self._exec)
@@ -77,12 +108,25 @@ class Worker:
             # SimGrid aborts on a speed of 0, so a stopped host crawls, and would finish in the end.
             refuse_if_stalled([self.host], self.world.now() - self.world.origin - 1, "the work")
 
-    def sleep(self, seconds: float) -> None:
+    def _follow_profile(self, order: FollowProfile) -> None:
+        runs = self._parallel_tasks.setdefault(order, []) if order.is_metered else []
+        for step in order.profile.steps():
+            if isinstance(step, Delay):
+                self._sleep(step.seconds * order.penalty)
+                continue
+            flops, traffic = step.amounts(len(order.hosts))
+            pairs = zip(flops, order.hosts, strict=True)
+            flops = [amount * order.penalty * host.slowdown for amount, host in pairs]
+            runs.append(ParallelTaskRun(self.world.exact_time(), math.nan, flops))
+            self._parallel_task(order.hosts, flops, [size * order.penalty for size in traffic])
+            runs[-1] = runs[-1]._replace(end=self.world.exact_time())
+
+    def _sleep(self, seconds: float) -> None:
         if seconds > 0:
             alarm = simgrid.Semaphore(0)
             self._block(partial(alarm.acquire_timeout, seconds), alarm.release)
 
-    def fetch(self, inputs: Inputs) -> None:
+    def _fetch(self, inputs: Sources) -> None:
         """Get these bytes from each source, all at once. The relayed ones go on together."""
         master, routes = self.world.platform.master, self.world.routes
         direct, to_master = [], []
@@ -101,16 +145,15 @@ class Worker:
                 leg.activity.cancel()
             raise
 
-    def fetch_to_the_end(self, source: Host, size: float) -> None:
+    def _fetch_to_the_end(self, source: Host, size: float) -> None:
         """Get these bytes, in a transfer that the master cannot stop."""
         if self.world.routes.needs_relay(source, self.host):
             self._send(source, self.world.platform.master, size)
             source = self.world.platform.master
         self._send(source, self.host, size)
 
-    def parallel_task(self, hosts: list[Host], flops: list[float], traffic: list[float]) -> None:
+    def _parallel_task(self, hosts: list[Host], flops: list[float], traffic: list[float]) -> None:
         """Compute and talk at one pace, which the scarcest host or link sets."""
-        traffic = list(traffic)
         for position, size in enumerate(traffic):
             if size:
                 source, target = divmod(position, len(hosts))
@@ -139,7 +182,7 @@ class Worker:
                 simgrid.Comm.sendto(hosts[source], hosts[target], _whole_bytes(size))
                 return
             except simgrid.NetworkFailureException:
-                self.sleep(self.world.delay_before_retry(source, target, failures))
+                self._sleep(self.world.delay_before_retry(source, target, failures))
 
     def _start_transfer(self, source: Host, target: Host, size: float) -> _Leg:
         hosts = self.world.hosts
@@ -160,7 +203,7 @@ class Worker:
                 self._wait_for(activity)
                 return
             except (simgrid.CancelException, simgrid.NetworkFailureException):
-                self.sleep(self.world.delay_before_retry(source, target, failures))
+                self._sleep(self.world.delay_before_retry(source, target, failures))
                 activity = start_again()
 
     def _wait_for(self, activity: Any) -> None:

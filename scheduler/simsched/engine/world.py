@@ -81,12 +81,12 @@ class World:
         now = self.now()
         return nominal if same_instant(now, nominal) else round(now, 9)
 
-    def run(self, master: Callable[["World"], object]) -> NoReturn:
+    def run(self, master: Callable[[], object]) -> NoReturn:
         def run_master() -> None:
             self.parent.collect_notes()
             try:
                 simgrid.this_actor.execute(0)  # SimGrid gives the profiles their values at time 0
-                self.parent.finish(master(self))
+                self.parent.finish(master())
             except simgrid.ActorKilled:  # that is how SimGrid ends a deadlock
                 raise SimulationError(
                     f"deadlock at time {self.now():.15g}: every actor waits for another"

@@ -54,12 +54,12 @@ JOB_NUMBERS = (
 JOB_TEXTS = ("id", "user", "group", "queue", "architecture", "account", "qos")
 
 
-def amend(job: Job, field: str, value: float) -> None:
-    """Set what is known only as the job joins the queue. To a policy it never changes."""
-    msgspec.structs.force_setattr(job, field, value)
+def set_estimate(job: Job, seconds: float) -> None:
+    """Once, before it joins the queue. A predictor must get the same object in all its calls."""
+    msgspec.structs.force_setattr(job, "estimate", seconds)
 
 
-def job_of(record: JobRecord, index: int) -> Job:
+def job_of(record: JobRecord, index: int, eligible: float) -> Job:
     return Job(
         record.id,
         index,
@@ -72,7 +72,7 @@ def job_of(record: JobRecord, index: int) -> Job:
         record.memory,
         record.architecture,
         record.limit,
-        record.submit,
+        eligible,
         record.account,
         record.qos,
         record.gpus,

@@ -1,13 +1,15 @@
 """What simsched knows about a platform."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from simsched.base.errors import SimulationError
 from simsched.platform.profiles import Profile
 from simsched.platform.slurm.config import SlurmConfig
 
@@ -75,6 +77,14 @@ class Host(msgspec.Struct, eq=False):
         return self.speed * max([1, *(scale for _, scale in points)])
 
 
+def refuse_if_stalled(hosts: Sequence[Host], since_origin: float, work: str) -> None:
+    """End the run if the work has only these hosts to hope for, and none will ever move."""
+    if hosts and all(host.has_stalled(since_origin) for host in hosts):
+        raise SimulationError(
+            f"{work} can never finish: the speed profile of {hosts[0].name!r} stays at 0"
+        )
+
+
 @dataclass(frozen=True)
 class Platform:
     path: Path
@@ -98,3 +108,14 @@ class Platform:
     @property
     def has_wattages(self) -> bool:
         return any(host.wattage for host in self.workers)
+
+    def for_one_run(self) -> "Platform":
+        """A copy that the run's options may change. The original can serve other runs."""
+        own = {host: copy(host) for host in (*self.hosts, self.master)}
+        return replace(
+            self,
+            hosts=[own[host] for host in self.hosts],
+            master=own[self.master],
+            workers=[own[host] for host in self.workers],
+            ignored=set(),
+        )

@@ -1,22 +1,19 @@
-"""The energy of a run of any kind: its metrics, its columns and `power.csv`."""
+"""The energy of a run of any kind, from its attempts and the history of its hosts."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
-from typing import Any
 
 import numpy as np
 
 from simsched.base.columns import Column
 from simsched.base.notes import note
-from simsched.base.states import PowerChange, SpeedReadings
 from simsched.base.tables import Table, from_rows, places_of, select
-from simsched.platform.machine import Machine
+from simsched.core.outages import Outage
+from simsched.core.simulation import HostEvents, Scenario
 from simsched.platform.model import Host
-from simsched.platform.outages import Outage
 from simsched.results.energy.meter import (
-    ACCOUNTS,
     DOWN,
     STATE_OF,
     Activity,
@@ -24,10 +21,15 @@ from simsched.results.energy.meter import (
     EnergyMeter,
     Spans,
 )
-from simsched.results.energy.power_states import count_boots, not_awake
-from simsched.runs.outage_table import each_outage
+from simsched.results.energy.power_states import not_awake
 
-_METRICS = ("energy", *ACCOUNTS, "peak_power")
+OUTAGE_COLUMNS = {
+    "host": "integer",
+    "down": "number",
+    "up": "number",
+    "times": "integer",
+    "period": "number",
+}
 _MOST_SPEED_CHANGES = 2_000_000  # of all hosts together
 
 SpeedCurve = tuple[Column, Column]  # times, and the share of its speed that a host has between them
@@ -35,14 +37,11 @@ SpeedCurve = tuple[Column, Column]  # times, and the share of its speed that a h
 
 @dataclass(frozen=True)
 class HostHistory:
-    """What happened to the workers, besides their work."""
+    """What happened to the workers, in the span that is measured."""
 
-    machine: Machine
-    origin: float  # of the profiles
+    scenario: Scenario
+    events: HostEvents
     window: tuple[float, float]  # from the first submission to the last finish
-    outages: Sequence[Outage]
-    speed_readings: SpeedReadings
-    power_changes: Sequence[PowerChange] = ()
     counted_from: float = -math.inf  # boots and failures before this belong to the warm-up
     _curves: dict[int, SpeedCurve] = field(default_factory=dict)
 
@@ -51,12 +50,14 @@ class HostHistory:
         curves = self.speed_curves().items()
         if parts := [(np.full(len(s), host), t[:-1], t[1:], s - 1) for host, (t, s) in curves]:
             changes = Spans(*map(np.concatenate, zip(*parts, strict=True)))
-        meter = EnergyMeter(self.machine.hosts, self.window, self._states(), changes)
+        meter = EnergyMeter(self.scenario.machine.hosts, self.window, self._states(), changes)
         return meter.measure(activities, owners)
 
     def speed_curves(self) -> Mapping[int, SpeedCurve]:
         """For each worker with a speed profile."""
-        hosts = {n: host for n, host in enumerate(self.machine.hosts) if host.speed_profile}
+        hosts = {
+            n: host for n, host in enumerate(self.scenario.machine.hosts) if host.speed_profile
+        }
         for number, host in hosts.items():
             if number not in self._curves:
                 dates, shares = zip(*self._speeds(host, len(hosts)), strict=True)
@@ -66,15 +67,17 @@ class HostHistory:
 
     def power_states(self) -> Table:
         types = {"time": "number", "processors": "text", "state": "text"}
-        changes = from_rows(types, self.power_changes)
+        changes = from_rows(types, self.events.power_changes)
         return select(changes, np.argsort(changes["time"], kind="stable"))
 
     def _speeds(self, host: Host, hosts_with_profiles: int) -> list[tuple[float, float]]:
-        profile, (first, last) = host.speed_profile, self.window
+        profile = host.speed_profile
+        origin = self.scenario.origin
+        first, last = self.window
         assert profile
         if profile.is_random:
-            return [(first, 1.0), *self.speed_readings.get(host.name, ())]
-        changes = ((self.origin + d, share) for d, share in profile.changes(first - self.origin))
+            return [(first, 1.0), *self.events.speed_readings.get(host.name, ())]
+        changes = ((origin + d, share) for d, share in profile.changes(first - origin))
         most = max(len(profile.points), _MOST_SPEED_CHANGES // hosts_with_profiles)
         points = list(islice(takewhile(lambda change: change[0] < last, changes), most + 1))
         if len(points) <= most:
@@ -84,12 +87,12 @@ class HostHistory:
         return [(first, float(np.average(shares[:-1], weights=np.diff(dates))))]
 
     def _states(self) -> Spans:
-        outages = each_outage(self.outages)
+        outages = each_outage(self.events.outages)
         ends = np.fmin(outages["up"], math.inf)
         states = Spans(outages["host"], outages["down"], ends, np.full(len(ends), DOWN))
-        if not self.power_changes:
+        if not self.events.power_changes:
             return states
-        off = not_awake(self.power_states(), np.array(self.machine.firsts))
+        off = not_awake(self.power_states(), np.array(self.scenario.machine.firsts))
         codes = sum(code * (off.state == name) for name, code in STATE_OF.items())
         return states.plus(Spans(off.host, off.start, off.end, np.asarray(codes)))
 
@@ -98,7 +101,7 @@ def bill_attempts(
     history: HostHistory, attempts: Table, cores: Column, compute_start: Column
 ) -> Energy | None:
     """Add `consumed_energy` to a table of tasks. An attempt holds its cores from its start."""
-    hosts = history.machine.hosts
+    hosts = history.scenario.machine.hosts
     if not any(host.wattage for host in hosts):
         return None
     ran = np.flatnonzero(~np.isnan(attempts["start"]))
@@ -111,15 +114,16 @@ def bill_attempts(
     return energy
 
 
-def energy_metrics_and_tables(
-    history: HostHistory, energy: Energy | None
-) -> tuple[dict[str, Any], dict[str, Table]]:
-    metrics: dict[str, Any] = dict.fromkeys(_METRICS) | (energy.metrics if energy else {})
-    tables = {"power": energy.power} if energy else {}
-    metrics["boots"] = 0
-    if history.power_changes:
-        tables["power_states"] = history.power_states()
-        measured = tables["power_states"]["time"] >= history.counted_from
-        changes = select(tables["power_states"], measured)
-        metrics["boots"] = count_boots(changes, np.array(history.machine.firsts))
-    return metrics, tables
+def each_outage(outages: Sequence[Outage]) -> Table:
+    """A row for every time that a worker went down. Hosts are numbers."""
+    stated = from_rows(OUTAGE_COLUMNS, outages)
+    times = stated["times"]
+    row = np.repeat(np.arange(len(times)), times)
+    turn = np.arange(len(row)) - (times.cumsum() - times)[row]
+    delay = turn * stated["period"][row]
+    table = {
+        "host": stated["host"][row],
+        "down": stated["down"][row] + delay,
+        "up": stated["up"][row] + delay,
+    }
+    return select(table, np.lexsort((table["host"], table["down"])))

@@ -27,7 +27,7 @@ def needs_of_any_run(
     uses_network: bool,
     may_sleep: bool,
 ) -> Needs:
-    """`is_random` is for the workload and the rules. `computes` says whether speeds matter."""
+    """`is_random` is for the workload. `computes` says whether speeds matter."""
     draws = options.stragglers or options.failures or site.has_random_profiles
     only_of_the_network = all(setting.startswith("network/") for setting in options.cfg)
     sleep_states = [host.sleep_states for host in site.workers if host.sleep_states]

@@ -1,34 +1,38 @@
 """`simsched.reserve`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from simsched.base.columns import Column
 from simsched.base.notes import collecting_notes
 from simsched.base.processes import taking_turns
 from simsched.base.tables import Table, from_rows
-from simsched.core.reservations.admission import Admission, Verdict
+from simsched.core.reservations.admission import Admission, AdmissionRules, Verdict
 from simsched.files.disk import PathLike
 from simsched.options.declare import file
 from simsched.options.needs import Need
-from simsched.options.planning import ReserveOptions
+from simsched.options.planning import AdmissionOptions, ReserveOptions
 from simsched.platform.capabilities import capabilities
-from simsched.runs import shared
 from simsched.runs.inert_options import note_inert_options
+from simsched.runs.inputs import InputCache, command
 from simsched.runs.result import Result, new_result
+from simsched.runs.site import load_steady_site
+from simsched.runs.stages import takes
 from simsched.workload.reservations import read_requests
 
 
 @taking_turns()
 @collecting_notes()
-@shared.takes(ReserveOptions)
+@takes(ReserveOptions)
 def reserve(platform: PathLike, requests: PathLike, **options: Any) -> Result:
     """Admit deadline reservations in order. The keywords are `simsched reserve`'s options."""
     chosen = ReserveOptions.of(options)
-    site = shared.load_steady_site(platform, chosen.deployment)
+    site = load_steady_site(platform, chosen.deployment)
     has = {Need.RESERVATIONS: True, Need.AVERAGE_SHARE: chosen.average_share < 100}
     note_inert_options(chosen, has)
-    admission = Admission(capabilities(site), chosen)
+    admission = admission_for(capabilities(site), chosen)
     verdicts = [admission.submit(request) for request in read_requests(file(requests))]
 
     columns = {"id": "text"} | dict.fromkeys(
@@ -47,8 +51,8 @@ def reserve(platform: PathLike, requests: PathLike, **options: Any) -> Result:
         "reserve",
         {"reservations": verdicts_table(verdicts), "allocations": from_rows(columns, allocations)},
         options=chosen.recorded(),
-        inputs=shared.fingerprints(site, file(requests), chosen),
-        command=shared.command("reserve", platform, requests, chosen),
+        inputs=InputCache().fingerprints(site, file(requests), chosen),
+        command=command("reserve", platform, requests, chosen),
         metrics={
             "requests": len(verdicts),
             "accepted": accepted,
@@ -59,6 +63,17 @@ def reserve(platform: PathLike, requests: PathLike, **options: Any) -> Result:
         capacity=dict(zip(("memory", "vcores"), admission.capacity, strict=True)),
         reservations=list(map(_as_json, verdicts)),
     )
+
+
+def admission_for(resources: Mapping[str, Column], options: AdmissionOptions) -> Admission:
+    rules = AdmissionRules(
+        agents=("aligned", "greedy") if options.agent == "default" else (options.agent,),
+        step=options.step,
+        max_share=options.max_share,
+        average_share=options.average_share,
+        quota_window=options.quota_window,
+    )
+    return Admission(resources, rules)
 
 
 def verdicts_table(verdicts: list[Verdict]) -> Table:

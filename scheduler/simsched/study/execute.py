@@ -15,6 +15,7 @@ from simsched.base import progress
 from simsched.base.errors import InputError, SimschedError, SimulationError
 from simsched.base.processes import awaited, die_with_parent, forking
 from simsched.engine.launch import ensure_simgrid, preload_simgrid
+from simsched.runs.inputs import InputCache
 from simsched.runs.kinds import KINDS
 from simsched.study.model import StudyRun
 
@@ -28,13 +29,13 @@ class Outcome:
     inert_options: dict[str, str] = field(default_factory=dict)  # by the note that says so
 
 
-def execute(run: StudyRun) -> Outcome:
+def execute(run: StudyRun, cache: InputCache | None = None) -> Outcome:
     """This turns off the process's logging, so it is for worker processes only."""
     progress.log.disabled = True
     progress.hide_bars()
     try:
         result = KINDS[run.kind].run(
-            run.settings["platform"], run.settings["workload"], **run.options
+            run.settings["platform"], run.settings["workload"], run.options, cache
         )
     except Exception as error:
         message = str(error) if isinstance(error, SimschedError) else repr(error)
@@ -45,21 +46,26 @@ def execute(run: StudyRun) -> Outcome:
 
 
 _runs: Mapping[int, StudyRun] = {}  # in a worker, which inherits them and so needs no pickling
+_cache: InputCache | None = None  # likewise, with whatever its parent has read already
 
 
 def run_locally(
-    runs: Mapping[int, StudyRun], processes: int | None
+    runs: Mapping[int, StudyRun], cache: InputCache, processes: int | None
 ) -> Generator[tuple[int, Outcome], None, None]:
     ensure_simgrid()
+    # A process keeps one workload in memory, so the runs that share one go together.
+    numbers = sorted(runs, key=lambda number: str(runs[number].settings["workload"]))
     count = min(len(runs), processes or len(os.sched_getaffinity(0)))
     with tempfile.TemporaryDirectory(prefix="simsched-", ignore_cleanup_errors=True) as scratch:
         context = multiprocessing.get_context("fork")
-        pool = ProcessPoolExecutor(count, context, _become_worker, (runs, os.getpid(), scratch))
+        pool = ProcessPoolExecutor(
+            count, context, _become_worker, (runs, cache, os.getpid(), scratch)
+        )
         others, ours = set(multiprocessing.active_children()), set()
         try:
             try:
                 with forking():
-                    futures = {pool.submit(_execute_numbered, number): number for number in runs}
+                    futures = {pool.submit(_execute_numbered, number): number for number in numbers}
             finally:  # before another thread has its turn, and starts processes of its own
                 ours = set(multiprocessing.active_children()) - others
             for future in awaited(as_completed(futures)):
@@ -75,9 +81,13 @@ def run_locally(
             pool.shutdown()
 
 
-def _become_worker(runs: Mapping[int, StudyRun], parent: int, scratch: str) -> None:
-    global _runs
-    _runs, tempfile.tempdir = runs, scratch
+def _become_worker(
+    runs: Mapping[int, StudyRun], cache: InputCache, parent: int, scratch: str
+) -> None:
+    global _runs, _cache
+    _runs = runs
+    _cache = cache
+    tempfile.tempdir = scratch
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     die_with_parent(parent)
     with suppress(ImportError):  # each run will report it
@@ -85,4 +95,4 @@ def _become_worker(runs: Mapping[int, StudyRun], parent: int, scratch: str) -> N
 
 
 def _execute_numbered(number: int) -> Outcome:
-    return execute(_runs[number])
+    return execute(_runs[number], _cache)

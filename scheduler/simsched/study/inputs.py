@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from simsched.base.rules import Spec, is_users
-from simsched.files.disk import fingerprint, read_bytes
-from simsched.platform.load import load_platform
+from simsched.files.disk import read_bytes
 from simsched.platform.model import Platform
+from simsched.runs.inputs import InputCache, input_files
 from simsched.runs.kinds import KINDS
-from simsched.runs.shared import input_files
 from simsched.study.journal import OF_A_USERS_RULE
 from simsched.study.model import StudyRun
 from simsched.study.sources import modules_of, paths_in_parameters
@@ -32,10 +31,10 @@ def code_version() -> str:
     return f"{__version__}+{digest.hexdigest()[:12]}"
 
 
-class Inputs:
+class StudyFiles:
     def __init__(self) -> None:
-        self._platform = cache(load_platform)
-        self.fingerprint = cache(fingerprint)
+        self.cache = InputCache()
+        self.fingerprint = self.cache.fingerprint
         self.watch = Watch()
         self._was_a_file = cache(os.path.isfile)  # one that appears later is a rule's output
         self._modules_of = cache(modules_of)
@@ -43,7 +42,7 @@ class Inputs:
 
     def platform_of(self, run: StudyRun) -> Platform:
         options = KINDS[run.kind].options.of(run.options)
-        return self._platform(Path(run.settings["platform"]), options.deployment)
+        return self.cache.platform(run.settings["platform"], options.deployment)
 
     def files(self, run: StudyRun) -> dict[str, Path]:
         """Those that simsched reads or imports for it, which can be taken to another machine."""

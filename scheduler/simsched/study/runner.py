@@ -12,7 +12,7 @@ from typing import Any, Self
 from simsched.base import units
 from simsched.base.errors import InputError, SimschedError, SimulationError, located
 from simsched.base.extras import require_extra
-from simsched.base.notes import counted, discarding_notes, note
+from simsched.base.notes import counted, keeping_notes_apart, note
 from simsched.base.private_paths import distinct_names, prose_without_folders
 from simsched.base.progress import log, progress_bar
 from simsched.base.tables import Table, from_rows
@@ -23,7 +23,7 @@ from simsched.results.metrics.catalog import METRICS
 from simsched.runs.kinds import KINDS
 from simsched.runs.result import Result
 from simsched.study.execute import Outcome, run_locally
-from simsched.study.inputs import Inputs
+from simsched.study.inputs import StudyFiles
 from simsched.study.journal import Journal
 from simsched.study.model import Study, StudyRun, name_of
 from simsched.study.remote import run_on_dask
@@ -81,7 +81,7 @@ class Runner:
             note("--resume has no effect without --out, which is where runs are kept.")
         with located("--processes"):
             self._processes = None if processes is None else units.count(processes)
-        self._dask, self._inputs = dask, Inputs()
+        self._dask, self._inputs = dask, StudyFiles()
         self._same_work = SameWork(study, self._inputs)
         self._files: dict[Path, Fingerprint] = {}
         self._force = force
@@ -164,9 +164,9 @@ class Runner:
         kind, errors = KINDS[runs[0].kind], []
         for run in runs:
             try:
-                with discarding_notes():
+                with keeping_notes_apart():
                     inputs = run.settings["platform"], run.settings["workload"]
-                    kind.plan(*inputs, kind.options.of(run.options))
+                    kind.check(*inputs, kind.options.of(run.options), self._inputs.cache)
                 return
             except faults as error:
                 errors.append(error)
@@ -183,7 +183,7 @@ class Runner:
         if self._dask:
             outcomes = run_on_dask(runs, files, inputs.watch, self._dask)
         else:
-            outcomes = run_locally(runs, self._processes)
+            outcomes = run_locally(runs, inputs.cache, self._processes)
         with closing(outcomes), progress_bar(label, len(runs)) as advance:
             for done, (number, outcome) in enumerate(outcomes, 1):
                 read = files[number] + found[number]

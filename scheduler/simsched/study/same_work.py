@@ -11,7 +11,7 @@ from simsched.platform.machine import Machine
 from simsched.platform.model import Platform
 from simsched.platform.reference_speed import mean_speed, speed_of_a_log, worker_speeds
 from simsched.runs.kinds import KINDS
-from simsched.study.inputs import Inputs
+from simsched.study.inputs import StudyFiles
 from simsched.study.model import Study, StudyRun
 from simsched.workload.batch.load import size_for_the_machine
 from simsched.workload.formats import Format
@@ -23,7 +23,7 @@ _WITH_RUN_TIMES = (Format.WFFORMAT, Format.SWIM, Format.PODS)
 class SameWork:
     """Otherwise a faster or a larger platform would only get more work, and show no gain."""
 
-    def __init__(self, study: Study, inputs: Inputs) -> None:
+    def __init__(self, study: Study, inputs: StudyFiles) -> None:
         self._inputs = inputs
         runs = replace(study, replicates=study.replicates[:1]).runs()
         self._speed = self._one_reference_speed(list(filter(self._has_run_times, runs)))

@@ -9,16 +9,15 @@ import numpy as np
 from simsched.base.columns import Column, Ints
 from simsched.base.errors import PolicyError
 from simsched.base.processors import NO_PROCESSORS, ProcessorSet
-from simsched.base.rules import owner_of
+from simsched.base.rules import declared_by
 from simsched.core.batch.loads import Demand, Load
 from simsched.core.batch.placement import use_up
 from simsched.core.batch.scoring import HostScoring
 from simsched.core.batch.spread import has_a_shape
 from simsched.core.batch.usage import Usage
 from simsched.core.batch.windows import ReservedWindows
-from simsched.core.power import PowerStates
+from simsched.core.hosts import HostAvailability
 from simsched.interface.batch import Job
-from simsched.platform.machine import Machine
 from simsched.platform.topology import Topology
 
 Place = Callable[[ProcessorSet, int, Topology], Iterable[int] | None]
@@ -39,35 +38,33 @@ class Allocator:
 
     def __init__(
         self,
-        machine: Machine,
+        hosts: HostAvailability,
         topology: Topology,
         place: Place,
         *,
         scoring: HostScoring | None = None,
         usage: Usage | None = None,
+        windows: ReservedWindows | None = None,
         limited: bool = False,
     ) -> None:
         """`limited` says that `usage` can refuse a job; it may be there only for the score."""
-        self.machine = machine
+        self.hosts = hosts
+        self.machine = hosts.machine
         self.topology = topology
         self.usage = usage
+        self.windows = windows
         self.pad = usage.pad if usage else 0.0
         self.idle_load = np.zeros(usage.size if usage else 0, np.int64)
-        self.down = NO_PROCESSORS  # of hosts that have failed
-        self.power: PowerStates | None = None  # if hosts may sleep
-        self.windows: ReservedWindows | None = None  # if there are reservations
-        self.counts_suffice = False  # whether any `size` of the free processors will do
         self._place = place
         self._scoring = scoring
-        self._placement_can_refuse = bool(getattr(owner_of(place), "can_refuse", True))
+        self._placement_can_refuse = bool(declared_by(place, "can_refuse", default=True))
         self._can_refuse = self._placement_can_refuse or limited
         self._possible: set[object] = set()  # the shapes that fit on the empty machine
-        self.avoid(NO_PROCESSORS)
 
-    def avoid(self, processors: ProcessorSet) -> None:
-        """Keep jobs off these processors from now on, unless a job could not run without them."""
-        self._avoided = processors
-        self.counts_suffice = not (self._can_refuse or processors)
+    @property
+    def counts_suffice(self) -> bool:
+        """Whether any `size` of the free processors will do."""
+        return not (self._can_refuse or self.hosts.avoided)
 
     def queues_for(self, job: Job) -> Sequence[str]:
         return self.usage.queues_for(job) if self.usage else _ONE_QUEUE
@@ -92,10 +89,10 @@ class Allocator:
 
     def choose_in(self, job: Job, queue: str, free: ProcessorSet, load: Load) -> Allocation | None:
         """`free` holds only usable processors. Hosts that would have to boot come last."""
-        if not self.power:
+        if not self.hosts.power:
             return self._choose_among(job, queue, free, load)
         preferred = NO_PROCESSORS
-        for others in self.power.by_preference(free):
+        for others in self.hosts.power.by_preference(free):
             if preferred and len(preferred) + len(others) >= job.size:
                 others_needed = self._just_enough(job, queue, preferred, others, load)
                 allocation = self._choose_among(job, queue, preferred | others_needed, load)
@@ -107,9 +104,6 @@ class Allocator:
                 return allocation
             preferred |= others
         return None
-
-    def boot_wait(self, processors: ProcessorSet, time: float) -> float:
-        return self.power.boot_wait(processors, time) if self.power else 0.0
 
     def _just_enough(
         self, job: Job, queue: str, preferred: ProcessorSet, others: ProcessorSet, load: Load
@@ -162,7 +156,8 @@ class Allocator:
         shape: object = job.size
         if self.usage:
             amounts = job.size, job.memory, job.gpus, job.nodes, job.min_nodes, job.max_nodes
-            shape = amounts, job.group, job.architecture, *self.queues_for(job)
+            peers = [self.usage.peers(job, queue) for queue in self.queues_for(job)]
+            shape = amounts, job.group, *peers
         if shape in self._possible or self._fits_idle(job, self.machine.everything):
             self._possible.add(shape)
             return None
@@ -178,15 +173,16 @@ class Allocator:
         return any(self._choose_among(job, queue, processors, self.idle_load) for queue in queues)
 
     def _closed(self, job: Job) -> ProcessorSet:
-        if self._avoided:
-            both = self._avoided | self.down
+        if self.hosts.avoided:
+            both = self.hosts.avoided | self.hosts.down
             if self._fits_idle(job, self.machine.everything - both):
                 return both
-        return self.down
+        return self.hosts.down
 
     def _placed_in_shape(self, job: Job, room: ProcessorSet, load: Load) -> ProcessorSet | None:
         """The score or the placement chooses among the hosts that suit the job's GPUs and nodes."""
-        usage, machine = self.usage, self.machine
+        usage = self.usage
+        machine = self.machine
         assert usage
         if self._scoring:
             return usage.shaped(job, room, load, self._by_score(job, room, load))
@@ -213,7 +209,7 @@ class Allocator:
         return self._scoring.ranked(
             job,
             free,
-            asleep=self.power.asleep if self.power else NO_PROCESSORS,
+            asleep=self.hosts.asleep,
             jobs_on=load[usage.job_counters],
             memory_used=load[usage.memory_counters],
             processors_used=load[usage.processor_counters],

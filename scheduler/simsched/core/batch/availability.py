@@ -117,7 +117,7 @@ class AvailabilityProfile:
     def has_room(self, job: Job, booking: Booking) -> bool:
         """Whether a booking that was made in another profile would fit in this one."""
         free, load = self.room_for(job, booking.start, booking.end)
-        wait = self._allocator.boot_wait(booking.processors, booking.start)
+        wait = self._allocator.hosts.boot_wait(booking.processors, booking.start)
         return (
             at_or_before(self.now, booking.start)
             and (not wait or at_or_before(booking.start + wait + self.duration(job), booking.end))
@@ -169,7 +169,7 @@ class AvailabilityProfile:
         """A job that must wait for a boot needs its processors for longer, so it chooses again."""
         allocator, allowed = self._allocator, 0.0
         while allocation:
-            wait = allocator.boot_wait(allocation.processors, start)
+            wait = allocator.hosts.boot_wait(allocation.processors, start)
             end = start + wait + self.duration(job)
             if wait <= allowed:
                 return Booking(start, end, allocation)

@@ -11,33 +11,31 @@ from simsched.base.instants import SHORTEST_SPAN
 from simsched.base.processors import NO_PROCESSORS, ProcessorSet, put_back, take_out, union
 from simsched.core.batch.allocator import Allocation, Allocator
 from simsched.core.batch.availability import AvailabilityProfile, Booking
+from simsched.core.batch.jobs import JobAttempt
 from simsched.core.batch.loads import Load
 from simsched.core.batch.queue import Queue
 from simsched.interface.batch import Job, Running
 
 
-class RunningJob(msgspec.Struct, gc=False):
-    running: Running  # what a policy sees of it
-    allocation: Allocation
-    rank: int  # its place in the order of starts
-
-
 class Cluster:
     def __init__(
-        self, allocator: Allocator, queue: Queue, backfill_queue: Queue, reserved: Sequence[Booking]
+        self, allocator: Allocator, queues: Sequence[Queue], reserved: Sequence[Booking]
     ) -> None:
-        """The two queues hold the same jobs in two orders, and are usually one object."""
+        """There is a second queue if backfilling takes the same jobs in another order."""
         self.allocator = allocator
-        self.queue, self.backfill_queue = queue, backfill_queue
-        self._queues = dict.fromkeys([queue, backfill_queue])
+        self.hosts = allocator.hosts
+        self.queue = queues[0]
+        self.backfill_queue = queues[-1]
+        self.reserved = reserved
         self.now = 0.0
-        self.free = allocator.machine.everything  # up, and with no job; a stage may have them
-        self.running: dict[Job, RunningJob] = {}
+        self.free = self.hosts.machine.everything  # usable, and with no job; a stage may have them
+        self.running: dict[Job, JobAttempt] = {}
         self.by_end: list[tuple[float, int, Running]] = []  # by estimated end, and then by rank
-        self._shutting_down = NO_PROCESSORS
+        self._queues = queues
+        self._without_a_job = self.free
+        self._unusable = NO_PROCESSORS
         self._load = allocator.idle_load.copy()
         self._ranks = itertools.count()
-        self.reserved = reserved
         self._protected = 0  # bookings that the policy has asked starts to leave alone
         self._profile: AvailabilityProfile | None = None  # kept up to date from its first use
 
@@ -49,27 +47,16 @@ class Cluster:
         for queue in self._queues:
             queue.remove(job)
 
-    def set_down(self, down: ProcessorSet) -> None:
-        """These are now the processors of the hosts that have failed."""
-        self.allocator.down = down
-        if power := self.allocator.power:
-            power.set_down(down, self.now)
-            self._shutting_down, self._profile = power.shutting_down, None
-        busy = union(each.allocation.processors for each in self.running.values())
-        self.free = self.allocator.machine.everything - down - busy - self._shutting_down
+    def follow_hosts(self) -> None:
+        """Hosts have failed or returned, or have begun or ended a shutdown."""
+        self._unusable = self.hosts.down | self.hosts.shutting_down
+        self._set_without_a_job(self._without_a_job)
+        if self.hosts.power:
+            self._profile = None  # it has a booking for each shutdown
 
-    def follow_shutdowns(self) -> bool:
-        """Hosts are not free while they shut down. True if some have begun or ended that."""
-        assert self.allocator.power
-        before, self._shutting_down = self._shutting_down, self.allocator.power.shutting_down
-        if before == self._shutting_down:
-            return False
-        self.free = (self.free | before) - self._shutting_down
-        self._profile = None
-        return True
-
-    def shutdowns(self) -> list[tuple[float, ProcessorSet]]:
-        return self.allocator.power.shutdowns() if self.allocator.power else []
+    def unreserved(self) -> ProcessorSet:
+        """The free processors that no reserved stage has now."""
+        return self.free & self.profile().free_now if self.reserved else self.free
 
     def choose(
         self, job: Job, among: ProcessorSet | None = None, queue: str | None = None
@@ -88,45 +75,38 @@ class Cluster:
         free, load = self._room_for(job, processors)
         return self.allocator.admit(job, processors, queue, load) if processors <= free else None
 
-    def start(self, job: Job, allocation: Allocation) -> RunningJob:
+    def start(self, attempt: JobAttempt) -> None:
+        job = attempt.job
+        allocation = attempt.allocation
         self.dequeue(job)
-        self.free = take_out(self.free, allocation.processors)
+        self._set_without_a_job(take_out(self._without_a_job, allocation.processors))
         if demand := allocation.demand:
             self._load[demand.counters] += demand.amounts
-        start = self.now
-        if power := self.allocator.power:
-            start += power.allocate(allocation.processors, self.now)
         if profile := self._profile:
             profile.advance(self.now)
-            profile.book(job, Booking(self.now, start + profile.duration(job), allocation))
-        running = Running(job, start, start + job.estimate, allocation.processors)
-        self.running[job] = started = RunningJob(running, allocation, next(self._ranks))
-        insort(self.by_end, (running.estimated_end, started.rank, running))
-        return started
+            profile.book(job, Booking(self.now, attempt.start + profile.duration(job), allocation))
+        attempt.rank = next(self._ranks)
+        self.running[job] = attempt
+        insort(self.by_end, (attempt.running.estimated_end, attempt.rank, attempt.running))
 
-    def release(self, job: Job) -> Running:
-        ended = self.running.pop(job)
-        del self.by_end[bisect_left(self.by_end, (ended.running.estimated_end, ended.rank))]
-        processors, down = ended.allocation.processors, self.allocator.down
-        self.free = put_back(self.free, processors - down if down else processors)
-        if demand := ended.allocation.demand:
+    def release(self, attempt: JobAttempt) -> None:
+        allocation = attempt.allocation
+        del self.running[attempt.job]
+        del self.by_end[bisect_left(self.by_end, (attempt.running.estimated_end, attempt.rank))]
+        self._set_without_a_job(put_back(self._without_a_job, allocation.processors))
+        if demand := allocation.demand:
             self._load[demand.counters] -= demand.amounts
-        if power := self.allocator.power:
-            power.release(processors, self.now)
+        if self.hosts.power:
+            self.hosts.power.release(allocation.processors, self.now)
         if profile := self._profile:
             profile.advance(self.now)
-            profile.cancel(job)
-        return ended.running
+            profile.cancel(attempt.job)
 
-    def rank(self, job: Job) -> int:
-        return self.running[job].rank
-
-    def extend(self, job: Job, end: float) -> None:
-        """The job has reached its estimated end, and is now expected to run until this one."""
-        late = self.running[job]
-        del self.by_end[bisect_left(self.by_end, (late.running.estimated_end, late.rank))]
-        late.running = msgspec.structs.replace(late.running, estimated_end=end)
-        insort(self.by_end, (end, late.rank, late.running))
+    def extend(self, attempt: JobAttempt, end: float) -> None:
+        """It has reached its estimated end, and is now expected to run until this one."""
+        del self.by_end[bisect_left(self.by_end, (attempt.running.estimated_end, attempt.rank))]
+        attempt.running = msgspec.structs.replace(attempt.running, estimated_end=end)
+        insort(self.by_end, (end, attempt.rank, attempt.running))
         self._profile = None
 
     def profile(self) -> AvailabilityProfile:
@@ -143,7 +123,7 @@ class Cluster:
         for estimated_end, _, running in self.by_end:
             end = max(estimated_end + self.allocator.pad, self.now + SHORTEST_SPAN)
             profile.book(running.job, Booking(self.now, end, self.running[running.job].allocation))
-        for end, hosts in self.shutdowns():
+        for end, hosts in self.hosts.shutdowns():
             profile.book(hosts, Booking(self.now, end, Allocation(hosts)))
         for booking in self.reserved:
             profile.book(booking.allocation, booking)
@@ -164,10 +144,30 @@ class Cluster:
     def is_protecting(self) -> bool:
         return self._protected > 0
 
+    def validate(self) -> None:
+        """Every processor is free, held by one attempt, or unusable. The counters add up."""
+        allocations = [attempt.allocation for attempt in self.running.values()]
+        busy = union(each.processors for each in allocations)
+        assert len(busy) == sum(len(each.processors) for each in allocations), "two jobs overlap"
+        unusable = self.hosts.down | self.hosts.shutting_down
+        assert self.free == self.hosts.machine.everything - busy - unusable, "`free` is wrong"
+        assert busy.isdisjoint(self.hosts.shutting_down | self.hosts.asleep), "a busy host sleeps"
+        load = self.allocator.idle_load.copy()
+        for each in allocations:
+            if each.demand:
+                load[each.demand.counters] += each.demand.amounts
+        assert (load == self._load).all(), "the counters are wrong"
+        assert {each[2] for each in self.by_end} == {a.running for a in self.running.values()}
+        assert self.queue.in_arrival_order() == self.backfill_queue.in_arrival_order()
+
+    def _set_without_a_job(self, processors: ProcessorSet) -> None:
+        self._without_a_job = processors
+        self.free = processors - self._unusable if self._unusable else processors
+
     def _room_for(self, job: Job, processors: ProcessorSet) -> tuple[ProcessorSet, Load]:
         """What is free, and the load, for as long as the job would hold these processors."""
         if not (self.reserved or self._protected):
             return self.free, self._load
         profile = self.profile()
-        start = self.now + self.allocator.boot_wait(processors, self.now)
+        start = self.now + self.hosts.boot_wait(processors, self.now)
         return profile.room_for(job, self.now, start + profile.duration(job))

@@ -1,56 +1,144 @@
-"""What goes into a batch simulation, and what comes out."""
+"""All that a simulation knows of a job and its attempts. Rules never see these."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from simsched.base.states import Flags, PowerChange, SpeedReadings
+from simsched.base.states import State
+from simsched.core.attempts import Attempt
+from simsched.core.batch.allocator import Allocation
 from simsched.core.batch.availability import Booking
-from simsched.core.batch.decisions import PolicyTraits
-from simsched.core.batch.penalty import Penalty
-from simsched.core.simulation import Plan
-from simsched.options.batch import BatchOptions
-from simsched.platform.machine import Machine
-from simsched.platform.outages import Outage
-from simsched.workload.batch.dependencies import Dependencies
+from simsched.core.orders import Order
+from simsched.core.timers import Timer
+from simsched.interface.batch import Job, Running
 from simsched.workload.batch.jobs import JobRecord
 
-LostAttempt = tuple[int, float, float, str, int]  # the job, its start and end, processors and size
-# A worker, a start and an end, and its mean work meanwhile, in cores at its nominal speed.
-ParallelPart = tuple[int, float, float, float]
+# A job is rejected while it is held or waits. A reserved stage starts without waiting.
+_NEXT_STATES = {
+    State.HELD: (State.WAITING, State.STARTING, State.ENDED),
+    State.WAITING: (State.STARTING, State.ENDED),
+    State.STARTING: (State.RUNNING, State.WAITING, State.ENDED),
+    State.RUNNING: (State.WAITING, State.ENDED),
+    State.ENDED: (),
+}
 
 
-@dataclass(frozen=True, kw_only=True)
-class BatchPlan(Plan):
-    options: BatchOptions
-    jobs: list[JobRecord]  # in arrival order
-    stages: list[tuple[JobRecord, Booking]]  # of reservations, by their start
-    machine: Machine
-    reference_speed: float
-    penalty: Penalty | None
-    dependencies: Dependencies = field(default_factory=Dependencies)
+class JobRow(NamedTuple):
+    """What became of a job, besides its attempts."""
+
+    eligible: float
+    prediction: float
+    promised: float
+    wait_reason: str
+    is_rejected: bool
+    reject_reason: str
 
 
-class Schedule:
-    """What became of each job, in arrival order, and then of each reserved stage."""
+class AttemptRow(NamedTuple):
+    job: int  # its index
+    attempt: int
+    assigned: float
+    start: float
+    finish: float
+    ending: str
+    allocated_resources: str  # as ranges, since a set takes a bit for each processor there is
+    queue: str
+    work_done: float  # in seconds at the reference speed
+    boot_wait: float
+    penalty: float
 
-    def __init__(self, rows: int, flags: Flags) -> None:
-        self.start = [math.nan] * rows
-        self.finish = [math.nan] * rows
-        self.state = ["REJECTED"] * rows
-        self.processors = [""] * rows
-        self.reject_reason = [""] * rows
-        self.eligible = [math.nan] * rows
-        self.prediction = [math.nan] * rows
-        self.promised = [math.nan] * rows
-        self.wait_reason = [""] * rows
-        self.queue = [""] * rows
-        self.flags = flags
-        self.policy_traits = PolicyTraits()
-        self.outages: list[Outage] = []
-        self.priorities: dict[int, Mapping[str, float]] = {}  # at each start, if the order says
-        self.lost: list[LostAttempt] = []
-        self.boot_wait = [0.0] * rows
-        self.power_changes: list[PowerChange] = []
-        self.speed_readings: SpeedReadings = {}
-        self.parallel_parts: list[ParallelPart] = []  # only if energy is counted
+
+class JobState:
+    """A job, or a reserved stage, which is a job with a fixed booking."""
+
+    __slots__ = (
+        "attempt_count",
+        "booking",
+        "eligible",
+        "index",
+        "job",
+        "prediction",
+        "promised",
+        "record",
+        "reject_reason",
+        "state",
+        "wait_reason",
+    )
+
+    def __init__(self, index: int, record: JobRecord, booking: Booking | None = None) -> None:
+        self.index = index
+        self.record = record  # with the true run time
+        self.booking = booking
+        self.job: Job | None = None  # what rules see, from when it is eligible until it leaves
+        self.state = State.HELD
+        self.attempt_count = 0
+        self.eligible = math.nan
+        self.prediction = math.nan
+        self.promised = math.nan
+        self.wait_reason = ""
+        self.reject_reason: str | None = None
+
+    def move_to(self, state: State) -> None:
+        if state not in _NEXT_STATES[self.state]:
+            raise AssertionError(f"job {self.record.id} cannot go from {self.state} to {state}")
+        self.state = state
+
+    def row(self) -> JobRow:
+        return JobRow(
+            eligible=self.eligible,
+            prediction=self.prediction,
+            promised=self.promised,
+            wait_reason=self.wait_reason,
+            is_rejected=self.reject_reason is not None,
+            reject_reason=self.reject_reason or "",
+        )
+
+
+class JobAttempt(Attempt):
+    __slots__ = (
+        "allocation",
+        "boot_wait",
+        "correction",
+        "job",
+        "orders",
+        "owner",
+        "paces",
+        "penalty",
+        "rank",
+        "running",
+        "timer",
+    )
+
+    def __init__(
+        self, owner: JobState, allocation: Allocation, assigned: float, start: float, penalty: float
+    ) -> None:
+        """`start` is when its hosts will have booted."""
+        assert owner.job
+        super().__init__(owner.attempt_count + 1, assigned)
+        self.start = start
+        self.owner = owner
+        self.job = owner.job
+        self.allocation = allocation
+        self.penalty = penalty  # what its placement multiplies its run time by
+        self.boot_wait = start - assigned
+        self.running = Running(self.job, start, start + self.job.estimate, allocation.processors)
+        self.rank = 0  # its place in the order of starts
+        self.orders: list[Order] = []  # those under way
+        self.timer: Timer | None = None  # for the end of its hosts' boot, then for its time limit
+        self.correction: Timer | None = None  # for when it will have outlived its prediction
+        self.paces: list[tuple[int, float]] = []  # of each host that may lag: rate over speed
+
+    def row(self, work_done: float) -> AttemptRow:
+        assert self.ending
+        return AttemptRow(
+            job=self.owner.index,
+            attempt=self.number,
+            assigned=self.assigned,
+            start=self.start,
+            finish=self.finish,
+            ending=self.ending.value,
+            allocated_resources=str(self.allocation.processors),
+            queue=self.allocation.queue,
+            work_done=work_done,
+            boot_wait=self.boot_wait,
+            penalty=self.penalty,
+        )

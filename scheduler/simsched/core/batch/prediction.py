@@ -31,8 +31,9 @@ class _Floors:
         self._seen: defaultdict[object, np.ndarray] = defaultdict(lambda: np.zeros((4, 0)))
 
     def get(self, job: Job, queue: str) -> float:
-        peers = self._usage.peers(job, queue)
-        return max(self._among(job, group) for group in {peers, (*peers[:2], "")})
+        with_no_group = msgspec.structs.replace(job, group="")
+        both = {self._usage.peers(job, queue), self._usage.peers(with_no_group, queue)}
+        return max(self._among(job, peers) for peers in both)
 
     def _among(self, job: Job, peers: object) -> float:
         sizes, estimates, memories, starts = self._seen[peers]
@@ -55,7 +56,8 @@ def predict_starts(
     backfills: bool,
 ) -> list[Prediction]:
     """A job that could start now waits for its time in `not_before`, if it has one."""
-    floors, predictions = _Floors(usage), []
+    floors = _Floors(usage)
+    predictions = []
     last_start: dict[str, float] = {}  # in each queue, if no job may pass another
 
     def earliest(job: Job) -> Booking | None:

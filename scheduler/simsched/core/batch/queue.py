@@ -3,7 +3,7 @@
 import math
 from array import array
 from bisect import bisect_left, insort
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from heapq import heapify, heappop, heappush
 from operator import itemgetter
@@ -12,32 +12,45 @@ from typing import Any
 import numpy as np
 
 from simsched.base.columns import Column
-from simsched.core.batch.job_columns import JobColumns
-from simsched.interface.batch import Job
+from simsched.base.errors import choices_hint
+from simsched.interface.batch import JOB_NUMBERS, JOB_TEXTS, Job
 from simsched.interface.scores import Jobs, best, keys_of, ranking
 
 Test = Callable[[Job], bool]
-Order = Callable[[Jobs], Any]  # the user's order, with the view already given to it
+KeysOf = Callable[[Jobs], Any]  # an order of the queue, with the view already given to it
 Rank = tuple[tuple[float, ...], int, Job]  # its keys, and its place in arrival order
 Shape = tuple[int, float, Rank]  # its size and its estimate
 
 _LAST = ((math.inf,) * 99,)  # after every rank
-_FIELDS_ONLY = JobColumns({})
+_FIELDS = dict.fromkeys(JOB_NUMBERS, float) | dict.fromkeys(JOB_TEXTS, str)
 
 
-def new_queue(
-    order: Order | None, *, fixed_keys: bool = True, columns: JobColumns = _FIELDS_ONLY
-) -> "Queue":
-    """With no order, the jobs are in arrival order."""
-    if order is None or fixed_keys:
-        return Queue(order, columns)
-    return ChangingQueue(order, columns)
+class JobColumns:
+    """Jobs as an order sees them: a column for each field, and one for each label."""
+
+    def __init__(self, label_types: Mapping[str, type]) -> None:
+        """A label has its column even while no waiting job has it. A field hides its namesake."""
+        self.types: dict[str, type] = {**label_types, **_FIELDS}
+
+    def of(self, jobs: Sequence[Job], name: str) -> Column:
+        if name not in self.types:
+            raise AttributeError(f"jobs has no column {name!r}; {choices_hint(name, self.types)}")
+        cells = [self.cell(job, name) for job in jobs]
+        return np.array(cells, object if self.types[name] is str else float)
+
+    def cell(self, job: Job, name: str) -> Any:
+        if name in _FIELDS:
+            return getattr(job, name)
+        if self.types[name] is str:
+            return str(job.labels.get(name, ""))
+        return job.labels.get(name, math.nan)
 
 
 class Queue:
     """The jobs are sorted by rank, and also by shape, so that a search can skip most of them."""
 
-    def __init__(self, order: Order | None, columns: JobColumns) -> None:
+    def __init__(self, order: KeysOf | None, columns: JobColumns) -> None:
+        """With no order, the jobs are in arrival order."""
         self.smallest_size = math.inf
         self.order_period = math.inf
         self._order = order
@@ -78,7 +91,9 @@ class Queue:
         Jobs of one shape pass or fail together, so one stands for all.
         """
         if among is not None:
-            yield from (job for job in among if job in self._ranks and test(job))
+            for job in among:  # the test may become stricter between one job and the next
+                if job in self._ranks and test(job):
+                    yield job
             return
         heap = [self._by_shape[place][2] for place, _ in self._shapes_that_pass(widest, test)]
         heapify(heap)
@@ -95,11 +110,15 @@ class Queue:
 
     def _shapes_that_pass(self, widest: int, test: Test) -> list[tuple[int, int]]:
         """Where each begins and ends. After one that fails, so do the longer ones of its size."""
-        shapes, found, place = self._by_shape, [], 0
+        shapes = self._by_shape
+        found = []
+        place = 0
         while place < len(shapes) and shapes[place][0] <= widest:
             size, estimate, rank = shapes[place]
             if test(rank[2]):
-                found.append((place, place := bisect_left(shapes, (size, estimate, _LAST), place)))
+                stop = bisect_left(shapes, (size, estimate, _LAST), place)
+                found.append((place, stop))
+                place = stop
             else:
                 place = bisect_left(shapes, (size + 1,), place)
         return found
@@ -122,7 +141,7 @@ class Queue:
 class ChangingQueue(Queue):
     """It keeps the jobs in arrival order, and asks for their keys again at each instant."""
 
-    def __init__(self, order: Order, columns: JobColumns) -> None:
+    def __init__(self, order: KeysOf, columns: JobColumns) -> None:
         super().__init__(None, columns)
         self.order_period = 0.0
         self._changing_order = order
@@ -132,7 +151,8 @@ class ChangingQueue(Queue):
 
     def add(self, job: Job) -> None:
         super().add(job)
-        row, self._keys_at = self._row(job), math.nan
+        row = self._row(job)
+        self._keys_at = math.nan
         for name, column in self._numbers.items():
             column.insert(row, self._columns.cell(job, name))
 

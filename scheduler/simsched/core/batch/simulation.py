@@ -1,237 +1,528 @@
-"""The state machine of a batch run. It follows each job from its arrival to its row."""
+"""A batch simulation. This one class follows each job from its arrival to its end."""
 
 import math
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from simsched.base.errors import PolicyError, SimulationError, listing
-from simsched.base.instants import is_before
+from simsched.base.instants import at_or_before, is_before
+from simsched.base.processors import union
 from simsched.base.states import State
-from simsched.core.batch.availability import Booking
-from simsched.core.batch.cluster import RunningJob
-from simsched.core.batch.decisions import Effect, Scheduler
-from simsched.core.batch.estimator import corrected
+from simsched.base.tables import table_of
+from simsched.core.attempts import Ending
+from simsched.core.batch import decisions
+from simsched.core.batch.allocator import Allocation, Allocator
+from simsched.core.batch.cluster import Cluster
+from simsched.core.batch.estimator import corrected, predicted
 from simsched.core.batch.holds import Holds
-from simsched.core.batch.jobs import BatchPlan, Schedule
-from simsched.core.batch.power_saving import PowerSaving
-from simsched.core.batch.runner import JobAttempt, JobRunner, LiveJob
-from simsched.core.batch.watchlist import Watchlist
-from simsched.core.simulation import Probe, StateMachine
-from simsched.interface.batch import Job, Promise, Reject, ShutDown, WakeAt, amend, job_of
-from simsched.platform.outages import refuse_endless_retries
-from simsched.workload.batch.jobs import TIMED_OUT
+from simsched.core.batch.jobs import AttemptRow, JobAttempt, JobRow, JobState
+from simsched.core.batch.news import News
+from simsched.core.batch.queue import ChangingQueue, JobColumns, Queue
+from simsched.core.batch.runner import JobRunner, ParallelPart
+from simsched.core.batch.scenario import BatchOutcome, BatchRules, BatchScenario, QueueOrder
+from simsched.core.batch.scoring import HostScoring
+from simsched.core.batch.view import View
+from simsched.core.hosts import OutageChanges
+from simsched.core.orders import Compute, Engine, Order, Transfer
+from simsched.core.outages import refuse_endless_retries
+from simsched.core.power import PowerStates
+from simsched.core.simulation import Simulation
+from simsched.interface.batch import (
+    Boot,
+    Decision,
+    Events,
+    Job,
+    Promise,
+    Reject,
+    Running,
+    ShutDown,
+    Start,
+    WakeAt,
+    job_of,
+    set_estimate,
+)
+from simsched.platform.model import refuse_if_stalled
+from simsched.workload.batch import jobs as recorded
+from simsched.workload.batch.labels import label_types
 
 _MOST_IDLE_INSTANTS = 200_000  # with nothing running or to arrive, before the run is given up
+_MOMENT = 1.0  # seconds
+
+_RECORDED_ENDINGS = {
+    recorded.SUCCEEDED: Ending.DONE,
+    recorded.FAILED: Ending.FAILED,
+    recorded.TIMED_OUT: Ending.TIMED_OUT,
+    recorded.KILLED: Ending.CANCELLED,
+}
 
 
-class BatchState(StateMachine[Schedule]):
-    def __init__(self, plan: BatchPlan, scheduler: Scheduler, probe: Probe) -> None:
-        super().__init__(plan, probe)
-        self.jobs: dict[Job, LiveJob] = {}
-        self._plan = plan
-        self._scheduler = scheduler
-        self._cluster = scheduler.cluster
-        self._runner = JobRunner(self, plan, self._on_overrun, self._on_end)
-        self._holds = Holds(self, plan, self._on_eligible, self._reject)
-        self._watchlist = Watchlist(plan.options, self._cluster.allocator)
-        self._schedule = Schedule(plan.size, self._watchlist.flags)
-        power = self._cluster.allocator.power
-        self._power_saving = PowerSaving(self, self._cluster, power) if power else None
+class BatchSimulation(Simulation):
+    """The caller drives it: it gets `next_events`, reads `view`, and gives decisions to `apply`."""
+
+    def __init__(self, scenario: BatchScenario, rules: BatchRules, engine: Engine) -> None:
+        power = None
+        if scenario.idle_timeout is not None:
+            power = PowerStates(scenario.machine, scenario.idle_timeout, scenario.first_arrival)
+        super().__init__(scenario, engine, power)
+        self._scenario = scenario
+        self._predictor = rules.predictor
+        self._queue_orders = [order for order in rules.orders if order]
+        self._cluster = self._new_cluster(rules)
+        self.view = View(
+            self._cluster,
+            scenario.resources,
+            scenario.jobs[0].submit,
+            scenario.slurm,
+            scenario.shares,
+        )
+        if rules.orders[0] and rules.orders[0].period:
+            self._cluster.queue.order_period = float(rules.orders[0].period(self.view))
+        self._runner = JobRunner(
+            scenario.machine,
+            scenario.reference_speed,
+            engine,
+            is_metered=scenario.platform.has_wattages,
+        )
+        self._holds = Holds(scenario.dependencies)
+
+        self.jobs = [JobState(index, record) for index, record in enumerate(scenario.jobs)]
+        self._under_way: dict[JobAttempt, None] = {}  # in the order in which they started
+        self._overdue: dict[JobAttempt, None] = {}  # past their limit, and expected to end soon
+        self._attempt_rows: list[AttemptRow] = []
+        self._priorities: dict[int, Mapping[str, float]] = {}
         self._arrivals = 0
         self._idle_instants = 0
-        self._has_news = False  # for the policy, in the current instant
+        self._news = News()
+        self._events = self._all_events()
+        self._set_the_first_timers()
 
-        self.timers.set(plan.jobs[0].submit, self._on_arrival)
-        for index, (record, booking) in enumerate(plan.stages, len(plan.jobs)):
-            stage = LiveJob(job_of(record, index), record, is_stage=True)
-            self.timers.set(booking.start, partial(self._start_stage, stage, booking))
+    def _new_cluster(self, rules: BatchRules) -> Cluster:
+        scenario = self._scenario
+        scoring = None
+        if rules.score:
+            speed = scenario.reference_speed
+            scoring = HostScoring(scenario.machine, scenario.resources, rules.score, speed)
+        allocator = Allocator(
+            self.hosts,
+            scenario.topology,
+            rules.place,
+            scoring=scoring,
+            usage=scenario.usage,
+            windows=scenario.reserved_windows(),
+            limited=scenario.is_limited,
+        )
+        queues = [self._new_queue(order) for order in rules.orders]
+        return Cluster(allocator, queues, [booking for _, booking in scenario.stages])
+
+    def _new_queue(self, order: QueueOrder | None) -> Queue:
+        if order is None:
+            return Queue(None, JobColumns({}))
+        columns = JobColumns(label_types(record.labels for record in self._scenario.jobs))
+        kind = Queue if order.has_fixed_keys else ChangingQueue
+        return kind(lambda jobs: order.keys(jobs, self.view), columns)
+
+    def _set_the_first_timers(self) -> None:
+        if self.hosts.power:
+            for _, booking in self._scenario.stages:
+                self.hosts.have_awake(booking.processors, booking.start, booking.end)
+        self.timers.set(self._scenario.jobs[0].submit, self._on_arrival)
+        for record, booking in self._scenario.stages:
+            self.jobs.append(JobState(len(self.jobs), record, booking))
+            self.timers.set(booking.start, partial(self._start_stage, self.jobs[-1]))
             self.timers.set(booking.end, self._wake_policy)
 
+    # What the caller uses.
+
+    def next_events(self) -> Events | None:
+        """Go on until the policy has something to hear. None once every job has left."""
+        return next(self._events, None)
+
+    def apply(self, decision: Decision) -> None:
+        """Check a decision, and carry it out at once."""
+        cluster = self._cluster
+        match decision:
+            case Start():
+                job = decisions.waiting_job(cluster, decision.job)
+                self._start(job, decisions.allocation_for(cluster, decision))
+            case Promise():
+                state = self.jobs[decisions.waiting_job(cluster, decision.job).index]
+                if math.isnan(state.promised):
+                    state.promised = decisions.promised_start(cluster, decision)
+                    state.wait_reason = str(decision.reason)
+            case WakeAt():
+                time = decisions.time_to_wake(cluster, decision)
+                if is_before(self.now, time):
+                    self.timers.set(time, self._wake_policy)
+            case Reject():
+                job = decisions.waiting_job(cluster, decision.job)
+                cluster.dequeue(job)
+                self._reject(self.jobs[job.index], str(decision.reason))
+            case ShutDown():
+                hosts = decisions.hosts_to_shut_down(cluster, decision)
+                if hosts and self.hosts.shut_down(hosts):
+                    cluster.follow_hosts()
+                self._news.plans_went_stale()
+            case Boot():
+                self.hosts.boot(decisions.named_hosts(cluster, decision))
+            case _:
+                known = "Start, Reject, WakeAt, Promise, ShutDown or Boot"
+                raise decisions.fault(cluster, f"gave {decision!r}; expected {known}")
+
     def is_finished(self) -> bool:
-        return self.done == self._plan.size
+        return self.done == self._scenario.size
 
-    def outcome(self) -> Schedule:
-        self._schedule.outages = self.outages.history()
-        self._schedule.policy_traits = self._scheduler.policy_traits
-        self._schedule.priorities = self._scheduler.priorities
-        self._schedule.speed_readings = self.speed_meter.readings
-        self._schedule.parallel_parts = self._runner.parallel_parts
-        if power := self._cluster.allocator.power:
-            self._schedule.power_changes = power.changes
-        return self._schedule
+    def outcome(self) -> BatchOutcome:
+        return BatchOutcome(
+            jobs=table_of(JobRow, [state.row() for state in self.jobs]),
+            attempts=table_of(AttemptRow, self._attempt_rows),
+            parallel_parts=table_of(ParallelPart, self._runner.parallel_parts),
+            priorities=self._priorities,
+            hosts=self.host_events(),
+        )
 
-    def decide(self) -> None:
-        if self._power_saving and self._power_saving.finish_transitions():
-            self._disrupt()
-        if self._has_news or self._scheduler.disrupted:
-            only_corrected, self._has_news = not self._has_news, False
-            for effect in self._scheduler.step(self.now, only_corrected=only_corrected):
-                self._carry_out(effect)
-        if self._power_saving and self._power_saving.shut_down_idle_hosts():
-            self._scheduler.disrupted = True
-        if self.orders or self._arrivals < len(self._plan.jobs):
-            self._idle_instants = 0
-        elif not self.is_finished():
-            self._idle_instants += 1
-            if self.nothing_can_happen() or self._idle_instants > _MOST_IDLE_INSTANTS:
-                raise self._stuck()
+    def validate(self) -> None:
+        """For tests, between two instants: the jobs, the queue and the cluster must agree."""
+        self._cluster.validate()
+        held = [attempt.allocation.processors for attempt in self._under_way]
+        assert len(union(held)) == sum(map(len, held)), "two attempts share a processor"
+        assert union(held).isdisjoint(self.hosts.down), "an attempt is on a host that is down"
+        attempts = {attempt.owner: attempt for attempt in self._under_way}
+        assert len(attempts) == len(self._under_way), "a job has two attempts"
+        for state in self.jobs:
+            name = f"job {state.record.id} is {state.state}"
+            is_queued = state.job is not None and state.job in self._cluster.queue
+            assert is_queued == (state.state is State.WAITING), f"{name}, against the queue"
+            is_placed = state.state in (State.STARTING, State.RUNNING)
+            assert (state in attempts) == is_placed, f"{name}, against its attempts"
+            if is_placed and not state.booking:
+                assert attempts[state] is self._cluster.running[attempts[state].job], name
+        for attempt in self._cluster.running.values():
+            is_reporting = attempt.ending and any(order in self.orders for order in attempt.orders)
+            assert attempt in self._under_way or is_reporting, "an old attempt holds processors"
+
+    # Telling the policy. Each `yield` waits for its decisions.
+
+    def _all_events(self) -> Iterator[Events]:
+        for _ in self.instants():
+            if self.hosts.power and self.hosts.finish_transitions():
+                self._cluster.follow_hosts()
+                self._news.room_changed()
+            if self._news.is_worth_telling():
+                yield from self._tell_the_news()
+            if self.hosts.power:
+                self._shut_down_idle_hosts()
+            if self.orders or self._arrivals < len(self._scenario.jobs):
+                self._idle_instants = 0
+            elif not self.is_finished():
+                self._refuse_if_stuck()
+
+    def _tell_the_news(self) -> Iterator[Events]:
+        news = self._news
+        self._news = News()
+        self._cluster.now = self.now
+        for attempt in self._overdue:
+            self._cluster.extend(attempt, self.now + _MOMENT)
+            news.plans_went_stale()
+        news.ended.sort(key=lambda attempt: attempt.rank)
+        if self._scenario.has_sequential_ties and (news.arrived or news.ended):
+            yield from self._tell_one_by_one(news)
+            return
+        for attempt in news.ended:
+            self._show_the_predictor(attempt)
+        ended = [self._release(attempt) for attempt in news.ended]
+        yield news.events(self._join_the_queue(news.arrived), ended)
+
+    def _tell_one_by_one(self, news: News) -> Iterator[Events]:
+        """First the arrivals, and then the ends. Jobs that end on time are free from the start."""
+        on_time = {
+            attempt: self._release(attempt)
+            for attempt in news.ended
+            if at_or_before(attempt.running.estimated_end, self.now)
+        }
+        for job in news.arrived:
+            yield news.events(self._join_the_queue([job]), [])
+        for attempt in news.ended:
+            self._show_the_predictor(attempt)
+            yield news.events([], [on_time.get(attempt) or self._release(attempt)])
+
+    def _join_the_queue(self, arrived: list[Job]) -> list[Job]:
+        for job in arrived:
+            # A job that is requeued keeps its prediction.
+            if self._predictor and not self.jobs[job.index].attempt_count:
+                set_estimate(job, predicted(job, self._predictor.predict))
+            self._cluster.enqueue(job)
+        return arrived
+
+    def _show_the_predictor(self, attempt: JobAttempt) -> None:
+        if self._predictor and self._predictor.observe:
+            run_time = attempt.finish - attempt.start
+            if attempt.owner.record.ending == recorded.TIMED_OUT:
+                run_time = min(run_time, attempt.job.limit)
+            self._predictor.observe(attempt.job, round(run_time, 6))
+
+    def _release(self, attempt: JobAttempt) -> Running:
+        for order in self._queue_orders:
+            if order.job_ended:
+                order.job_ended(attempt.job, self.view)
+        self._cluster.release(attempt)
+        return attempt.running
+
+    def _wake_policy(self) -> None:
+        self._news.wake_policy()
 
     # The life of a job, in order.
 
     def _on_arrival(self) -> None:
-        records = self._plan.jobs
-        record = records[self._arrivals]
-        job = job_of(record, self._arrivals)
-        self.jobs[job] = live = LiveJob(job, record)
-        self._holds.admit(live)
+        self._admit(self.jobs[self._arrivals])
         self._arrivals += 1
-        if self._arrivals < len(records):
-            self.timers.set(records[self._arrivals].submit, self._on_arrival)
+        if self._arrivals < len(self._scenario.jobs):
+            self.timers.set(self._scenario.jobs[self._arrivals].submit, self._on_arrival)
 
-    def _on_eligible(self, live: LiveJob) -> None:
-        self._schedule.eligible[live.job.index] = time = max(self.now, live.job.submit)
-        amend(live.job, "eligible", time)
-        self._enqueue(live)
+    def _admit(self, state: JobState) -> None:
+        if (parent := self._holds.rejected_parent.get(state.index)) is not None:
+            self._reject(state, f"its parent, job {parent}, was rejected")
+        elif not self._holds.hold_for_parents(state):
+            time = self._holds.eligible_time(state)
+            if time > max(state.record.submit, self.now):
+                self.timers.set(time, partial(self._pass_the_throttle, state))
+            else:
+                self._pass_the_throttle(state)
 
-    def _reject(self, live: LiveJob, reason: str) -> None:
-        self._schedule.reject_reason[live.job.index] = reason
-        self._leave(live, was_rejected=True)
+    def _pass_the_throttle(self, state: JobState) -> None:
+        if not self._holds.hold_for_throttle(state):
+            state.eligible = max(self.now, state.record.submit)
+            state.job = job_of(state.record, state.index, state.eligible)
+            self._enqueue(state, state.job)
 
-    def _leave(self, live: LiveJob, *, was_rejected: bool) -> None:
-        del self.jobs[live.job]
-        self.done += 1
-        self._holds.on_leaving(live, was_rejected=was_rejected)
-
-    def _enqueue(self, live: LiveJob) -> None:
-        live.state, self._has_news = State.WAITING, True
-        if reason := self._cluster.allocator.why_never(live.job):
-            self._reject(live, reason)
+    def _enqueue(self, state: JobState, job: Job) -> None:
+        state.move_to(State.WAITING)
+        self._news.wake_policy()
+        if reason := self._cluster.allocator.why_never(job):
+            self._reject(state, reason)
         else:
-            self._scheduler.arrived.append(live.job)
+            self._news.arrived.append(job)
 
-    def _carry_out(self, effect: Effect) -> None:
-        schedule = self._schedule
-        if isinstance(effect, RunningJob):
-            job, processors = effect.running.job, effect.running.processors
-            schedule.queue[job.index] = effect.allocation.queue
-            penalty = self._plan.penalty(processors) if self._plan.penalty else 1
-            schedule.boot_wait[job.index] = effect.running.start - self.now
-            self._runner.start(self.jobs[job], processors, effect.running.start, penalty)
-            self._await_correction(self.jobs[job], job.estimate, 1)
-        elif isinstance(effect, Promise):
-            if math.isnan(schedule.promised[effect.job.index]):
-                schedule.promised[effect.job.index] = float(effect.start)
-                schedule.wait_reason[effect.job.index] = str(effect.reason)
-        elif isinstance(effect, Reject):
-            self._reject(self.jobs[effect.job], str(effect.reason))
-        elif isinstance(effect, ShutDown):
-            self._scheduler.disrupted = True
-        elif isinstance(effect, WakeAt) and is_before(self.now, effect.time):
-            self.timers.set(float(effect.time), self._wake_policy)
+    def _reject(self, state: JobState, reason: str) -> None:
+        state.move_to(State.ENDED)
+        state.reject_reason = reason
+        self._leave(state)
 
-    def _await_correction(self, live: LiveJob, prediction: float, count: int) -> None:
-        time = self._cluster.running[live.job].running.estimated_end
-        if prediction < live.job.limit:
-            live.correction = self.timers.set(time, partial(self._correct, live, count))
-        elif live.record.grace:
-            live.correction = self.timers.set(time, partial(self._on_overdue, live))
+    def _start(self, job: Job, allocation: Allocation) -> None:
+        processors = allocation.processors
+        start = self.now + self.hosts.allocate(processors)
+        penalty = self._scenario.penalty(processors) if self._scenario.penalty else 1.0
+        attempt = JobAttempt(self.jobs[job.index], allocation, self.now, start, penalty)
+        self._cluster.start(attempt)
+        for order in self._queue_orders:
+            if order.job_started and (parts := order.job_started(job, self.view)):
+                self._priorities[job.index] = parts
+        self._begin_attempt(attempt)
+        self._await_correction(attempt, job.estimate, 1)
 
-    def _on_overdue(self, live: LiveJob) -> None:
-        self._scheduler.overdue.add(live.job)
-        self._scheduler.disrupted = True
-
-    def _correct(self, live: LiveJob, count: int) -> None:
-        self._runner.refuse_if_stalled(live)
-        prediction = corrected(live.job, count, self._plan.options.correction)
-        self._cluster.extend(live.job, self._cluster.running[live.job].running.start + prediction)
-        self._scheduler.disrupted = True
-        self._await_correction(live, prediction, count + 1)
-
-    def _on_overrun(self, live: LiveJob) -> None:
-        running = self._cluster.running[live.job].running
-        self._cluster.extend(live.job, running.estimated_end + live.job.limit)
-        self._disrupt()
-
-    def _on_end(self, live: LiveJob) -> None:
-        attempt = live.attempts[-1]
-        self.timers.cancel(live.correction)
-        if not live.is_stage:
-            most = live.job.limit if live.record.ending == TIMED_OUT else math.inf
-            self._scheduler.ended[live.job] = min(attempt.finish - attempt.start, most)
-        if attempt.paces and self._watchlist.observe(self.now, live.job.id, attempt.paces):
-            cooled_down = self.now + self._plan.options.straggler_cooldown
-            self.timers.set(cooled_down, self._review_stragglers)
-            self._review_stragglers()
-        self._write_row(live)
-
-    def _write_row(self, live: LiveJob) -> None:
-        schedule, row, attempt = self._schedule, live.job.index, live.attempts[-1]
-        schedule.start[row], schedule.finish[row] = attempt.start, attempt.finish
-        schedule.state[row], schedule.processors[row] = attempt.ending, str(attempt.processors)
-        schedule.prediction[row] = live.job.estimate
-        self._leave(live, was_rejected=False)
-        self._wake_policy()
-
-    # Reservations, failures and stragglers.
-
-    def _start_stage(self, live: LiveJob, booking: Booking) -> None:
-        self.jobs[live.job] = live
-        self._runner.start(live, booking.processors, booking.start, penalty=1)
-        self._wake_policy()
+    def _start_stage(self, state: JobState) -> None:
+        """The cluster has kept its booking free from the first."""
+        booking = state.booking
+        assert booking
+        state.job = job_of(state.record, state.index, booking.start)
+        attempt = JobAttempt(state, booking.allocation, booking.start, booking.start, penalty=1.0)
+        self._begin_attempt(attempt)
+        self._news.wake_policy()
         # This waits for the end of the instant, in which a host that is down may yet return.
-        self.timers.set(self.now, partial(self._lose_what_is_down, [live]), last=True)
+        self.timers.set(self.now, partial(self._lose_if_down, attempt), last=True)
 
-    def on_outages(self, changes: list[tuple[int, bool]]) -> None:
+    def _begin_attempt(self, attempt: JobAttempt) -> None:
+        attempt.owner.move_to(State.STARTING)
+        attempt.owner.attempt_count += 1
+        self._under_way[attempt] = None
+        if is_before(self.now, attempt.start):
+            attempt.timer = self.timers.set(attempt.start, partial(self._send, attempt, self._run))
+        else:
+            self._send(attempt, self._run)
+
+    def _send(self, attempt: JobAttempt, then: Callable[[JobAttempt], None]) -> None:
+        """Send the job's order or its report. That takes time only with `--dispatch-bytes`."""
+        size = self._scenario.dispatch_bytes
+        master = self._scenario.platform.master
+        if size is None or (host := self._runner.first_host(attempt)) is master:
+            then(attempt)
+            return
+
+        def on_delivery(time: float) -> None:
+            if not attempt.ending:
+                attempt.start = max(attempt.start, time)
+            then(attempt)
+
+        source, target = (host, master) if attempt.ending else (master, host)
+        attempt.orders = [Transfer(target, [(source, size)])]
+        self.give(attempt.orders[0], on_delivery)
+
+    def _run(self, attempt: JobAttempt) -> None:
+        record = attempt.owner.record
+        attempt.owner.move_to(State.RUNNING)
+        attempt.orders = self._runner.orders_for(attempt)
+        attempt.timer = None
+        limit = attempt.start + record.limit + record.grace
+        for order in attempt.orders:
+            self.give(order, partial(self._on_report, attempt, order))
+            if order.sure_end() > limit and not attempt.timer:
+                attempt.timer = self.timers.set(limit, partial(self._on_time_limit, attempt, limit))
+
+    def _on_report(self, attempt: JobAttempt, order: Order, finish: float) -> None:
+        attempt.orders.remove(order)
+        self._runner.measure_ended(attempt, order, self.now)
+        if attempt.orders:
+            return
+        record = attempt.owner.record
+        fails = record.profile and record.profile.fails
+        ending = Ending.FAILED if fails else _RECORDED_ENDINGS[record.ending]
+        self._end_job(attempt, max(attempt.start, finish), ending)
+
+    def _on_time_limit(self, attempt: JobAttempt, time: float) -> None:
+        if self._scenario.kills_at_the_limit:
+            self._end_job(attempt, time, Ending.TIMED_OUT)
+            return
+        self._refuse_if_stalled(attempt)
+        time += attempt.job.limit
+        attempt.timer = self.timers.set(time, partial(self._on_time_limit, attempt, time))
+        self._cluster.extend(attempt, attempt.running.estimated_end + attempt.job.limit)
+        self._news.room_changed()
+
+    def _end_job(self, attempt: JobAttempt, finish: float, ending: Ending) -> None:
+        self._end_attempt(attempt, finish, ending)
+        attempt.owner.move_to(State.ENDED)
+        self._send(attempt, self._on_hearing_of_its_end)
+
+    def _end_attempt(self, attempt: JobAttempt, finish: float, ending: Ending) -> None:
+        """Every attempt ends here. It holds its processors until the master has heard."""
+        work_done = 0.0
+        if attempt.owner.state is State.RUNNING:
+            work_done = attempt.owner.record.run_time
+            if attempt.orders:
+                work_done = round(work_done * self._runner.measure_stopped(attempt, self.now), 6)
+        for order in attempt.orders:
+            self.stop(order)
+        self.timers.cancel(attempt.timer)
+        del self._under_way[attempt]
+        attempt.finish = finish
+        attempt.ending = ending
+        self._attempt_rows.append(attempt.row(work_done))
+
+    def _on_hearing_of_its_end(self, attempt: JobAttempt) -> None:
+        self._stop_expecting(attempt)
+        if not attempt.owner.booking:
+            self._news.ended.append(attempt)
+        if attempt.paces:
+            self._flag_slow_hosts(attempt)
+        self._leave_after(attempt)
+
+    def _leave_after(self, attempt: JobAttempt) -> None:
+        attempt.owner.prediction = attempt.job.estimate
+        self._leave(attempt.owner)
+        self._news.wake_policy()
+
+    def _leave(self, state: JobState) -> None:
+        """Those that it held go on in this instant, but not in this call, which could nest deep."""
+        state.job = None
+        self.count_one_done()
+        if member := self._holds.free_a_member(state):
+            self.timers.set(self.now, partial(self._pass_the_throttle, member))
+        for child in self._holds.free_children(state, self.now):
+            self.timers.set(self.now, partial(self._admit, child))
+
+    # Jobs that outlive their estimates.
+
+    def _await_correction(self, attempt: JobAttempt, prediction: float, count: int) -> None:
+        time = attempt.running.estimated_end
+        if prediction < attempt.job.limit:
+            attempt.correction = self.timers.set(time, partial(self._correct, attempt, count))
+        elif attempt.owner.record.grace:
+            attempt.correction = self.timers.set(time, partial(self._on_overdue, attempt))
+
+    def _correct(self, attempt: JobAttempt, count: int) -> None:
+        self._refuse_if_stalled(attempt)
+        prediction = corrected(attempt.job, count, self._scenario.correction)
+        self._cluster.extend(attempt, attempt.running.start + prediction)
+        self._news.plans_went_stale()
+        self._await_correction(attempt, prediction, count + 1)
+
+    def _on_overdue(self, attempt: JobAttempt) -> None:
+        self._overdue[attempt] = None
+        self._news.plans_went_stale()
+
+    def _stop_expecting(self, attempt: JobAttempt) -> None:
+        self.timers.cancel(attempt.correction)
+        self._overdue.pop(attempt, None)
+
+    def _refuse_if_stalled(self, attempt: JobAttempt) -> None:
+        """For a job that is late, and that no limit will end."""
+        for order in attempt.orders:
+            if isinstance(order, Compute):
+                since_origin = self.now - self._scenario.origin
+                refuse_if_stalled([order.host], since_origin, f"job {attempt.job.id}")
+
+    # Hosts that fail, lag or sleep.
+
+    def on_outages(self, changes: OutageChanges) -> None:
         self._cluster.now = self.now
-        self._cluster.set_down(self._plan.machine.on_hosts(self.outages.down))
-        self._lose_what_is_down(list(self._runner.under_way))
-        self._disrupt()
+        self._cluster.follow_hosts()
+        for attempt in list(self._under_way):
+            self._lose_if_down(attempt)
+        self._news.room_changed()
 
     def has_use_for(self, worker: int) -> bool:
         cluster = self._cluster
-        could_start = cluster.queue.smallest_size <= len(cluster.free | cluster.allocator.down)
-        if self._power_saving or could_start:
+        if self.hosts.power or cluster.queue.smallest_size <= len(cluster.free | self.hosts.down):
             return True
-        own = self._plan.machine.on_host(worker)
-        return any(live.attempts[-1].processors & own for live in self._runner.under_way)
+        own = self.hosts.machine.on_host(worker)
+        return any(attempt.allocation.processors & own for attempt in self._under_way)
 
-    def _lose_what_is_down(self, jobs: list[LiveJob]) -> None:
-        for live in jobs:
-            attempt = live.attempts[-1]
-            if not attempt.ending and attempt.processors & self._cluster.allocator.down:
-                self._lose(live, attempt)
-
-    def _lose(self, live: LiveJob, attempt: JobAttempt) -> None:
-        self._runner.lose(live)
-        self.timers.cancel(live.correction)
-        stay = attempt.start, attempt.finish, str(attempt.processors)
-        self._schedule.lost.append((live.job.index, *stay, live.job.size))
-        if not live.is_stage:
-            self._scheduler.lose(self.now, live.job)
-        if live.is_stage or self._plan.options.on_failure == "kill":
-            self._write_row(live)
+    def _lose_if_down(self, attempt: JobAttempt) -> None:
+        if attempt.ending or attempt.allocation.processors.isdisjoint(self.hosts.down):
+            return
+        state = attempt.owner
+        if is_before(self.now, attempt.start):  # it was still waiting for a boot
+            attempt.start = self.now
+        self._end_attempt(attempt, max(self.now, attempt.start), Ending.LOST)
+        self._stop_expecting(attempt)
+        if not state.booking:
+            self._news.job_lost(self._release(attempt))
+        if self._scenario.requeues_lost_jobs and not state.booking:
+            refuse_endless_retries(f"job {attempt.job.id}", attempt.number)
+            self._enqueue(state, attempt.job)
         else:
-            refuse_endless_retries(f"job {live.job.id}", len(live.attempts))
-            self._enqueue(live)
+            state.move_to(State.ENDED)
+            self._leave_after(attempt)
 
-    def _review_stragglers(self) -> None:
-        if self._watchlist.update(self.now):
-            self._disrupt()
+    def _flag_slow_hosts(self, attempt: JobAttempt) -> None:
+        threshold, avoided_for = self._scenario.stragglers
+        slow = [(host, pace) for host, pace in attempt.paces if pace < threshold - 1e-9]
+        for host, pace in slow:
+            evidence = f"it ran job {attempt.job.id} at {pace:.0%} of its speed"
+            self.flags.setdefault(host, (self.now, evidence))
+        if slow and avoided_for is not None:
+            hosts = [host for host, _ in slow]
+            self.hosts.avoid(hosts, self.now + avoided_for, lambda: self._news.room_changed())
 
-    def _wake_policy(self) -> None:
-        self._has_news = True
+    def _shut_down_idle_hosts(self) -> None:
+        before = self.hosts.shutting_down
+        if self.hosts.shut_down_idle_hosts():
+            self._news.plans_went_stale()
+        if self.hosts.shutting_down != before:
+            self._cluster.follow_hosts()
 
-    def _disrupt(self) -> None:
-        self._scheduler.disrupted = self._has_news = True
-
-    def _stuck(self) -> SimulationError:
+    def _refuse_if_stuck(self) -> None:
+        """Nothing runs, and nothing is to arrive."""
+        self._idle_instants += 1
+        if not self.nothing_can_happen() and self._idle_instants <= _MOST_IDLE_INSTANTS:
+            return
         waiting = listing(job.id for job in self._cluster.queue.in_arrival_order())
-        if down := self.outages.down:
-            names = listing(self._plan.machine.hosts[worker].name for worker in sorted(down))
-            return SimulationError(
+        if down := self.hosts.outages.down:
+            names = listing(self.hosts.machine.hosts[worker].name for worker in sorted(down))
+            raise SimulationError(
                 f"the work can never finish: at time {self.now:.15g} jobs are left ({waiting}), "
                 f"and hosts that they need are down ({names})"
             )
-        return PolicyError(
+        raise PolicyError(
             f"deadlock at time {self.now:.15g}: nothing runs and nothing more will arrive, but "
             f"the policy leaves jobs waiting ({waiting}); start or reject them"
         )

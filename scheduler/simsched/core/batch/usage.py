@@ -1,14 +1,14 @@
-"""Memory, GPUs, queues and caps: which processors they leave to a job, and what the job uses up."""
+"""Memory, GPUs, queues and limits: the processors that they leave a job, and what it uses up."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 
 import msgspec
 import numpy as np
 
 from simsched.base.columns import Column, Ints
-from simsched.base.processors import ProcessorSet, from_flags, union
+from simsched.base.processors import ProcessorSet, union
+from simsched.core.batch.limits import LimitTable, limits_of
 from simsched.core.batch.loads import Demand, Load, LoadSteps
 from simsched.core.batch.spread import (
     evenly,
@@ -19,7 +19,7 @@ from simsched.core.batch.spread import (
     suitable_room,
 )
 from simsched.interface.batch import Job
-from simsched.platform.limits import Cap, Limits, QueueLimits, of_architecture
+from simsched.platform.limits import Limits, QueueLimits, of_architecture
 from simsched.platform.machine import Machine
 from simsched.workload.batch.jobs import JobRecord
 
@@ -35,9 +35,9 @@ def memory_can_run_out(
 
 
 class Usage:
-    """Turns memory, queues and caps into counters, and checks a job against their values.
+    """Turns memory, GPUs and limits into counters, and checks a job against their values.
 
-    The counters are each host's jobs, memory, processors and GPUs, and queues' and caps' totals.
+    The counters are each host's jobs, memory, processors and GPUs, and one for each limit.
     """
 
     def __init__(
@@ -57,17 +57,12 @@ class Usage:
         self._gpu_counters = self._new_counters(hosts * any(job.gpus for job in jobs))
         self._exclusive_counters = self._new_counters(hosts * any(j.is_exclusive for j in jobs))
         self._memory = np.minimum(resources["memory"], 2.0**62).astype(np.int64)
-        self._machine, self._resources = machine, resources
+        self._machine = machine
+        self._resources = resources
         self._has_memory = reserving or memory_can_run_out(machine, resources, jobs)
         self.queues = limits.queues or {"": QueueLimits(np.ones(hosts, bool))}
-        self._queue_counters = {name: self._new_counters(3) for name in self.queues}
-        self._caps: dict[str, list[tuple[Cap, ProcessorSet, Ints]]] = {
-            group: [
-                (cap, from_flags(cap.hosts[machine.host_of]), self._new_counters(2)) for cap in caps
-            ]
-            for group in sorted({job.group for job in jobs})
-            if (caps := limits.caps_on(group))
-        }
+        listed = limits_of(limits, machine, sorted({job.group for job in jobs}))
+        self._limits = LimitTable(listed, self._new_counters(len(listed)))
         self.eligible = cache(self._eligible)
         self._eligible_hosts = cache(self._hosts_for)
 
@@ -79,29 +74,18 @@ class Usage:
             if (name == job.queue or not named) and job.requested <= queue.max_walltime
         ]
 
-    def peers(self, job: Job, queue: str) -> tuple[str, str, str]:
+    def peers(self, job: Job, queue: str) -> Hashable:
         """The same for jobs that the same limits apply to."""
-        return queue, job.architecture, job.group if job.group in self._caps else ""
+        return queue, job.architecture, self._limits.on(job, queue)
 
     def obstacle(self, job: Job, queue: str, free: ProcessorSet, load: Load) -> str:
         """The first limit that keeps the job from these processors, or nothing."""
         eligible = self.eligible(queue, job.architecture)
-        capped = job.group in self._caps and self._within_caps(job, eligible, load) != eligible
-        if capped and len(eligible) >= job.size:
-            for reason, with_memory in (("group cpus", False), ("group memory", True)):
-                if len(self._within_caps(job, eligible, load, with_memory)) < job.size:
-                    return reason
-        limits = self.queues[queue]
-        ceilings = (limits.max_running, limits.max_cpus, limits.max_memory)
-        if min(ceilings) < math.inf:
-            totals = load[self._queue_counters[queue]] + (1, job.size, round(job.memory))
-            for name, total, ceiling in zip(
-                ("running", "cpus", "memory"), totals, ceilings, strict=True
-            ):
-                if total > ceiling:
-                    return f"queue {name}"
+        allowances = self._limits.on(job, queue)
+        if reason := allowances.reached(job, eligible, load):
+            return reason
         free = self._on_open_hosts(job, free & eligible, load)
-        allowed = self._within_caps(job, free, load)
+        allowed = allowances.within(job, free, load)
         if len(allowed) < job.size:
             return "cpus"
         if self._has_memory and job.memory:
@@ -130,7 +114,8 @@ class Usage:
 
         The hosts are tried in this order, or else by their numbers.
         """
-        machine, free_gpus = self._machine, self._free_gpus(job, load)
+        machine = self._machine
+        free_gpus = self._free_gpus(job, load)
         if order is None:
             counts = spread(job, machine.per_host(room), free_gpus)
         else:
@@ -155,13 +140,16 @@ class Usage:
         It gives the last step from which the rest of the stretch surely has too little, or -1.
         """
         each = int(job.memory // job.size) if self._has_memory else 0
+        eligible = self.eligible(queue, job.architecture)
         everywhere = self._eligible_hosts(queue, job.architecture)
-        counters, ceilings = self._ceilings(job, queue)
+        counters, ceilings = self._limits.on(job, queue).left_to_others(job, eligible)
         if not each and not len(counters):
             return None
 
         def last_shortage(first: int, stop: int) -> int:
-            hosts, seen, stride = everywhere, stop, 1
+            hosts = everywhere
+            seen = stop
+            stride = 1
             room: Ints = self._machine.widths[hosts]
             while seen > first:
                 step = max(first, seen - stride)
@@ -176,29 +164,15 @@ class Usage:
                     )
                     rooms = np.minimum.accumulate(rooms) if seen - step > 1 else rooms
                     short |= rooms.sum(axis=1) < job.size
-                    hosts, room = hosts[rooms[-1] > 0], rooms[-1][rooms[-1] > 0]
+                    hosts = hosts[rooms[-1] > 0]
+                    room = rooms[-1][rooms[-1] > 0]
                 if short[at := int(short.argmax())]:
                     return seen - 1 - at
-                seen, stride = step, max(4 * stride, 2000 // len(hosts))
+                seen = step
+                stride = max(4 * stride, 2000 // len(hosts))
             return -1
 
         return last_shortage
-
-    def _ceilings(self, job: Job, queue: str) -> tuple[Ints, Column]:
-        """The allowances that all of the job counts against, and the most that others may use."""
-        limits, eligible = self.queues[queue], self.eligible(queue, job.architecture)
-        totals = (
-            limits.max_running - 1,
-            limits.max_cpus - job.size,
-            limits.max_memory - round(job.memory),
-        )
-        pairs = list(zip(self._queue_counters[queue], totals, strict=True))
-        for cap, capped, (cpus, memory) in self._caps.get(job.group, ()):
-            if eligible <= capped:
-                pairs += [(cpus, cap.cpus - job.size), (memory, cap.memory - round(job.memory))]
-        finite = [pair for pair in pairs if pair[1] < math.inf]
-        counters = np.array([counter for counter, _ in finite], int)
-        return counters, np.array([top for _, top in finite])
 
     def why_never(self, job: Job, idle: Load) -> str | None:
         if job.queue and "" not in self.queues and job.queue not in self.queues:
@@ -217,7 +191,7 @@ class Usage:
     def room(self, job: Job, queue: str, free: ProcessorSet, load: Load) -> ProcessorSet:
         """The free processors, less those that the job could not use. Any of the rest will do."""
         free = self._on_open_hosts(job, free & self.eligible(queue, job.architecture), load)
-        return self._within_caps(job, self.within_memory(job, free, load), load)
+        return self._limits.on(job, queue).within(job, self.within_memory(job, free, load), load)
 
     def _on_open_hosts(self, job: Job, free: ProcessorSet, load: Load) -> ProcessorSet:
         """An exclusive job shares its hosts with none, even where it leaves processors free."""
@@ -233,12 +207,13 @@ class Usage:
 
     def demand(self, job: Job, processors: ProcessorSet, queue: str) -> Demand:
         counts = self._machine.per_host(processors)
-        hosts, each = np.flatnonzero(counts), int(job.memory // job.size)
+        hosts = np.flatnonzero(counts)
+        each = int(job.memory // job.size)
         parts = [
             (self.job_counters[hosts], np.ones(len(hosts), np.int64)),
             (self.memory_counters[hosts], counts[hosts] * each),
             (self.processor_counters[hosts], counts[hosts]),
-            *self._allowances(job, processors, queue),
+            self._limits.on(job, queue).demand(job, processors),
         ]
         if job.gpus:
             parts.append((self._gpu_counters[hosts], evenly(job.gpus, len(hosts))))
@@ -247,15 +222,6 @@ class Usage:
         counters, amounts = zip(*parts, strict=True)
         return Demand(np.concatenate(counters), np.concatenate(amounts))
 
-    def _allowances(
-        self, job: Job, processors: ProcessorSet, queue: str
-    ) -> Iterator[tuple[Ints, Ints]]:
-        if queue in self.queues:
-            yield self._queue_counters[queue], np.array([1, job.size, round(job.memory)])
-        for _, capped, counters in self._caps.get(job.group, ()):
-            count = len(processors & capped)
-            yield counters, np.array([count, count * round(job.memory) // job.size])
-
     def _memory_allows(self, job: Job, free: ProcessorSet, load: Load) -> Ints:
         """For each host, how many of its free processors its memory can serve."""
         counts = self._machine.per_host(free)
@@ -263,18 +229,6 @@ class Usage:
         spare = self._memory[hosts] - load[self.memory_counters[hosts]]
         counts[hosts] = np.clip(spare // max(1, int(job.memory // job.size)), 0, counts[hosts])
         return counts
-
-    def _within_caps(
-        self, job: Job, free: ProcessorSet, load: Load, with_memory: bool = True
-    ) -> ProcessorSet:
-        for cap, capped, counters in self._caps.get(job.group, ()):
-            cpus, memory = load[counters].tolist()
-            room = cap.cpus - cpus
-            if with_memory and job.memory and cap.memory < math.inf:
-                room = min(room, int(cap.memory - memory) * job.size // round(job.memory))
-            if room < job.size:
-                free = (free - capped) | (free & capped).lowest(int(room))
-        return free
 
     def _eligible(self, queue: str, architecture: str) -> ProcessorSet:
         return self._machine.on_hosts(self._eligible_hosts(queue, architecture))

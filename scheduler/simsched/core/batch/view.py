@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from operator import itemgetter
 
 from simsched.base.columns import Column, read_only
-from simsched.base.processors import NO_PROCESSORS, ProcessorSet, union
+from simsched.base.processors import ProcessorSet, union
 from simsched.core.batch.availability import AvailabilityProfile, Booking
 from simsched.core.batch.cluster import Cluster
 from simsched.core.batch.queue import Test
@@ -85,7 +85,8 @@ class View:
         def fits_and_passes(job: Job) -> bool:
             return test(job) and job.size <= len(cluster.free)
 
-        queue, among = cluster.backfill_queue, None
+        queue = cluster.backfill_queue
+        among = None
         if depth is not None and (head := self.head):
             others = [job for job in queue.first(depth + 1, cluster.now) if job is not head]
             among = [head, *others[:depth]]
@@ -107,7 +108,7 @@ class View:
 
     def releases(self) -> Iterator[tuple[float, int]]:
         """When processors should come free, and how many: as jobs end, and as hosts fall asleep."""
-        shutdowns = sorted((end, len(hosts)) for end, hosts in self._cluster.shutdowns())
+        shutdowns = sorted((end, len(hosts)) for end, hosts in self._cluster.hosts.shutdowns())
         for end, _, running in self._cluster.by_end:
             while shutdowns and shutdowns[0][0] < end:
                 yield shutdowns.pop(0)
@@ -116,8 +117,7 @@ class View:
 
     @property
     def free(self) -> ProcessorSet:
-        cluster = self._cluster
-        return cluster.free & cluster.profile().free_now if cluster.reserved else cluster.free
+        return self._cluster.unreserved()
 
     @property
     def processors(self) -> ProcessorSet:
@@ -126,28 +126,25 @@ class View:
     @property
     def asleep(self) -> ProcessorSet:
         """The processors of the hosts that sleep. They count as free."""
-        power = self._cluster.allocator.power
-        return power.asleep if power else NO_PROCESSORS
+        return self._cluster.hosts.asleep
 
     @property
     def booting(self) -> ProcessorSet:
-        power = self._cluster.allocator.power
-        return power.booting if power else NO_PROCESSORS
+        return self._cluster.hosts.booting
 
     @property
     def shutting_down(self) -> ProcessorSet:
         """These processors are not free until their hosts are asleep."""
-        return union(hosts for _, hosts in self._cluster.shutdowns())
+        return self._cluster.hosts.shutting_down
 
     @property
     def can_shut_down(self) -> ProcessorSet:
         """The processors of the hosts that are awake, have no job, and have sleep states."""
-        power = self._cluster.allocator.power
-        return power.unused(power.can_sleep) if power else NO_PROCESSORS
+        return self._cluster.hosts.can_shut_down
 
     def boot_wait(self, processors: ProcessorSet, time: float | None = None) -> float:
         """How long a job that got these processors, now or at this time, would wait for a boot."""
-        return self._cluster.allocator.boot_wait(processors, self.now if time is None else time)
+        return self._cluster.hosts.boot_wait(processors, self.now if time is None else time)
 
     @property
     def hosts(self) -> Hosts:

@@ -9,7 +9,7 @@ from simsched.base.states import Flags
 from simsched.core.mapreduce.chunks import place_chunks
 from simsched.core.mapreduce.job import ActiveJob
 from simsched.core.mapreduce.rules import MapReduceRules
-from simsched.core.mapreduce.scenario import MapReducePlan
+from simsched.core.mapreduce.scenario import MapReduceScenario
 from simsched.core.mapreduce.slots import Slots
 from simsched.core.phases import Phase
 from simsched.core.speculation.speculator import Speculator
@@ -18,9 +18,11 @@ from simsched.workload.noise import Noise
 
 
 class Arrivals:
-    def __init__(self, plan: MapReducePlan, rules: MapReduceRules, slots: Slots[Any]) -> None:
+    def __init__(
+        self, plan: MapReduceScenario, rules: MapReduceRules, slots: Slots[Any], flags: Flags
+    ) -> None:
         self.jobs: list[ActiveJob] = []  # all that have arrived
-        self.flags = Flags()  # the workers that were found slow, in any job
+        self._flags = flags  # the workers that were found slow, in any job
         self._plan, self._slots, self._records = plan, slots, plan.workload.jobs
         self._speculation = rules.speculation
         self._speeds = np.array([host.speed for host in plan.platform.workers])
@@ -45,7 +47,7 @@ class Arrivals:
             self._phase("map", record.input_chunks, name),
             self._phase("reduce", record.reduces, name),
         )
-        speculator = Speculator(self._speculation, phases, self._speeds, self.flags)
+        speculator = Speculator(self._speculation, phases, self._speeds, self._flags)
         pool, replicas = plan.pools.get(record.pool) or Pool(), self._replicas[len(self.jobs)]
         self.jobs.append(
             ActiveJob(

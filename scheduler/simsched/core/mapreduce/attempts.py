@@ -12,12 +12,12 @@ from simsched.base.states import State
 from simsched.core.mapreduce.delay import LOCALITIES
 from simsched.core.mapreduce.dispatcher import Pick
 from simsched.core.mapreduce.job import ActiveJob
-from simsched.core.mapreduce.scenario import MapReducePlan
-from simsched.core.mapreduce.shuffle import MapOutputs, Shuffle, ShufflePass
+from simsched.core.mapreduce.scenario import MapReduceScenario
+from simsched.core.mapreduce.shuffle import MapOutputs, Shuffle
 from simsched.core.mapreduce.slots import Slots
-from simsched.core.orders import Compute, Order, Transfer
+from simsched.core.orders import Compute, Engine, Order, ShufflePass, Transfer
 from simsched.core.phases import Attempt, Phase
-from simsched.core.simulation import Probe, StateMachine
+from simsched.core.simulation import Simulation
 from simsched.core.timers import Timer
 from simsched.platform.model import Host
 
@@ -25,7 +25,7 @@ from simsched.platform.model import Host
 class MapReduceAttempt(Attempt, kw_only=True):
     job: ActiveJob
     phase: Phase["MapReduceAttempt"]
-    probe: Probe
+    engine: Engine
     locality: str = ""  # of a map
     shuffle: Shuffle | None = None  # of a reduce
     compute_start: float = math.nan
@@ -48,7 +48,7 @@ class MapReduceAttempt(Attempt, kw_only=True):
     def _computed(self) -> float:
         if not math.isnan(self.finish):
             return 1.0
-        return self.probe.share_done(self.order) if isinstance(self.order, Compute) else 0.0
+        return self.engine.share_done(self.order) if isinstance(self.order, Compute) else 0.0
 
 
 def live_attempts(job: ActiveJob) -> list[MapReduceAttempt]:
@@ -70,8 +70,8 @@ def row_of(attempt: MapReduceAttempt, host: Host) -> tuple[Any, ...]:
 class AttemptRunner:
     def __init__(
         self,
-        state: StateMachine[Any],
-        plan: MapReducePlan,
+        state: Simulation,
+        plan: MapReduceScenario,
         slots: Slots[MapReduceAttempt],
         on_no_holder: Callable[[MapReduceAttempt], None],
     ) -> None:
@@ -96,8 +96,8 @@ class AttemptRunner:
 
     def new_attempt(self, pick: Pick, worker: int, flops: float) -> MapReduceAttempt:
         job, phase, task = pick
-        now, probe = self._state.now, self._state.probe
-        attempt = MapReduceAttempt(task, worker, now, flops, job=job, phase=phase, probe=probe)
+        now, engine = self._state.now, self._state.engine
+        attempt = MapReduceAttempt(task, worker, now, flops, job=job, phase=phase, engine=engine)
         if phase is job.maps:
             holders = [each for each in job.replicas[task] if each not in self.slots.down]
             attempt.locality = self._localities[job.level_on(worker, holders)]
@@ -197,7 +197,11 @@ class AttemptRunner:
             else:
                 self._shuffle_at(time + self._plan.options.shuffle_pause, attempt)
 
-        self._give(attempt, ShufflePass(self._hosts[attempt.worker], shuffle), reported)
+        self._give(
+            attempt,
+            ShufflePass(self._hosts[attempt.worker], shuffle.transfers_of_a_pass()),
+            reported,
+        )
 
     def _shuffle_at(self, time: float, attempt: MapReduceAttempt) -> None:
         assert attempt.shuffle

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 from simsched.base.bounds import MAX_SECONDS
 from simsched.base.errors import SimulationError, listing
@@ -10,13 +9,12 @@ from simsched.base.states import State
 from simsched.core.mapreduce.attempts import AttemptRunner, MapReduceAttempt, live_attempts
 from simsched.core.mapreduce.dispatcher import Dispatcher
 from simsched.core.mapreduce.job import ActiveJob
-from simsched.core.mapreduce.scenario import MapReducePlan
+from simsched.core.mapreduce.scenario import MapReduceScenario
 from simsched.core.orders import Compute
 from simsched.core.paces import Paces, next_change_of_speed
 from simsched.core.phases import Attempt
-from simsched.core.simulation import StateMachine
-from simsched.platform.model import Host
-from simsched.platform.outages import refuse_if_stalled
+from simsched.core.simulation import Simulation
+from simsched.platform.model import Host, refuse_if_stalled
 
 # In rounds of heartbeats: how often the master looks ahead, and when it suspects a dead end.
 _ROUNDS_BETWEEN_LOOKS = 5
@@ -26,8 +24,8 @@ _MOST_IDLE_ROUNDS = 200
 class Lookahead:
     def __init__(
         self,
-        state: StateMachine[Any],
-        plan: MapReducePlan,
+        state: Simulation,
+        plan: MapReduceScenario,
         dispatcher: Dispatcher,
         runner: AttemptRunner,
     ) -> None:
@@ -68,7 +66,7 @@ class Lookahead:
             return 0
         idle = state.idle_periodic_workers() if is_long else set()
         waits = self._waits_of_the_rule(paces, may_gain_room=bool(idle))
-        changes = [state.outages.next_date_besides(idle)]
+        changes = [state.hosts.outages.next_date_besides(idle)]
         if waits or not is_long:
             changes.append(next_change_of_speed(hosts, since, origin))
         changes += [a.pause.time for a in live if a.pause and a.pause.time > now]
@@ -101,7 +99,7 @@ class Lookahead:
     def _refuse_a_dead_end(self, *, is_last_arrival_past: bool) -> None:
         state, jobs = self._state, list(self._dispatcher.jobs)
         for job in jobs:
-            self._refuse_if_gone(job, state.outages.gone_for_good())
+            self._refuse_if_gone(job, state.hosts.outages.gone_for_good())
         # A reduce that waits for maps is no hope by itself.
         hopes = {job: job.reduces if job.has_all_maps() else job.maps for job in jobs}
         hosts = [self._hosts_of(phase.live_attempts()) for phase in hopes.values()]
@@ -111,7 +109,12 @@ class Lookahead:
                 what = f"the {phase.name} phase of {self._plan.name_of(job.record)}"
                 refuse_if_stalled(its_hosts, clock, what)
         is_delayed = any(job.delay.next_expiry(state.now) for job in jobs)
-        if any(hosts) or is_delayed or not is_last_arrival_past or state.outages.some_will_return():
+        if (
+            any(hosts)
+            or is_delayed
+            or not is_last_arrival_past
+            or state.hosts.outages.some_will_return()
+        ):
             return
         for job, phase in hopes.items():
             if waiting := len(job.waiting_in(phase)):

@@ -2,17 +2,16 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 from simsched.core.orders import Transfer
-from simsched.core.simulation import StateMachine
+from simsched.core.simulation import Simulation
 from simsched.platform.model import Host
 
 Action = Callable[[], None]
 
 
 class Mailbox:
-    def __init__(self, state: StateMachine[Any]) -> None:
+    def __init__(self, state: Simulation) -> None:
         self.is_in_use = False  # while a message crosses the network, the master waits
         self._state = state
         # A worker, and what to do on hearing it. None stands for the master's notes to itself.

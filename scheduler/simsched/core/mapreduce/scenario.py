@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from simsched.base.states import Flags, SpeedReadings
-from simsched.core.simulation import Plan
+from simsched.core.simulation import Scenario
 from simsched.options.mapreduce import MapReduceOptions
-from simsched.platform.outages import Outage
 from simsched.workload.mapreduce.model import JobRecord, Workload
 from simsched.workload.mapreduce.pools import Pool
 
@@ -28,13 +26,10 @@ class MapReduceOutcome:
     attempts: list[tuple[Any, ...]]
     finishes: list[float]  # of the jobs, in arrival order
     map_phase_end: float
-    flags: Flags
-    outages: list[Outage]
-    speed_readings: SpeedReadings
 
 
 @dataclass(frozen=True, kw_only=True)
-class MapReducePlan(Plan):
+class MapReduceScenario(Scenario):
     options: MapReduceOptions
     workload: Workload
     slots: dict[str, list[int]]  # of each worker, by their kind

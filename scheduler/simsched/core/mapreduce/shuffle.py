@@ -1,14 +1,9 @@
 """The workers' side of a job: the map output on their disks, and how a reduce fetches it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
-from simsched.core.orders import Order
 from simsched.platform.model import Host
-
-if TYPE_CHECKING:
-    from simsched.engine.worker import Worker
 
 
 class MapOutputs:
@@ -60,36 +55,28 @@ class Shuffle:
     def has_seen_everything(self) -> bool:
         return sum(self._seen.values()) == self._outputs.count
 
-    def make_a_pass(self, worker: "Worker") -> None:
-        """Fetch from each worker in turn all that is new. A transfer is never cut short."""
+    def transfers_of_a_pass(self) -> Iterator[tuple[Host, float]]:
+        """From each worker in turn, all that is new. Each must have ended before the next."""
         written, seen = self._outputs.written, self._seen
         first, self.next_source = self.next_source, 0
         self.must_report = False
         for source in range(first, len(self._outputs.hosts)):
             if len(written.get(source, ())) > seen.get(source, 0) and not self.is_abandoned:
-                self._fetch_from(worker, source)
+                yield from self._fetch_from(source)
                 if self.must_report:
                     self.next_source = source + 1
                     return
 
-    def _fetch_from(self, worker: "Worker", source: int) -> None:
+    def _fetch_from(self, source: int) -> Iterator[tuple[Host, float]]:
         outputs = self._outputs
         written = outputs.written[source]
         first = max(self._seen.get(source, 0), outputs.lost.get(source, 0))
         self._seen[source] = len(written)
         new = [task for task in written[first:] if not self.has[task]]
         if size := sum([self._sizes[task] for task in new]):
-            worker.fetch_to_the_end(outputs.hosts[source], size)
+            yield outputs.hosts[source], size
             self.bytes += size
         if outputs.lost.get(source, 0) <= first:  # the source has not failed meanwhile
             self.maps += len(new)
             for task in new:
                 self.has[task] = True
-
-
-class ShufflePass(Order):
-    shuffle: Shuffle
-
-    def perform(self, worker: "Worker") -> float:
-        self.shuffle.make_a_pass(worker)
-        return worker.world.exact_time()

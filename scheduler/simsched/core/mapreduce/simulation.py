@@ -15,23 +15,24 @@ from simsched.core.mapreduce.job import ActiveJob
 from simsched.core.mapreduce.lookahead import Lookahead
 from simsched.core.mapreduce.mailbox import Mailbox
 from simsched.core.mapreduce.rules import MapReduceRules
-from simsched.core.mapreduce.scenario import MapReduceOutcome, MapReducePlan
+from simsched.core.mapreduce.scenario import MapReduceOutcome, MapReduceScenario
 from simsched.core.mapreduce.slots import Slots
-from simsched.core.simulation import Probe, StateMachine
+from simsched.core.orders import Engine
+from simsched.core.outages import refuse_endless_retries
+from simsched.core.simulation import Simulation
 from simsched.core.speculation.speculator import note_if_too_brief
 from simsched.core.timers import Timer
-from simsched.platform.outages import refuse_endless_retries
 
 _SCAN_WITHOUT_HEARTBEATS = 1.0  # seconds
 
 
-class MapReduceState(StateMachine[MapReduceOutcome]):
-    def __init__(self, plan: MapReducePlan, rules: MapReduceRules, probe: Probe) -> None:
-        super().__init__(plan, probe)
+class MapReduceSimulation(Simulation):
+    def __init__(self, plan: MapReduceScenario, rules: MapReduceRules, engine: Engine) -> None:
+        super().__init__(plan, engine, power=None)
         self._plan, self._hosts, self._master = plan, plan.platform.workers, plan.platform.master
         self._rules = rules
         self._slots = Slots[MapReduceAttempt](plan.slots, len(self._hosts))
-        self.arrivals = Arrivals(plan, rules, self._slots)
+        self.arrivals = Arrivals(plan, rules, self._slots, self.flags)
         self._mailbox = Mailbox(self)
         self._heartbeats = self._new_heartbeats()
         # Where idle workers send nothing, the master scans the jobs once in each interval instead.
@@ -76,6 +77,10 @@ class MapReduceState(StateMachine[MapReduceOutcome]):
         usual = self._plan.options.heartbeat or _SCAN_WITHOUT_HEARTBEATS
         return float(of_the_rule or (usual if self._relies_on_scans else math.inf))
 
+    def run(self) -> None:
+        for _ in self.instants():
+            self.decide()
+
     def is_finished(self) -> bool:
         return len(self._finishes) == len(self._plan.workload.jobs)
 
@@ -84,9 +89,8 @@ class MapReduceState(StateMachine[MapReduceOutcome]):
         note_if_too_brief(self._rules.speculation, (phase for job in jobs for phase in job.phases))
         tasks = (attempts for job in jobs for phase in job.phases for attempts in phase.attempts)
         rows = [row_of(each, self._hosts[each.worker]) for attempts in tasks for each in attempts]
-        finishes, flags = [self._finishes[job] for job in jobs], self.arrivals.flags
-        outages, readings = self.outages.history(), self.speed_meter.readings
-        return MapReduceOutcome(rows, finishes, self._map_phase_end, flags, outages, readings)
+        finishes = [self._finishes[job] for job in jobs]
+        return MapReduceOutcome(rows, finishes, self._map_phase_end)
 
     def decide(self) -> None:
         """A heartbeat in the very instant in which an attempt ends still finds its slot in use."""
@@ -247,7 +251,8 @@ class MapReduceState(StateMachine[MapReduceOutcome]):
             if earlier.ending == "done":  # its output was lost
                 earlier.ending = "failed"
         winner.closed = self.now
-        self.done += winner.task not in phase.durations
+        if winner.task not in phase.durations:
+            self.count_one_done()
         for rival in phase.complete(winner, self.now):
             self._stop(rival, "cancelled")
         self._runner.publish(winner)  # in case the copy of a rival was first, and is lost
@@ -283,7 +288,7 @@ class MapReduceState(StateMachine[MapReduceOutcome]):
         return is_busy or self._dispatcher.awaits_a_worker()
 
     def _on_outage(self, worker: int, is_up: bool) -> None:
-        if worker not in self.outages.periodic or self.has_use_for(worker):
+        if worker not in self.hosts.outages.periodic or self.has_use_for(worker):
             self._runner.changes += 1
         self._slots.set_up(worker, is_up)
         for job in self._dispatcher.jobs:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from simsched.base.errors import InputError
 from simsched.core.reservations.load import Block, Plan
 from simsched.core.reservations.planner import PlannedStage, Planner, Refusal
 from simsched.core.reservations.shortage import at
-from simsched.options.planning import AdmissionOptions
 from simsched.workload.reservations import Request
 
 MEGABYTE = 2**20
@@ -40,21 +40,29 @@ class Verdict:
 LastWord = Callable[[Verdict, Verdict | None], None]
 
 
+class AdmissionRules(NamedTuple):
+    agents: tuple[str, ...]  # they are tried in turn
+    step: float  # seconds
+    max_share: float  # percent of the capacity, for one user at any time
+    average_share: float  # the same, on average over any quota window
+    quota_window: float  # seconds
+
+
 class Admission:
-    def __init__(self, resources: Mapping[str, Column], options: AdmissionOptions) -> None:
+    def __init__(self, resources: Mapping[str, Column], rules: AdmissionRules) -> None:
         cores, stated = resources["cores"], resources["memory"] / MEGABYTE
         memory = np.where(np.isinf(stated), cores * _MEGABYTES_PER_CORE, stated).astype(np.int64)
         self.capacity = int(memory.sum()), int(cores.sum())
         self.total = Plan(self.capacity)
-        self._options = options
-        step = round(options.step * 1000)
-        self._window = round(options.quota_window * 1000) // step * step
-        if not self._window and options.average_share < 100:
+        self._rules = rules
+        step = round(rules.step * 1000)
+        self._window = round(rules.quota_window * 1000) // step * step
+        if not self._window and rules.average_share < 100:
             raise InputError("--quota-window is shorter than --step; lengthen it")
-        quota = [int(Fraction(str(options.max_share)) * amount / 100) for amount in self.capacity]
+        quota = [int(Fraction(str(rules.max_share)) * amount / 100) for amount in self.capacity]
         largest = int(memory.max()), int(cores.max())
         self._planner = Planner(self.capacity, largest, step)
-        self._has_quotas = min(options.max_share, options.average_share) < 100
+        self._has_quotas = min(rules.max_share, rules.average_share) < 100
         self._by_user = defaultdict[str, Plan](lambda: Plan((quota[0], quota[1])))
         self._by_id: dict[str, Verdict] = {}
 
@@ -82,13 +90,11 @@ class Admission:
     def _plan(self, request: Request, old: Verdict | None, last_word: LastWord | None) -> Verdict:
         plans = self._plans_of(request.user)
         reason = ""
-        for agent in (
-            ("aligned", "greedy") if self._options.agent == "default" else [self._options.agent]
-        ):
+        for agent in self._rules.agents:
             try:
                 self._planner.check(request)
                 verdict = Verdict(request, self._planner.plan(request, agent, plans), agent)
-                if self._options.average_share < 100:
+                if self._rules.average_share < 100:
                     self._check_average(self._by_user[request.user], verdict.blocks)
                 if last_word:
                     last_word(verdict, old)
@@ -111,11 +117,11 @@ class Admission:
             for r in (0, 1)
         ]
         worst = np.lexsort(sums[::-1])[-1]
-        share = Fraction(str(self._options.average_share)) / 100
+        share = Fraction(str(self._rules.average_share)) / 100
         if [Fraction(int(s[worst])) for s in sums] > [
             share * amount * (window // step) for amount in self.capacity
         ]:
             raise Refusal(
-                f"the user would hold over {self._options.average_share:g}% of the capacity "
+                f"the user would hold over {self._rules.average_share:g}% of the capacity "
                 f"on average from {at(starts[worst])} to {at(starts[worst] + window)}"
             )

@@ -12,6 +12,7 @@ from simsched.core.batch.availability import AvailabilityProfile, Booking
 from simsched.core.batch.loads import Demand
 from simsched.core.batch.placement import FirstFit
 from simsched.core.batch.usage import Usage
+from simsched.core.hosts import HostAvailability
 from simsched.core.reservations.admission import MEGABYTE, Verdict
 from simsched.core.reservations.planner import Refusal
 from simsched.core.reservations.shortage import at
@@ -34,7 +35,9 @@ class Containers:
         self._machine = machine
         self._usage = usage
         self._memory = resources["memory"]
-        allocator = Allocator(machine, topology_of(machine), FirstFit().place, usage=usage)
+        allocator = Allocator(
+            HostAvailability(machine), topology_of(machine), FirstFit().place, usage=usage
+        )
         self._profile = AvailabilityProfile(allocator, -1.0)  # an allocation owns its booking
         self._by_id: dict[str, list[StageBooking]] = {}
 

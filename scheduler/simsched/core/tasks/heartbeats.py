@@ -1,18 +1,16 @@
 """When the master of a run of tasks looks for slow ones. It leaves out looks that must be vain."""
 
 import math
-from typing import Any
 
 from simsched.base.instants import same_instant, whole_periods
 from simsched.core.paces import Paces, next_change_of_speed
 from simsched.core.phases import Phase
-from simsched.core.simulation import StateMachine
+from simsched.core.simulation import Simulation
 from simsched.core.tasks.backups import Backups
 from simsched.core.tasks.host_queues import HostQueues, TaskAttempt
-from simsched.core.tasks.scenario import TasksPlan
+from simsched.core.tasks.scenario import TasksScenario
 from simsched.core.timers import Alarm
-from simsched.platform.model import Host
-from simsched.platform.outages import refuse_if_stalled
+from simsched.platform.model import Host, refuse_if_stalled
 
 _BEATS_BETWEEN_LOOKS = 5  # at how fast the attempts progress
 _BEATS_BETWEEN_CHECKS = 1000  # of whether every busy host has stalled
@@ -24,8 +22,8 @@ class Heartbeats:
 
     def __init__(
         self,
-        state: StateMachine[Any],
-        plan: TasksPlan,
+        state: Simulation,
+        plan: TasksScenario,
         phase: Phase[TaskAttempt],
         queues: HostQueues,
         backups: Backups,

@@ -4,12 +4,11 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from operator import add, le, sub
-from typing import Any
 
 from simsched.base.states import State
-from simsched.core.orders import Compute, Order
+from simsched.core.orders import Compute, Engine, Order
 from simsched.core.phases import Attempt, Phase
-from simsched.core.simulation import Probe, StateMachine
+from simsched.core.simulation import Simulation
 from simsched.core.tasks.gpus import WHOLE, choose_gpus, free_gpus
 from simsched.core.tasks.host_states import Assignment
 from simsched.core.timers import Timer
@@ -20,7 +19,7 @@ class TaskAttempt(Attempt, kw_only=True):
     """It is STARTING while it is in its host's queue."""
 
     assignment: Assignment
-    probe: Probe
+    engine: Engine
     ready: float  # when its task was
     inputs_arrived: float
     missing: int = 0  # the deliveries that it waits for
@@ -28,7 +27,7 @@ class TaskAttempt(Attempt, kw_only=True):
     time_limit: Timer | None = None
 
     def progress(self) -> float:
-        return self.probe.share_done(self.order) if self.order else 0.0
+        return self.engine.share_done(self.order) if self.order else 0.0
 
     @property
     def cores(self) -> float:
@@ -63,7 +62,7 @@ Handler = Callable[[TaskAttempt], None]
 class HostQueues:
     def __init__(
         self,
-        state: StateMachine[Any],
+        state: Simulation,
         phase: Phase[TaskAttempt],
         queues: list[HostQueue],
         on_done: Handler,

@@ -5,14 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from simsched.base.columns import Column
-from simsched.base.states import Flags, PowerChange, SpeedReadings
 from simsched.core.phases import Phase
-from simsched.core.simulation import Plan
+from simsched.core.simulation import Scenario
 from simsched.core.tasks.host_queues import TaskAttempt
 from simsched.core.tasks.placer import Decision
 from simsched.options.tasks import TasksOptions
-from simsched.platform.outages import Outage
 from simsched.platform.resizes import Resize
 from simsched.workload.tasks.model import Graph
 
@@ -39,10 +36,9 @@ DECISION_COLUMNS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class TasksPlan(Plan):
+class TasksScenario(Scenario):
     options: TasksOptions
     graph: Graph
-    resources: Mapping[str, Column]
     resizes: list[Resize]
     workload: Graph  # as it was given, which differs from `graph` under --fill
     idle_timeout: float = math.inf
@@ -56,10 +52,6 @@ class TasksOutcome:
     turns: list[int] = field(default_factory=list)  # tasks, as they were given out or dropped
     planned_finish: float | None = None
     planned_starts: list[float] | None = None
-    outages: list[Outage] = field(default_factory=list)
-    flags: Flags = field(default_factory=Flags)
-    speed_readings: SpeedReadings = field(default_factory=dict)
-    power_changes: list[PowerChange] = field(default_factory=list)
     score_assumes_room: bool = False
     dispatch: str = "push"  # the one that was used, which the score may decide
 

@@ -5,7 +5,8 @@ from functools import cache, partial
 
 from simsched.base.errors import InputError
 from simsched.base.rules import declared_by
-from simsched.core.simulation import Probe
+from simsched.core.hosts import HostAvailability
+from simsched.core.orders import Engine
 from simsched.core.tasks.dispatcher import Dispatcher, PlannedDispatcher
 from simsched.core.tasks.estimates import MASTER, Estimates
 from simsched.core.tasks.host_columns import HostColumns
@@ -14,18 +15,21 @@ from simsched.core.tasks.matching import Matcher, largest_capacity
 from simsched.core.tasks.placer import Placer
 from simsched.core.tasks.planning import make_plan
 from simsched.core.tasks.rules import TaskRules
-from simsched.core.tasks.scenario import TasksOutcome, TasksPlan
+from simsched.core.tasks.scenario import TasksOutcome, TasksScenario
 from simsched.core.tasks.sleep import SleepingHosts
 from simsched.core.tasks.storage import Copies
 from simsched.core.tasks.task_graph import DraftPlan, TaskGraph
 from simsched.core.tasks.task_views import TaskViews
 from simsched.interface.power import HostPower
-from simsched.platform.machine import Machine
 from simsched.workload.tasks.model import Graph
 
 
 def make_policy(
-    plan: TasksPlan, rules: TaskRules, probe: Probe, outcome: TasksOutcome
+    plan: TasksScenario,
+    rules: TaskRules,
+    engine: Engine,
+    availability: HostAvailability,
+    outcome: TasksOutcome,
 ) -> tuple[Placer, Dispatcher]:
     graph, options = plan.graph, plan.options
     outcome.score_assumes_room = bool(declared_by(rules.score, "assumes_room"))
@@ -38,14 +42,14 @@ def make_policy(
         if sender is workers[target]:
             return 0, 0
         try:
-            latency, bandwidth = probe.route(sender, workers[target])
+            latency, bandwidth = engine.route(sender, workers[target])
         except InputError:
             return math.inf, math.inf
         return latency, 1 / bandwidth
 
     def require_route(source: int, target: int) -> None:
         if (sender := master if source == MASTER else workers[source]) is not workers[target]:
-            probe.route(sender, workers[target])
+            engine.route(sender, workers[target])
 
     def views_of(tasks: Graph) -> TaskViews:
         ranks = Estimates(tasks, plan.resources["speed"], route).upward_ranks
@@ -55,8 +59,8 @@ def make_policy(
     new_copies = partial(Copies, graph, estimates, len(workers), reuse=options.reuse_files)
     masters_seat = workers.index(master) if master in workers else MASTER
     sleep = None
-    if plan.idle_timeout < math.inf:
-        sleep = SleepingHosts(Machine(workers), plan.idle_timeout, graph.first_release)
+    if availability.power:
+        sleep = SleepingHosts(plan.machine, availability.power, graph.first_release)
     hosts = HostStates(graph, plan.resources, new_copies(), masters_seat, sleep)
     columns = HostColumns(hosts, estimates, HostPower(workers))
     placer = Placer(graph, hosts, columns, views_of(graph), rules.score)

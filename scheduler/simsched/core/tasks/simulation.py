@@ -1,13 +1,16 @@
 """The state machine of a run of tasks. It follows the graph, and hands out what becomes ready."""
 
+import math
 from functools import cached_property, partial
 from operator import le
 
 from simsched.base.errors import PolicyError, SimulationError, listing
 from simsched.base.states import State
-from simsched.core.orders import Transfer
+from simsched.core.orders import Engine, Transfer
+from simsched.core.outages import refuse_endless_retries
 from simsched.core.phases import Phase
-from simsched.core.simulation import Probe, StateMachine
+from simsched.core.power import PowerStates
+from simsched.core.simulation import Simulation
 from simsched.core.speculation.speculator import Speculator, note_if_too_brief
 from simsched.core.tasks.backups import Backups
 from simsched.core.tasks.dispatcher import Drop
@@ -16,27 +19,33 @@ from simsched.core.tasks.host_queues import HostQueue, HostQueues, TaskAttempt
 from simsched.core.tasks.host_states import Assignment
 from simsched.core.tasks.matching import Matcher, largest_capacity
 from simsched.core.tasks.rules import TaskRules
-from simsched.core.tasks.scenario import TasksOutcome, TasksPlan, rows_of
+from simsched.core.tasks.scenario import TasksOutcome, TasksScenario, rows_of
 from simsched.core.tasks.setup import make_policy
 from simsched.core.tasks.staging import DataStaging
 from simsched.core.timers import Alarm
 from simsched.platform.capabilities import PARTS
-from simsched.platform.outages import refuse_endless_retries
 from simsched.platform.resizes import Resize
 from simsched.workload.noise import Noise
 
 
-class TasksState(StateMachine[TasksOutcome]):
-    def __init__(self, plan: TasksPlan, rules: TaskRules, probe: Probe) -> None:
-        super().__init__(plan, probe)
+class TasksSimulation(Simulation):
+    decides_on_catching_up = False  # that would take the last instant's time for a gap's end
+
+    def __init__(self, plan: TasksScenario, rules: TaskRules, engine: Engine) -> None:
+        power = None
+        if plan.idle_timeout < math.inf:
+            power = PowerStates(plan.machine, plan.idle_timeout, plan.graph.first_release)
+        super().__init__(plan, engine, power)
         graph, workers = plan.graph, plan.platform.workers
         self._plan, self._graph = plan, graph
         self._rules = rules
         ids, cores = [task.id for task in graph.tasks], sum(host.cores for host in workers)
         self.tasks = Phase[TaskAttempt]("task", ids, cores)
-        speculator = Speculator(rules.speculation, [self.tasks], plan.resources["speed"])
-        self._outcome = TasksOutcome(flags=speculator.flags)
-        self._placer, self._dispatcher = make_policy(plan, rules, probe, self._outcome)
+        speculator = Speculator(
+            rules.speculation, [self.tasks], plan.resources["speed"], self.flags
+        )
+        self._outcome = TasksOutcome()
+        self._placer, self._dispatcher = make_policy(plan, rules, engine, self.hosts, self._outcome)
         self._hosts = self._placer.hosts
         self._backups = Backups(graph, self.tasks, self._placer, speculator)
         self._observers = rules.hooks("task_finished", 3)
@@ -50,7 +59,6 @@ class TasksState(StateMachine[TasksOutcome]):
         self._resized: set[int] = set()  # the hosts whose capacity has changed in this instant
         self._heartbeats = Heartbeats(self, plan, self.tasks, self._queues, self._backups)
         self._wake_up = Alarm(self.timers)
-        self._power_change = Alarm(self.timers)
 
         for task, missing in enumerate(self._missing):
             if not missing:
@@ -58,22 +66,22 @@ class TasksState(StateMachine[TasksOutcome]):
         for resize in plan.resizes:
             self.timers.set(resize.time, partial(self._on_resize, resize))
 
+    def run(self) -> None:
+        for _ in self.instants():
+            self.decide()
+
     def is_finished(self) -> bool:
         return self.done == self._plan.size
 
     def outcome(self) -> TasksOutcome:
         note_if_too_brief(self._rules.speculation, [self.tasks])
         self._outcome.attempts = list(rows_of(self._graph, self.tasks, self._dropped))
-        self._outcome.outages = self.outages.history()
-        self._outcome.speed_readings = self.speed_meter.readings
-        if self._hosts.sleep:
-            self._outcome.power_changes = self._hosts.sleep.power.changes
         return self._outcome
 
     def decide(self) -> None:
         self._hosts.now = self.now
-        if sleep := self._hosts.sleep:
-            sleep.power.finish_transitions(self.now)
+        if self.hosts.power:
+            self.hosts.finish_transitions()
         if self._resized:
             self._apply_capacities()
         for decision in self._dispatcher.dispatch():
@@ -89,9 +97,8 @@ class TasksState(StateMachine[TasksOutcome]):
             busy = [host for host, queue in enumerate(self._queues.of_host) if queue.running]
             for backup in self._backups.choose(self.now, busy):
                 self._assign(backup)
-        if sleep:
-            sleep.shut_down_idle_hosts(self.now)
-            self._power_change.set(sleep.power.next_change)
+        if self.hosts.power:
+            self.hosts.shut_down_idle_hosts()
         self._staging.advance()
         self._queues.advance()
         if self._rules.speculation:
@@ -133,7 +140,7 @@ class TasksState(StateMachine[TasksOutcome]):
             self.now,
             assignment.implementation.flops * luck,
             assignment=assignment,
-            probe=self.probe,
+            engine=self.engine,
             ready=float(self._ready_at[task]),
             inputs_arrived=self.now,
         )
@@ -163,7 +170,7 @@ class TasksState(StateMachine[TasksOutcome]):
     def _on_report(self, attempt: TaskAttempt) -> None:
         self._hosts.withdraw(attempt.assignment, self.now)
         self._hosts.ran_on[attempt.task] = attempt.worker
-        self.done += 1
+        self.count_one_done()
         for observe in self._observers:
             task = self._placer.tasks.one(attempt.task, attempt.assignment.implementation)
             observe(task, attempt.worker, attempt.finish - attempt.start)
@@ -198,7 +205,7 @@ class TasksState(StateMachine[TasksOutcome]):
         self.tasks.states[task] = State.ENDED
         failed = [task]
         while failed:
-            self.done += 1
+            self.count_one_done()
             for successor, _ in self._graph.successors[failed.pop()]:
                 if self.tasks.states[successor] is State.HELD:
                     self.tasks.states[successor] = State.ENDED
@@ -206,8 +213,6 @@ class TasksState(StateMachine[TasksOutcome]):
                     failed.append(successor)
 
     def on_outages(self, changes: list[tuple[int, bool]]) -> None:
-        if self._hosts.sleep:
-            self._hosts.sleep.set_down(self.outages.down, self.now)
         for host, is_up in changes:
             self._resized.add(host)
             if not is_up:
@@ -219,18 +224,13 @@ class TasksState(StateMachine[TasksOutcome]):
                     self._take_back(attempt, "cancelled")
                 self._staging.on_failure(host)
 
-    def catch_up_on(self, changes: list[tuple[int, bool]]) -> None:
-        """This does not decide, since that would take the last step's time for a gap's end."""
-        if changes:
-            self.on_outages(changes)
-
     def has_use_for(self, worker: int) -> bool:
         queue = self._queues.of_host[worker]
         if queue.running or queue.waiting or self._staging.is_sending_ahead_to(worker):
             return True
         if self._hosts.sleep or self._dispatcher.declined:
             return True
-        if worker in self.outages.down and self._backups.could_use_room:
+        if worker in self.hosts.outages.down and self._backups.could_use_room:
             return True
         offers = map(self._at_full_size.offer, self._dispatcher.waiting_kinds())
         return any(offer.able[worker] for offer in offers)
@@ -249,7 +249,7 @@ class TasksState(StateMachine[TasksOutcome]):
         """What a host has become too small for goes back to the master."""
         for host in sorted(self._resized):
             queue = self._queues.of_host[host]
-            is_down = host in self.outages.down
+            is_down = host in self.hosts.outages.down
             self._hosts.resize(host, [0] * len(queue.capacity) if is_down else queue.capacity)
             self._queues.dirty.add(host)
             for attempt in list(queue.waiting):

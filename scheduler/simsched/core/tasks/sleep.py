@@ -1,6 +1,6 @@
 """Sleeping hosts in a run of tasks, where hosts are rows and not sets of processors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from simsched.platform.machine import Machine
 
 
 class SleepingHosts:
-    def __init__(self, machine: Machine, idle_timeout: float, start: float) -> None:
-        self.power = PowerStates(machine, idle_timeout, start)
+    def __init__(self, machine: Machine, power: PowerStates, start: float) -> None:
+        self.power = power
         self._machine = machine
         states = (host.sleep_states for host in machine.hosts)
         self._boot_times = np.array([each.boot_time if each else 0.0 for each in states])
@@ -27,13 +27,6 @@ class SleepingHosts:
     def release(self, host: int, now: float) -> None:
         """The host has no task left."""
         self.power.release(self._machine.on_host(host), now)
-
-    def shut_down_idle_hosts(self, now: float) -> None:
-        if hosts := self.power.timed_out(now):
-            self.power.shut_down(hosts, now)
-
-    def set_down(self, hosts: Iterable[int], now: float) -> None:
-        self.power.set_down(self._machine.on_hosts(hosts), now)
 
     def is_shutting_down(self, host: int) -> bool:
         return self._machine.firsts[host] in self.power.shutting_down

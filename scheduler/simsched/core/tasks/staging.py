@@ -3,16 +3,15 @@
 import math
 from collections import defaultdict, deque
 from functools import partial
-from typing import Any
 
 from simsched.base.states import State
-from simsched.core.orders import Inputs, Transfer
-from simsched.core.simulation import StateMachine
+from simsched.core.orders import Sources, Transfer
+from simsched.core.simulation import Simulation
 from simsched.core.tasks.dispatcher import Dispatcher
 from simsched.core.tasks.estimates import MASTER
 from simsched.core.tasks.host_queues import HostQueues, TaskAttempt
 from simsched.core.tasks.host_states import HostStates
-from simsched.core.tasks.scenario import TasksPlan
+from simsched.core.tasks.scenario import TasksScenario
 from simsched.core.tasks.storage import File, Input
 from simsched.platform.model import Host
 
@@ -41,8 +40,8 @@ class DataStaging:
 
     def __init__(
         self,
-        state: StateMachine[Any],
-        plan: TasksPlan,
+        state: Simulation,
+        plan: TasksScenario,
         queues: HostQueues,
         hosts: HostStates,
         dispatcher: Dispatcher,
@@ -65,7 +64,7 @@ class DataStaging:
             (slot, task) for task in readers if (slot := self._dispatcher.planned_slot(task))
         ]
         for (_, host), task in sorted(planned):
-            if host in self._state.outages.down:
+            if host in self._state.hosts.outages.down:
                 continue
             if task not in self._reads:
                 self._reads[task] = self._copies.read_by(task)
@@ -175,7 +174,7 @@ class DataStaging:
         self._dirty.add(delivery.host)
 
 
-def _bundled(inputs: Inputs) -> Inputs:
+def _bundled(inputs: Sources) -> Sources:
     """Each transfer carries as few inputs from its host as will keep to about the most allowed."""
     each = math.ceil(len(inputs) / _MOST_TRANSFERS)
     by_source = defaultdict[Host, list[float]](list)

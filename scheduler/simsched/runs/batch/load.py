@@ -1,16 +1,16 @@
-"""Reading and checking the inputs of a batch run. No rule is loaded here."""
+"""Reading the inputs of a batch run, and setting it up. No rule is loaded here."""
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
 
 from simsched.base.columns import Column
 from simsched.base.errors import InputError, choices_hint, located
 from simsched.base.notes import note_inert
 from simsched.base.rules import Spec, is_users
-from simsched.core.batch.jobs import BatchPlan
 from simsched.core.batch.penalty import Penalty
+from simsched.core.batch.scenario import BatchScenario, StragglerRule
 from simsched.core.batch.spread import has_a_shape
 from simsched.core.batch.usage import Usage, memory_can_run_out
 from simsched.files.disk import PathLike
@@ -21,16 +21,19 @@ from simsched.platform.machine import Machine
 from simsched.platform.model import Platform
 from simsched.platform.reference_speed import mean_speed, speed_of_a_generator, speed_of_a_log
 from simsched.platform.slurm.settings import SlurmSettings, settings_of
-from simsched.platform.topology import Topology, topology_of
-from simsched.runs import shared
+from simsched.platform.slurm.shares import ShareTree, association_of, share_tree
+from simsched.platform.topology import topology_of
 from simsched.runs.batch.notes import note_on_the_offered_load, note_on_the_trace
 from simsched.runs.batch.requests import submit
 from simsched.runs.batch.reservations import Reserved, admit_reservations
 from simsched.runs.batch.slurm import note_unknown_names, note_untracked_gpus
-from simsched.runs.power import set_sleep_states
+from simsched.runs.inputs import InputCache, Inputs
+from simsched.runs.site import random_failures, set_sleep_states, site_for
+from simsched.runs.stages import Setup
 from simsched.workload.batch.dependencies import dependencies_of
-from simsched.workload.batch.jobs import JobRecord, Trace
-from simsched.workload.batch.load import load_trace
+from simsched.workload.batch.jobs import JobRecord, Trace, for_one_run
+from simsched.workload.batch.load import GENERATORS, draw_trace, read_trace
+from simsched.workload.source import workload_file
 
 _OPTIONS_OF_POLICY = {
     "fcfs": ("order", "ties"),
@@ -41,36 +44,38 @@ _OPTIONS_OF_POLICY = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class BatchInputs:
-    """The plan, and what else is needed to make its scheduler and its result."""
-
-    plan: BatchPlan
-    given: BatchOptions  # as the user gave them
-    trace: Trace
-    fingerprints: dict[str, Any]
-    resources: Mapping[str, Column]
-    topology: Topology
-    settings: SlurmSettings
-    usage: Usage | None  # if more than processors is counted
-    is_limited: bool  # whether more than a lack of processors can hold a job back
+class BatchSetup(Setup):
+    scenario: BatchScenario
+    options: BatchOptions
+    trace: Trace  # the run's own
     reserved: Reserved
-    idle_timeout: float
-    may_sleep: bool
 
 
-def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> BatchInputs:
-    site = shared.load_site(platform, given)
+def load_batch(
+    platform: PathLike, workload: PathLike, options: BatchOptions, files: InputCache
+) -> Inputs[Trace]:
+    site = files.platform(platform, options.deployment)
+    path = workload_file(workload, GENERATORS)
+    trace = files.workload(read_trace, path, options.columns) if path else None
+    return Inputs(site, str(workload), path, trace)
+
+
+def set_up_batch(inputs: Inputs[Trace], given: BatchOptions) -> BatchSetup:
+    site = site_for(inputs.platform, given)
     usual_policy = "slurm" if site.slurm else "easy"
     options = _with_policy_values(given.but(policy=given.policy or usual_policy))
     settings = settings_of(site.slurm, options.slurm)
     idle_timeout = set_sleep_states(site, options, settings)
-    trace, trace_file = load_trace(workload, options, _size(site, options))
+    has_sleep_states = any(host.sleep_states for host in site.workers)
+    may_sleep = has_sleep_states and (idle_timeout < math.inf or is_users(options.policy))
+
+    trace = for_one_run(inputs.workload or _drawn(inputs.source, site, options), options)
     note_unknown_names(settings, site, trace.jobs)
     note_untracked_gpus(site, trace)
-    fingerprints = shared.fingerprints(site, trace_file or str(workload), options)
     speed = options.reference_speed or _reference_speed(site, trace, options)
     unit = options.unit or trace.unit
     options = options.but(unit=unit, reference_speed=speed)
+
     machine = Machine(site.workers, unit)
     resources = capabilities(site)
     topology = topology_of(machine, options.levels)
@@ -83,43 +88,65 @@ def read_inputs(platform: PathLike, workload: PathLike, given: BatchOptions) -> 
     reserved = admit_reservations(options, machine, usage, resources, trace)
     stages = reserved.stages()
 
-    has_sleep_states = any(host.sleep_states for host in site.workers)
-    may_sleep = has_sleep_states and (idle_timeout < math.inf or is_users(options.policy))
     note_on_the_trace(trace, machine, resources)
     if trace.is_generated and not trace.has_profiles:
         note_on_the_offered_load(site, speed)
-    plan = BatchPlan(
+    scenario = BatchScenario(
         platform=site,
-        options=options,
+        machine=machine,
+        resources=resources,
         size=len(trace.jobs) + len(stages),
         origin=trace.origin,
         first_arrival=min([trace.jobs[0].submit, *(booking.start for _, booking in stages)]),
-        settings=["host/model:ptask_L07"] if trace.has_parallel_tasks else [],
+        failures=random_failures(options),
         jobs=trace.jobs,
-        stages=stages,
         dependencies=dependencies_of(trace),
-        machine=machine,
-        reference_speed=speed,
-        penalty=Penalty(options.penalty, topology) if options.penalty else None,
-    )
-    return BatchInputs(
-        plan=plan,
-        given=given,
-        trace=trace,
-        fingerprints=fingerprints,
-        resources=resources,
+        stages=stages,
         topology=topology,
-        settings=settings,
         usage=usage,
         is_limited=is_limited,
+        slurm=settings,
+        shares=_shares(trace.jobs, settings, options),
+        reference_speed=speed,
+        penalty=Penalty(options.penalty, topology) if options.penalty else None,
+        idle_timeout=idle_timeout if may_sleep else None,
+        dispatch_bytes=options.dispatch_bytes,
+        has_sequential_ties=options.ties == "sequential",
+        kills_at_the_limit=options.overrun == "kill",
+        requeues_lost_jobs=options.on_failure == "requeue",
+        correction=options.correction,
+        stragglers=StragglerRule(
+            threshold=options.straggler_threshold,
+            avoided_for=options.straggler_cooldown if options.avoid_stragglers else None,
+        ),
+    )
+    return BatchSetup(
+        scenario=scenario,
+        options=options,
+        simgrid_settings=["host/model:ptask_L07"] if trace.has_parallel_tasks else [],
+        trace=trace,
         reserved=reserved,
-        idle_timeout=idle_timeout,
-        may_sleep=may_sleep,
     )
 
 
-def _size(site: Platform, options: BatchOptions) -> Callable[[str], int]:
-    return lambda unit: Machine(site.workers, options.unit or unit).size
+def _drawn(generator: str, site: Platform, options: BatchOptions) -> Trace:
+    def processors(usual_unit: str) -> int:
+        return Machine(site.workers, options.unit or usual_unit).size
+
+    return draw_trace(generator, options.seed, processors)
+
+
+def _shares(
+    jobs: list[JobRecord], settings: SlurmSettings, options: BatchOptions
+) -> Callable[[], ShareTree]:
+    @cache
+    def shares() -> ShareTree:
+        used = (association_of(job.account, job.user) for job in jobs)
+        return share_tree(options.shares, settings.cluster, used)
+
+    if options.shares:
+        shares()  # so that a fault in the file shows before the run
+    return shares
 
 
 def _reference_speed(site: Platform, trace: Trace, options: BatchOptions) -> float:

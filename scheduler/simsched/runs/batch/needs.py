@@ -8,58 +8,63 @@ from simsched.base.instants import is_before, same_instant
 from simsched.base.notes import note_inert
 from simsched.base.rules import is_users
 from simsched.base.tables import Table
-from simsched.core.batch.jobs import Schedule
-from simsched.core.batch.work import may_lag
-from simsched.engine.launch import RulesRecord
+from simsched.core.batch.runner import may_lag
+from simsched.core.batch.scenario import BatchOutcome
 from simsched.options.batch import BatchOptions
 from simsched.options.needs import Need
 from simsched.platform.slurm.settings import overridden_fields
-from simsched.runs.batch.load import BatchInputs
+from simsched.runs.batch.load import BatchSetup
+from simsched.runs.batch.slurm import PolicyTraits
 from simsched.runs.inert_options import Needs, needs_of_any_run
 
 _ORDERS_WITHOUT_ESTIMATES = ("fcfs", "narrow", "wide", "multifactor")
 
 
 def batch_needs(
-    inputs: BatchInputs, options: BatchOptions, schedule: Schedule, jobs: Table, rules: RulesRecord
+    setup: BatchSetup,
+    options: BatchOptions,
+    policy: PolicyTraits,
+    outcome: BatchOutcome,
+    jobs: Table,
 ) -> Needs:
     """`options` are as they were resolved, with the default order."""
-    plan, trace = inputs.plan, inputs.trace
+    scenario = setup.scenario
+    trace = setup.trace
     of_any_run = needs_of_any_run(
-        plan.platform,
+        scenario.platform,
         options,
-        is_random=bool(trace.is_generated or options.sample or rules.drew_at_random),
-        computes=not trace.has_profiles or trace.has_parallel_tasks or bool(plan.stages),
+        is_random=bool(trace.is_generated or options.sample),
+        computes=not trace.has_profiles or trace.has_parallel_tasks or bool(scenario.stages),
         uses_network=trace.has_parallel_tasks or options.dispatch_bytes is not None,
-        may_sleep=inputs.may_sleep,
+        may_sleep=scenario.idle_timeout is not None,
     )
     return (
         of_any_run
-        | _of_the_platform(inputs, options)
-        | _of_the_workload(inputs, jobs)
-        | _of_the_policy(inputs, options, schedule)
-        | _of_the_schedule(inputs, options, schedule, jobs)
+        | _of_the_platform(setup, options)
+        | _of_the_workload(setup, jobs)
+        | _of_the_policy(setup, options, policy, outcome)
+        | _of_the_schedule(setup, options, outcome, jobs)
     )
 
 
-def _of_the_platform(inputs: BatchInputs, options: BatchOptions) -> Needs:
-    hosts = inputs.plan.machine.hosts
-    has_blocks = inputs.topology.height > 1
+def _of_the_platform(setup: BatchSetup, options: BatchOptions) -> Needs:
+    hosts = setup.scenario.machine.hosts
+    has_blocks = setup.scenario.topology.height > 1
     only_prefers_blocks = str(options.placement).startswith(("prefer-local", "prefer-level"))
     return {
         Need.BLOCKS: has_blocks,
         Need.CHOICE_OF_BLOCKS: has_blocks or not only_prefers_blocks,
         Need.SEVERAL_CORES: any(host.cores > 1 for host in hosts),
-        Need.LAGGING_HOSTS: any(map(may_lag, hosts)) and not inputs.trace.has_profiles,
+        Need.LAGGING_HOSTS: any(map(may_lag, hosts)) and not setup.trace.has_profiles,
         Need.RESERVATIONS: bool(options.reservations),
         Need.AVERAGE_SHARE: options.average_share < 100,
     }
 
 
-def _of_the_workload(inputs: BatchInputs, jobs: Table) -> Needs:
-    trace = inputs.trace
+def _of_the_workload(setup: BatchSetup, jobs: Table) -> Needs:
+    trace = setup.trace
     return {
-        Need.RECORDED_TIMES: not trace.has_profiles or bool(inputs.plan.stages),
+        Need.RECORDED_TIMES: not trace.has_profiles or bool(setup.scenario.stages),
         Need.TEXT_FILE: not (trace.is_generated or trace.has_profiles),
         Need.JOBS_BEYOND: "--max-jobs" in trace.cut_by,
         Need.JOBS_OUTSIDE_THE_WINDOW: "--window" in trace.cut_by,
@@ -69,17 +74,22 @@ def _of_the_workload(inputs: BatchInputs, jobs: Table) -> Needs:
     }
 
 
-def _of_the_policy(inputs: BatchInputs, options: BatchOptions, schedule: Schedule) -> Needs:
-    policy, taken = options.policy, schedule.policy_traits.settings
+def _of_the_policy(
+    setup: BatchSetup, options: BatchOptions, traits: PolicyTraits, outcome: BatchOutcome
+) -> Needs:
+    policy = options.policy
+    taken = traits.settings
     is_easy = policy == "easy"
     backfills = {
         "fcfs": False,
         "easy": options.depth != 0,
-        "slurm": inputs.settings.backfills,
+        "slurm": setup.scenario.slurm.backfills,
     }.get(str(policy), True)
     # Jobs that have no booking are taken in the queue's order even then.
     keeps_bookings = policy == "conservative" and options.reassign == "off"
-    may_be_unbooked = schedule.outages or any(job.estimate == math.inf for job in inputs.plan.jobs)
+    may_be_unbooked = outcome.hosts.outages or any(
+        job.estimate == math.inf for job in setup.scenario.jobs
+    )
     return {
         Need.ORDERED_POLICY: bool(not keeps_bookings or may_be_unbooked),
         Need.BACKFILL_CANDIDATES: (is_easy and backfills) or is_users(policy),
@@ -91,53 +101,55 @@ def _of_the_policy(inputs: BatchInputs, options: BatchOptions, schedule: Schedul
             or options.ties == "sequential"
             or is_users(options.score)
             or is_users(options.predictor)
-            or bool(inputs.plan.stages)
+            or bool(setup.scenario.stages)
         ),
         Need.FAIR_SHARE: _may_read_settings(options)
-        or (_is_multifactor(options) and inputs.settings.fair_share_weight > 0),
+        or (_is_multifactor(options) and setup.scenario.slurm.fair_share_weight > 0),
     }
 
 
 def _of_the_schedule(
-    inputs: BatchInputs, options: BatchOptions, schedule: Schedule, jobs: Table
+    setup: BatchSetup, options: BatchOptions, outcome: BatchOutcome, jobs: Table
 ) -> Needs:
-    records = inputs.plan.jobs
+    records = setup.scenario.jobs
     limits = np.array([job.limit for job in records])
     requested = np.array([job.estimate for job in records])
-    planned = np.array(schedule.prediction[: len(records)])
+    planned = outcome.jobs["prediction"][: len(records)]
     run_times = jobs["execution_time"]
     outlived = is_before(planned, run_times) & (planned < limits)
     was_killed = jobs["final_state"] == "COMPLETED_WALLTIME_REACHED"
-    lost = bool(schedule.lost)  # of a lost run, the table does not say how long it went on
+    # Of a lost run, the table of jobs does not say how long it went on.
+    lost = "lost" in outcome.attempts["ending"]
     joins = np.fmax(jobs["eligible_time"], jobs["submission_time"])
-    events = np.sort(np.concatenate([joins, schedule.finish]))
+    events = np.sort(np.concatenate([joins, outcome.attempts["finish"]]))
     return {
         Need.TIES: bool(same_instant(events[:-1], events[1:]).any()) or lost,
         Need.NEW_ESTIMATES: bool((planned < requested).any() or (planned > requested).any()),
         Need.CORRECTIONS: bool(outlived.any()) or lost,
         Need.OVERRUNS: bool((was_killed | is_before(limits, run_times)).any()) or lost,
         Need.LOST_JOBS: lost,
-        Need.FLAGGED_HOSTS: bool(schedule.flags),
+        Need.FLAGGED_HOSTS: bool(outcome.hosts.flags),
         Need.AVOIDING: options.avoid_stragglers,
     }
 
 
 def note_inert_slurm_settings(
-    inputs: BatchInputs, options: BatchOptions, schedule: Schedule
+    setup: BatchSetup, options: BatchOptions, policy: PolicyTraits
 ) -> None:
     """`--slurm` is many options in one, so each key is judged alone."""
     if _may_read_settings(options):
         return
     for key, field in overridden_fields(options.slurm):
-        if lack := _lack_of_a_slurm_setting(field, inputs, options, schedule):
+        if lack := _lack_of_a_slurm_setting(field, setup, options, policy):
             note_inert("slurm", f"--slurm {key} has no effect {lack}.")
 
 
 def _lack_of_a_slurm_setting(
-    field: str, inputs: BatchInputs, options: BatchOptions, schedule: Schedule
+    field: str, setup: BatchSetup, options: BatchOptions, policy: PolicyTraits
 ) -> str:
-    settings, given = inputs.settings, inputs.plan.options
-    follows_slurm = schedule.policy_traits.follows_slurm
+    settings = setup.scenario.slurm
+    given = setup.options
+    follows_slurm = policy.follows_slurm
     weight_of = {
         "max_age": ("Age", settings.age_weight),
         "half_life": ("Fairshare", settings.fair_share_weight),
@@ -153,14 +165,14 @@ def _lack_of_a_slurm_setting(
     if field in ("gives_whole_nodes", "consumable", "max_times"):
         return ""
     if field in ("memory_per_cpu", "memory_per_node"):
-        applies = inputs.plan.platform.slurm and settings.counts_memory
+        applies = setup.scenario.platform.slurm and settings.counts_memory
         return "" if applies else "unless a slurm.conf counts memory"
     if field == "suspend_time":
         return "" if options.idle_timeout is None else "with --idle-timeout"
     if field == "suspend_timeout":
         if options.shutdown_time is not None:
             return "with --shutdown-time"
-        return "" if inputs.may_sleep else Need.SLEEP.value
+        return Need.SLEEP.value if setup.scenario.idle_timeout is None else ""
     if field == "is_multifactor":
         decides = follows_slurm and given.order is None and settings.has_weights
         return "" if decides else "except under --policy slurm, with a weight and no --order"

@@ -8,14 +8,13 @@ import numpy as np
 from simsched.base.columns import Column
 from simsched.base.errors import listing
 from simsched.base.notes import counted, note
-from simsched.base.tables import Table
+from simsched.base.tables import Table, select
 from simsched.base.units import plain, with_prefix
-from simsched.core.batch.jobs import Schedule
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
 from simsched.platform.model import Platform
 from simsched.platform.reference_speed import mean_speed
-from simsched.runs.shared import note_unlimited_memory
+from simsched.runs.site import note_unlimited_memory
 from simsched.workload.batch.jobs import TIMED_OUT, Trace
 
 
@@ -54,21 +53,19 @@ def note_on_the_offered_load(site: Platform, reference_speed: float) -> None:
         )
 
 
-def note_on_the_schedule(
-    trace: Trace, jobs: Table, schedule: Schedule, options: BatchOptions
-) -> None:
+def note_on_the_schedule(trace: Trace, jobs: Table, lost: Table, options: BatchOptions) -> None:
+    """`lost` has the attempts that were lost, without those of the warm-up."""
     rejected = jobs["final_state"] == "REJECTED"
     if rejected.any():
         first = rejected.argmax()
         example = f"job {jobs['job_id'][first]}: {jobs['reject_reason'][first]}"
         note(f"Jobs rejected: {rejected.sum()}. The first is {example}.")
     _note_jobs_killed_for_slowness(jobs, trace)
-    measured = range(jobs["warmup"].sum(), len(rejected))
-    lost = [(row, end - start) for row, start, end, *_ in schedule.lost if row in measured]
-    if lost and options.on_failure == "requeue":
-        requeued = counted(len({row for row, _ in lost}), "job")
-        ran = max(1, (~rejected[measured.start :]).sum())
-        added = plain(sum(seconds for _, seconds in lost) / ran)
+    lost = select(lost, lost["job"] < len(rejected))  # a reserved stage is never requeued
+    if len(lost["job"]) and options.on_failure == "requeue":
+        requeued = counted(len(set(lost["job"])), "job")
+        ran = max(1, (~rejected & (jobs["warmup"] == 0)).sum())
+        added = plain((lost["finish"] - lost["start"]).sum() / ran)
         note(
             f"Failures requeued {requeued}. A job's wait lasts until its last start, so it "
             f"includes the runs that were lost: they add {added} s to mean_wait."

@@ -1,115 +1,109 @@
-"""`simsched.run_batch`."""
+"""`simsched.run_batch`, and the result that it gives."""
 
 import math
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from simsched.base.errors import located
-from simsched.base.notes import collecting_notes
-from simsched.base.processes import taking_turns
-from simsched.core.batch.jobs import Schedule
-from simsched.core.batch.simulation import BatchState
-from simsched.engine.launch import RulesRecord, simulate, try_loading
+from simsched.base.tables import select
+from simsched.core.batch.scenario import BatchOutcome
 from simsched.files.dates import on_the_clock
 from simsched.files.disk import PathLike
 from simsched.options.batch import BatchOptions
 from simsched.results.metrics.batch import batch_metrics
 from simsched.results.metrics.usage import usage_tables
-from simsched.runs import shared
-from simsched.runs.batch.build import load_scheduler
-from simsched.runs.batch.energy import batch_energy, batch_history, measured_span
-from simsched.runs.batch.load import BatchInputs, read_inputs
+from simsched.runs.batch import tables as make
+from simsched.runs.batch.build import load_batch_rules, simulate_batch
+from simsched.runs.batch.energy import batch_energy, measured_span
+from simsched.runs.batch.load import BatchSetup, load_batch, set_up_batch
 from simsched.runs.batch.needs import batch_needs, note_inert_slurm_settings
 from simsched.runs.batch.notes import note_on_the_energy, note_on_the_schedule
-from simsched.runs.batch.slurm import note_on_the_priorities, with_default_order
-from simsched.runs.batch.tables import (
-    dependencies_table,
-    jobs_table,
-    lost_table,
-    priorities_table,
-    snapshot,
-)
-from simsched.runs.inert_options import note_inert_options
+from simsched.runs.batch.slurm import PolicyTraits, note_on_the_priorities, with_default_order
+from simsched.runs.energy import HostHistory
 from simsched.runs.result import Result
+from simsched.runs.stages import Record, RunKind, takes
 from simsched.runs.undone_work import undone_in_batch
-from simsched.workload.in_memory import as_file
+from simsched.workload.batch.load import GENERATORS
 
 
-@taking_turns()
-@collecting_notes()
-@shared.takes(BatchOptions)
+@takes(BatchOptions)
 def run_batch(platform: PathLike, workload: Any, **options: Any) -> Result:
     """Replay rigid parallel jobs on a platform. The keywords are `simsched batch`'s options.
 
     The workload is a file, a generator, a DataFrame, or a list with a dict for each job.
     """
-    given = BatchOptions.of(options)
-    with as_file(workload) as source:
-        inputs = read_inputs(platform, source, given)
-        schedule, rules = simulate(inputs.plan, partial(load_scheduler, inputs), BatchState)
-    return _result(inputs, schedule, rules, shared.command("batch", platform, source, given))
+    return BATCH.run(platform, workload, options)
 
 
-def check_batch(platform: PathLike, workload: PathLike, options: BatchOptions) -> None:
-    inputs = read_inputs(platform, workload, options)
-    try_loading(partial(load_scheduler, inputs), inputs.plan.options)
-
-
-def _result(
-    inputs: BatchInputs, schedule: Schedule, rules: RulesRecord, command: list[str]
-) -> Result:
-    plan = inputs.plan
-    trace = inputs.trace
-    machine = plan.machine
-    chosen = with_default_order(plan.options, inputs.settings, schedule.policy_traits)
-    note_on_the_priorities(plan.platform, plan.options, inputs.settings, schedule.policy_traits)
-    jobs = jobs_table(trace, plan.dependencies, schedule, chosen.warmup)
-    note_on_the_schedule(trace, jobs, schedule, chosen)
-    note_inert_options(inputs.given, batch_needs(inputs, chosen, schedule, jobs, rules))
-    note_inert_slurm_settings(inputs, chosen, schedule)
-    tables, metrics = inputs.reserved.report(schedule)
-    tables["lost"] = lost_table([*trace.jobs, *(record for record, _ in plan.stages)], schedule)
-    history = batch_history(plan, schedule)
-    span = measured_span(jobs, history)
-    if energy := batch_energy(plan, schedule, history, span):
-        note_on_the_energy(trace)
-        of_jobs, of_stages = np.split(energy.of_owners, [len(trace.jobs)])
-        jobs["consumed_energy"] = np.where(jobs["final_state"] == "REJECTED", np.nan, of_jobs)
-        if "stages" in tables:
-            tables["stages"]["consumed_energy"] = of_stages
-    if plan.dependencies.parents:
-        tables["dependencies"] = dependencies_table(trace.jobs, plan.dependencies)
-    if schedule.priorities:
-        tables["priorities"] = priorities_table(trace.jobs, schedule)
-    tables |= usage_tables(jobs)
+def _record(setup: BatchSetup, simulated: tuple[BatchOutcome, PolicyTraits]) -> Record:
+    outcome, policy = simulated
+    scenario = setup.scenario
+    trace = setup.trace
+    options = with_default_order(setup.options, scenario.slurm, policy)
+    fates = make.fates_of(outcome)
+    is_a_stage = np.arange(scenario.size) >= len(trace.jobs)
+    jobs = make.jobs_table(trace, scenario.dependencies, select(fates, ~is_a_stage), options.warmup)
+    lost = select(outcome.attempts, outcome.attempts["ending"] == "lost")
     warmup_jobs = jobs["warmup"].sum()  # they come first
-    lost = (
-        (end - start) * size for row, start, end, _, size in schedule.lost if row >= warmup_jobs
-    )
-    metrics["skipped_jobs"] = (trace.skipped + trace.left_out).total()
-    metrics |= undone_in_batch(
-        trace.jobs, inputs.reserved.verdicts, {"jobs": jobs, **tables}, plan.reference_speed
-    )
-    metrics["work_lost"] = sum(lost)
-    if chosen.snapshot_at is not None:
+    measured_lost = select(lost, lost["job"] >= warmup_jobs)
+
+    note_on_the_priorities(scenario.platform, setup.options, scenario.slurm, policy)
+    note_on_the_schedule(trace, jobs, measured_lost, options)
+    note_inert_slurm_settings(setup, options, policy)
+
+    tables, metrics = setup.reserved.report(select(fates, is_a_stage))
+    tables = {"jobs": jobs} | tables
+    tables["attempts"] = make.attempts_table(scenario, outcome)
+    tables["lost"] = make.lost_table(scenario, lost)
+    if scenario.dependencies.parents:
+        tables["dependencies"] = make.dependencies_table(trace.jobs, scenario.dependencies)
+    if outcome.priorities:
+        tables["priorities"] = make.priorities_table(trace.jobs, outcome.priorities)
+    tables |= usage_tables(jobs)
+    if options.snapshot_at is not None:
         with located("--snapshot-at"):
-            time = on_the_clock(chosen.snapshot_at, plan.origin)
-        tables["queue"] = snapshot(trace, jobs, machine, time)
-    measured = replace(history, window=span, counted_from=span[0] if warmup_jobs else -math.inf)
-    return shared.run_result(
-        "batch",
-        {"jobs": jobs, **tables},
-        shared.Workers(measured, inputs.resources, schedule.flags, energy),
-        options=chosen,
-        inputs=inputs.fingerprints,
-        metrics=batch_metrics(
-            jobs, machine.size, inputs.topology, chosen.slowdown_bound, chosen.pnorm
-        )
-        | metrics,
-        logged=rules.logged,
-        skipped=trace.skipped + trace.left_out,
-        command=command,
+            time = on_the_clock(options.snapshot_at, scenario.origin)
+        tables["queue"] = make.snapshot(trace, jobs, scenario.machine, time)
+
+    last_finish = np.nanmax(fates["finish"], initial=scenario.first_arrival)
+    history = HostHistory(scenario, outcome.hosts, (scenario.first_arrival, last_finish))
+    span = measured_span(jobs, history)
+    if energy := batch_energy(scenario, outcome, history, span):
+        note_on_the_energy(trace)
+        billed = np.where(fates["is_rejected"], np.nan, energy.of_owners)
+        jobs["consumed_energy"] = billed[~is_a_stage]
+        if "stages" in tables:
+            tables["stages"]["consumed_energy"] = billed[is_a_stage]
+
+    size = scenario.machine.size
+    of_jobs = batch_metrics(jobs, size, scenario.topology, options.slowdown_bound, options.pnorm)
+    left_out = trace.skipped + trace.left_out
+    metrics["skipped_jobs"] = left_out.total()
+    metrics |= undone_in_batch(
+        trace.jobs, setup.reserved.verdicts, tables, scenario.reference_speed
     )
+    metrics["work_lost"] = make.processor_seconds(scenario, measured_lost)
+    return Record(
+        options=options,
+        tables=tables,
+        metrics=of_jobs | metrics,
+        history=replace(history, window=span, counted_from=span[0] if warmup_jobs else -math.inf),
+        energy=energy,
+        needs=batch_needs(setup, options, policy, outcome, jobs),
+        summary={"skipped": left_out},
+    )
+
+
+BATCH = RunKind(
+    name="batch",
+    options=BatchOptions,
+    generators=GENERATORS,
+    usual_metric="mean_bounded_slowdown",
+    load=load_batch,
+    set_up=set_up_batch,
+    load_rules=load_batch_rules,
+    simulate=simulate_batch,
+    record=_record,
+)

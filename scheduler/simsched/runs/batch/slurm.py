@@ -1,16 +1,23 @@
 """What a Slurm cluster's configuration does to a batch run: its order and its notes."""
 
 import re
+from typing import NamedTuple
 
 from simsched.base.errors import InputError, listing
 from simsched.base.notes import counted, note
-from simsched.core.batch.decisions import PolicyTraits
 from simsched.options.batch import BatchOptions
 from simsched.platform.model import Platform
 from simsched.platform.slurm.not_modelled import lesser_settings, oversubscribed
 from simsched.platform.slurm.settings import SlurmSettings, pairs_of
 from simsched.runs.batch.slurm_allocations import note_the_version
 from simsched.workload.batch.jobs import JobRecord, Trace
+
+
+class PolicyTraits(NamedTuple):
+    """What is known of a policy only once it is loaded."""
+
+    follows_slurm: bool  # it schedules by Slurm's settings, their priorities too
+    settings: frozenset[str]  # the options that a user's class was given
 
 
 def with_default_order(

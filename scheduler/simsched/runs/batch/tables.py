@@ -1,6 +1,9 @@
-"""The tables of a batch run."""
+"""The tables of a batch run. All that they say of what ran comes from the attempts."""
 
+import math
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,36 +11,68 @@ from simsched.base.columns import Column
 from simsched.base.instants import is_before
 from simsched.base.processors import parse_runs
 from simsched.base.rule_log import Row, log_table
-from simsched.base.tables import Table, from_rows, text
-from simsched.core.batch.jobs import Schedule
+from simsched.base.tables import Table, from_rows, row_count, select, table_of, text
+from simsched.core.attempts import Ending
+from simsched.core.batch.scenario import BatchOutcome, BatchScenario
 from simsched.platform.machine import Machine
 from simsched.workload.batch.dependencies import Dependencies, Parent
-from simsched.workload.batch.jobs import JobRecord, Trace
+from simsched.workload.batch.jobs import FAILED, KILLED, SUCCEEDED, TIMED_OUT, JobRecord, Trace
 
-_WHOLE_REQUESTS = ("gpus", "nodes", "max_nodes", "throttle")
+_FINAL_STATES = {
+    Ending.DONE: SUCCEEDED,
+    Ending.FAILED: FAILED,
+    Ending.TIMED_OUT: TIMED_OUT,
+    Ending.LOST: KILLED,
+    Ending.CANCELLED: KILLED,
+}
 
 
-def jobs_table(
-    trace: Trace, dependencies: Dependencies, schedule: Schedule, warmup: float
-) -> Table:
+def fates_of(outcome: BatchOutcome) -> Table:
+    """A row for each job and then each stage, with what its last attempt says of it."""
+    attempts = outcome.attempts
+    last = np.full(row_count(outcome.jobs), -1)
+    np.maximum.at(last, attempts["job"], np.arange(row_count(attempts)))
+    is_rejected = outcome.jobs["is_rejected"] == 1
+    final = np.where(is_rejected, -1, last)  # a job can be lost, and then rejected
+
+    def cells(column: Column, rows: Column, otherwise: Any) -> Column:
+        return np.append(column, np.array([otherwise], column.dtype))[rows]
+
+    by_value = {ending.value: state for ending, state in _FINAL_STATES.items()}
+    fates = outcome.jobs | {
+        "is_rejected": is_rejected,
+        "start": cells(attempts["start"], final, np.nan),
+        "finish": cells(attempts["finish"], final, np.nan),
+        "final_state": cells(
+            text(map(by_value.__getitem__, attempts["ending"])), final, "REJECTED"
+        ),
+        "allocated_resources": cells(attempts["allocated_resources"], final, ""),
+        "queue": cells(attempts["queue"], last, ""),
+    }
+    if outcome.hosts.power_changes:
+        fates["boot_wait"] = cells(attempts["boot_wait"], last, 0).round(9)
+    return fates
+
+
+def jobs_table(trace: Trace, dependencies: Dependencies, fates: Table, warmup: float) -> Table:
     """Batsim's 17 columns, then ours."""
-    jobs, count = trace.jobs, len(trace.jobs)
+    jobs = trace.jobs
+    count = len(jobs)
     submit = np.array([job.submit for job in jobs], float)
     limit = np.array([job.limit for job in jobs], float)
-    start = np.array(schedule.start[:count], float)
-    finish = np.array(schedule.finish[:count], float)
-    prediction = np.array(schedule.prediction[:count], float)
-    boot_wait = np.array(schedule.boot_wait[:count], float).round(9)
-    state = text(schedule.state[:count])
-    run, flow = _difference(finish, start), _difference(finish, submit)
-    return {
+    start = fates["start"]
+    finish = fates["finish"]
+    state = fates["final_state"]
+    run = _difference(finish, start)
+    flow = _difference(finish, submit)
+    table = {
         "job_id": text(job.id for job in jobs),
         "workload_name": np.full(count, Path(trace.name).name.split(".")[0], object),
         "profile": text(job.profile.name if job.profile else "" for job in jobs),
         "submission_time": submit,
         "requested_number_of_resources": np.array([job.size for job in jobs]),
         "requested_time": np.where(np.isinf(limit), -1, limit),
-        "success": (state == "COMPLETED_SUCCESSFULLY").astype(np.int64),
+        "success": (state == SUCCEEDED).astype(np.int64),
         "final_state": state,
         "starting_time": start,
         "execution_time": run,
@@ -45,29 +80,34 @@ def jobs_table(
         "waiting_time": _difference(start, submit),
         "turnaround_time": flow,
         "stretch": flow / np.where(run > 0, run, np.nan),
-        "allocated_resources": text(schedule.processors[:count]),
+        "allocated_resources": fates["allocated_resources"],
         "consumed_energy": np.where(state == "REJECTED", np.nan, -1),
         "metadata": np.full(count, "", object),
         "user": text(job.user for job in jobs),
         "group": text(job.group for job in jobs),
-        "queue": text(given or job.queue for given, job in zip(schedule.queue, jobs, strict=False)),
+        "queue": text(given or job.queue for given, job in zip(fates["queue"], jobs, strict=True)),
         "memory": np.array([job.memory for job in jobs], float),
         "warmup": (np.arange(count) < min(count - 1, int(warmup * count + 1e-9))).astype(np.int64),
-        "backfilled": _overtook(start - boot_wait).astype(np.int64),
-        "predicted_start": np.array(schedule.promised[:count], float),
-        "wait_reason": text(schedule.wait_reason[:count]),
-        "reject_reason": text(schedule.reject_reason[:count]),
-        "predicted_run_time": np.where(np.isinf(prediction), np.nan, prediction),
-        "eligible_time": np.array(schedule.eligible[:count], float),
+        "backfilled": _overtook(start - fates.get("boot_wait", 0)).astype(np.int64),
+        "predicted_start": fates["promised"],
+        "wait_reason": fates["wait_reason"],
+        "reject_reason": fates["reject_reason"],
+        "predicted_run_time": _finite(fates["prediction"]),
+        "eligible_time": fates["eligible"],
         "recorded_start": submit + np.array([job.recorded_wait for job in jobs], float),
         "account": text(job.account for job in jobs),
-        **{name: np.array([getattr(job, name) for job in jobs]) for name in _WHOLE_REQUESTS},
+        "gpus": np.array([job.gpus for job in jobs]),
+        "nodes": np.array([job.nodes for job in jobs]),
+        "max_nodes": np.array([job.max_nodes for job in jobs]),
+        "throttle": np.array([job.throttle for job in jobs]),
         "array": text(job.array for job in jobs),
         "recorded_run_time": np.array([job.run_time for job in jobs], float),
         **_only_if_stated(jobs, dependencies),
         "grace_time": np.array([job.grace for job in jobs], float),
-        **({"boot_wait": boot_wait} if schedule.power_changes else {}),
     }
+    if "boot_wait" in fates:
+        table["boot_wait"] = fates["boot_wait"]
+    return table
 
 
 def _only_if_stated(jobs: list[JobRecord], dependencies: Dependencies) -> Table:
@@ -87,11 +127,11 @@ def _only_if_stated(jobs: list[JobRecord], dependencies: Dependencies) -> Table:
         "exclusive": np.array([job.is_exclusive for job in jobs], np.int64),
         "nodes_for_priority": np.array([job.nodes_for_priority for job in jobs]),
     }
-    return {
-        **{name: text(cells) for name, cells in texts.items() if any(cells)},
-        **{name: column for name, column in numbers.items() if column.any()},
-        **({"held_until": _finite(held_until)} if np.isfinite(held_until).any() else {}),
-    }
+    stated = {name: text(cells) for name, cells in texts.items() if any(cells)}
+    stated |= {name: column for name, column in numbers.items() if column.any()}
+    if np.isfinite(held_until).any():
+        stated["held_until"] = _finite(held_until)
+    return stated
 
 
 def _finite(column: Column) -> Column:
@@ -119,16 +159,56 @@ def dependencies_table(jobs: list[JobRecord], dependencies: Dependencies) -> Tab
     return from_rows(types, rows)
 
 
-def priorities_table(jobs: list[JobRecord], schedule: Schedule) -> Table:
-    rows: list[Row] = [
-        {"job_id": jobs[index].id, **parts} for index, parts in sorted(schedule.priorities.items())
-    ]
+def priorities_table(jobs: list[JobRecord], priorities: dict[int, Mapping[str, float]]) -> Table:
+    rows: list[Row] = [{"job_id": jobs[job].id, **priorities[job]} for job in sorted(priorities)]
     return log_table(rows)
 
 
-def lost_table(records: list[JobRecord], schedule: Schedule) -> Table:
-    types = {"job_id": "text", "start": "number", "end": "number", "allocated_resources": "text"}
-    return from_rows(types, [(records[job].id, *stay) for job, *stay, _ in schedule.lost])
+def attempts_table(scenario: BatchScenario, outcome: BatchOutcome) -> Table:
+    attempts = select(outcome.attempts, np.argsort(outcome.attempts["job"], kind="stable"))
+    table = {"job_id": _ids(scenario, attempts)} | attempts
+    table["boot_wait"] = table["boot_wait"].round(9)
+    del table["job"], table["penalty"]
+    if not outcome.hosts.power_changes:
+        del table["boot_wait"]
+    return table
+
+
+def lost_table(scenario: BatchScenario, lost: Table) -> Table:
+    return {
+        "job_id": _ids(scenario, lost),
+        "start": lost["start"],
+        "end": lost["finish"],
+        "allocated_resources": lost["allocated_resources"],
+    }
+
+
+def processor_seconds(scenario: BatchScenario, attempts: Table) -> Any:
+    records = scenario.records
+    sizes = [records[job].size for job in attempts["job"]]
+    return sum(((attempts["finish"] - attempts["start"]) * sizes).tolist())
+
+
+def _ids(scenario: BatchScenario, attempts: Table) -> Column:
+    ids: Column = text(record.id for record in scenario.records)[attempts["job"]]
+    return ids
+
+
+class _QueueRow(NamedTuple):
+    id: str
+    state: str
+    submit: float
+    start: float
+    cpus: int
+    memory: float
+    walltime: str
+    group: str
+    queue: str
+    architecture: str
+    hosts: str
+    allocated_resources: str
+    gpus: int
+    nodes: int
 
 
 def snapshot(trace: Trace, jobs: Table, machine: Machine, time: float) -> Table:
@@ -136,25 +216,28 @@ def snapshot(trace: Trace, jobs: Table, machine: Machine, time: float) -> Table:
     rows = []
     for index in np.flatnonzero((jobs["submission_time"] <= time) & (jobs["finish_time"] > time)):
         job = trace.jobs[index]
-        start, ranges = jobs["starting_time"][index], jobs["allocated_resources"][index]
-        walltime = "unlimited" if job.estimate == np.inf else f"{job.estimate:.17g}"
-        asked = job.size, job.memory, walltime, job.group
-        shape = job.gpus, job.nodes
-        if start <= time:
-            counts = machine.per_host(parse_runs(ranges))
-            hosts = " ".join(f"{machine.hosts[h].name}:{counts[h]}" for h in np.flatnonzero(counts))
-            place = jobs["queue"][index], job.architecture, hosts, ranges
-            rows.append((job.id, "running", job.submit, start, *asked, *place, *shape))
-        else:
-            state = "queued" if jobs["eligible_time"][index] <= time else "held"
-            place = job.queue, job.architecture, "", ""
-            rows.append((job.id, state, job.submit, np.nan, *asked, *place, *shape))
-    types = {"id": "text", "state": "text", "submit": "number", "start": "number"}
-    types |= {"cpus": "integer", "memory": "number"}
-    texts = ("walltime", "group", "queue", "architecture", "hosts", "allocated_resources")
-    return from_rows(
-        types | dict.fromkeys(texts, "text") | {"gpus": "integer", "nodes": "integer"}, rows
-    )
+        is_running = jobs["starting_time"][index] <= time
+        state = "queued" if jobs["eligible_time"][index] <= time else "held"
+        ranges = jobs["allocated_resources"][index] if is_running else ""
+        counts = machine.per_host(parse_runs(ranges))
+        row = _QueueRow(
+            id=job.id,
+            state="running" if is_running else state,
+            submit=job.submit,
+            start=jobs["starting_time"][index] if is_running else math.nan,
+            cpus=job.size,
+            memory=job.memory,
+            walltime="unlimited" if job.estimate == np.inf else f"{job.estimate:.17g}",
+            group=job.group,
+            queue=jobs["queue"][index] if is_running else job.queue,
+            architecture=job.architecture,
+            hosts=" ".join(f"{machine.hosts[h].name}:{counts[h]}" for h in np.flatnonzero(counts)),
+            allocated_resources=ranges,
+            gpus=job.gpus,
+            nodes=job.nodes,
+        )
+        rows.append(row)
+    return table_of(_QueueRow, rows)
 
 
 def _difference(later: Column, earlier: Column) -> Column:

@@ -1,22 +1,22 @@
 """`simsched.run_mapreduce`."""
 
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from simsched.base.bounds import check_end, clock_origin
 from simsched.base.errors import InputError
-from simsched.base.notes import collecting_notes, note
-from simsched.base.processes import taking_turns
+from simsched.base.notes import note
 from simsched.base.rules import is_users
 from simsched.base.tables import row_count
 from simsched.base.units import with_prefix
-from simsched.core.mapreduce.scenario import MapReducePlan
-from simsched.core.mapreduce.simulation import MapReduceState
+from simsched.core.mapreduce.rules import MapReduceRules
+from simsched.core.mapreduce.scenario import MapReduceOutcome, MapReduceScenario
+from simsched.core.mapreduce.simulation import MapReduceSimulation
 from simsched.core.mapreduce.slots import SHARED
-from simsched.engine.launch import simulate, try_loading
+from simsched.core.orders import Engine
+from simsched.core.simulation import HostEvents
 from simsched.files.disk import PathLike
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.options.needs import Need
@@ -25,71 +25,77 @@ from simsched.platform.machine import Machine
 from simsched.platform.model import Host
 from simsched.platform.racks import racks_of
 from simsched.platform.reference_speed import speed_of_a_log
-from simsched.runs import shared
 from simsched.runs.energy import HostHistory, bill_attempts
-from simsched.runs.inert_options import Needs, needs_of_any_run, note_inert_options
+from simsched.runs.inert_options import Needs, needs_of_any_run
+from simsched.runs.inputs import InputCache, Inputs
 from simsched.runs.mapreduce.build import load_mapreduce_rules
 from simsched.runs.mapreduce.tables import job_file_summary, metrics_and_tables
 from simsched.runs.result import Result
-from simsched.workload.in_memory import as_file
-from simsched.workload.mapreduce.load import load_jobs
+from simsched.runs.site import random_failures, site_for
+from simsched.runs.stages import Record, RunKind, Setup, takes
+from simsched.workload.mapreduce.load import GENERATORS, load_jobs
 from simsched.workload.mapreduce.load_pools import put_in_pools
 from simsched.workload.mapreduce.model import COSTS, USUAL_SLOTS, Workload
+from simsched.workload.source import workload_file
 
 _SLOT_OPTIONS = ("map_slots", "reduce_slots")
 
 
-@taking_turns()
-@collecting_notes()
-@shared.takes(MapReduceOptions)
+@takes(MapReduceOptions)
 def run_mapreduce(platform: PathLike, job: Any, **options: Any) -> Result:
     """Run MapReduce jobs on a platform. The keywords are `simsched mapreduce`'s options.
 
     `job` is a job file, or a list of jobs: a file, a generator, a DataFrame, or a dict for each.
     """
-    given = MapReduceOptions.of(options)
-    with as_file(job) as source:
-        plan, workload_file = plan_mapreduce(platform, source, given)
-        site = plan.platform
-        inputs = shared.fingerprints(site, workload_file or str(source), plan.options)
+    return MAPREDUCE.run(platform, job, options)
 
-        load_rules = partial(load_mapreduce_rules, plan.options)
-        outcome, rules = simulate(plan, load_rules, MapReduceState)
 
+@dataclass(frozen=True, kw_only=True)
+class MapReduceSetup(Setup):
+    scenario: MapReduceScenario
+    options: MapReduceOptions
+    is_generated: bool
+
+
+def load_mapreduce(
+    platform: PathLike, workload: PathLike, options: MapReduceOptions, files: InputCache
+) -> Inputs[None]:
+    site = files.platform(platform, options.deployment)
+    return Inputs(site, str(workload), workload_file(workload, GENERATORS), None)
+
+
+def _simulate(
+    setup: MapReduceSetup, rules: MapReduceRules, engine: Engine
+) -> tuple[MapReduceOutcome, HostEvents]:
+    simulation = MapReduceSimulation(setup.scenario, rules, engine)
+    simulation.run()
+    return simulation.outcome(), simulation.host_events()
+
+
+def _record(setup: MapReduceSetup, simulated: tuple[MapReduceOutcome, HostEvents]) -> Record:
+    plan = setup.scenario
+    outcome, events = simulated
     metrics, tables = metrics_and_tables(plan, outcome)
-    is_random = rules.drew_at_random or workload_file is None
-    note_inert_options(given, _needs(plan, is_random=is_random))
     window = plan.first_arrival, max(outcome.finishes)
-    history = HostHistory(
-        Machine(site.workers), plan.origin, window, outcome.outages, outcome.speed_readings
-    )
+    history = HostHistory(plan, events, window)
     attempts = tables["tasks"]
     energy = bill_attempts(
         history, attempts, np.ones(row_count(attempts)), attempts["compute_start"]
     )
-    return shared.run_result(
-        "mapreduce",
-        tables,
-        shared.Workers(history, capabilities(site), outcome.flags, energy),
-        options=plan.options,
-        logged=rules.logged,
-        command=shared.command("mapreduce", platform, source, given),
-        inputs=inputs,
+    return Record(
+        tables=tables,
         metrics=metrics,
-        **({} if plan.workload.is_list else {"job": job_file_summary(plan)}),
+        history=history,
+        energy=energy,
+        options=plan.options,
+        needs=_needs(plan, is_random=setup.is_generated),
+        summary={} if plan.workload.is_list else {"job": job_file_summary(plan)},
     )
 
 
-def check_mapreduce(platform: PathLike, job: PathLike, options: MapReduceOptions) -> None:
-    plan, _ = plan_mapreduce(platform, job, options)
-    try_loading(partial(load_mapreduce_rules, plan.options), plan.options)
-
-
-def plan_mapreduce(
-    platform: PathLike, job: PathLike, options: MapReduceOptions
-) -> tuple[MapReducePlan, Path | None]:
-    """Read and check all the inputs. Also returns the workload's file, if it has one."""
-    site = shared.load_site(platform, options)
+def set_up_mapreduce(inputs: Inputs[None], options: MapReduceOptions) -> MapReduceSetup:
+    job = inputs.source
+    site = site_for(inputs.platform, options)
     workers = site.workers
     workload, file = load_jobs(
         job, options, len(workers), lambda: options.reference_speed or speed_of_a_log(site)
@@ -103,8 +109,11 @@ def plan_mapreduce(
         )
     _refuse_endless_tasks(workload, job, max(host.peak_speed for host in workers))
     pools = put_in_pools(workload, options, sum(slots.get("map") or slots[SHARED]), site.ignored)
-    plan = MapReducePlan(
+    plan = MapReduceScenario(
         platform=site,
+        machine=Machine(site.workers),
+        failures=random_failures(options),
+        resources=capabilities(site),
         options=options,
         size=sum(each.input_chunks + each.reduces for each in workload.jobs),
         origin=clock_origin(workload.jobs[0].submit),
@@ -114,10 +123,10 @@ def plan_mapreduce(
         racks=racks_of(workers),
         pools=pools,
     )
-    return plan, file
+    return MapReduceSetup(scenario=plan, options=options, is_generated=file is None)
 
 
-def _needs(plan: MapReducePlan, *, is_random: bool) -> Needs:
+def _needs(plan: MapReduceScenario, *, is_random: bool) -> Needs:
     """What the run had, of all that its options need in order to act."""
     options, jobs, workers = plan.options, plan.workload.jobs, plan.platform.workers
     places_at_random = options.chunk_placement != "spread"
@@ -203,3 +212,16 @@ def _refuse_endless_tasks(workload: Workload, name: PathLike, fastest: float) ->
             if not callable(cost):
                 whose = f" of job {job.id!r}" if workload.is_list else ""
                 check_end(job.submit + max(cost) / fastest, f"{name}: a {phase}{whose}")
+
+
+MAPREDUCE = RunKind(
+    name="mapreduce",
+    options=MapReduceOptions,
+    generators=GENERATORS,
+    usual_metric="makespan",
+    load=load_mapreduce,
+    set_up=set_up_mapreduce,
+    load_rules=lambda setup: load_mapreduce_rules(setup.options),
+    simulate=_simulate,
+    record=_record,
+)

@@ -7,7 +7,7 @@ from typing import Any
 from simsched.base.notes import note
 from simsched.base.tables import Table, from_rows, select
 from simsched.core.mapreduce.delay import LOCALITIES
-from simsched.core.mapreduce.scenario import ATTEMPT_COLUMNS, MapReduceOutcome, MapReducePlan
+from simsched.core.mapreduce.scenario import ATTEMPT_COLUMNS, MapReduceOutcome, MapReduceScenario
 from simsched.results.metrics.mapreduce import job_metrics, mapreduce_metrics
 
 _JOB_COLUMNS = {
@@ -24,7 +24,7 @@ _POOL_COLUMNS = {
 
 
 def metrics_and_tables(
-    plan: MapReducePlan, outcome: MapReduceOutcome
+    plan: MapReduceScenario, outcome: MapReduceOutcome
 ) -> tuple[dict[str, Any], dict[str, Table]]:
     attempts = from_rows(ATTEMPT_COLUMNS, outcome.attempts)
     measured = jobs = _jobs_table(plan, outcome, attempts)
@@ -48,13 +48,13 @@ def metrics_and_tables(
     return ends | mapreduce_metrics(attempts) | job_metrics(measured), tables
 
 
-def job_file_summary(plan: MapReducePlan) -> dict[str, Any]:
+def job_file_summary(plan: MapReduceScenario) -> dict[str, Any]:
     keys = ("input_chunks", "reduces", "chunk_size", "dfs_replicas")
     slots = {"map_slots": plan.options.map_slots, "reduce_slots": plan.options.reduce_slots}
     return {key: getattr(plan.workload.jobs[0], key) for key in keys} | slots
 
 
-def _jobs_table(plan: MapReducePlan, outcome: MapReduceOutcome, attempts: Table) -> Table:
+def _jobs_table(plan: MapReduceScenario, outcome: MapReduceOutcome, attempts: Table) -> Table:
     first = select(attempts, attempts["attempt"] == 1)
     maps = Counter(zip(first["job_id"], first["locality"], strict=True))
     starts: dict[str, float] = {}
@@ -70,7 +70,7 @@ def _jobs_table(plan: MapReducePlan, outcome: MapReduceOutcome, attempts: Table)
     return from_rows(_JOB_COLUMNS, rows)
 
 
-def _pools_table(plan: MapReducePlan) -> Table:
+def _pools_table(plan: MapReduceScenario) -> Table:
     rows = [
         (
             p.name,

@@ -19,6 +19,7 @@ from simsched.core.batch.availability import AvailabilityProfile, Booking
 from simsched.core.batch.placement import FirstFit
 from simsched.core.batch.prediction import SLURMS_ESTIMATE, Prediction, predict_starts
 from simsched.core.batch.usage import Usage
+from simsched.core.hosts import HostAvailability
 from simsched.files.disk import PathLike
 from simsched.interface.batch import job_of
 from simsched.options.declare import file
@@ -28,11 +29,13 @@ from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
 from simsched.platform.slurm.settings import settings_of
 from simsched.platform.topology import topology_of
-from simsched.runs import shared
 from simsched.runs.batch.requests import submit
 from simsched.runs.inert_options import note_inert_options
+from simsched.runs.inputs import InputCache, command
 from simsched.runs.predict.running_jobs import RunningJobs
 from simsched.runs.result import Result, new_result
+from simsched.runs.site import load_steady_site, note_unlimited_memory
+from simsched.runs.stages import takes
 from simsched.workload.batch.jobs import Trace
 from simsched.workload.batch.load import load_queue
 from simsched.workload.batch.squeue import SQUEUE_COMMAND, slurms_estimates, what_it_cannot_show
@@ -49,7 +52,7 @@ _SCHEDULE_COLUMNS = {
 
 @taking_turns()
 @collecting_notes()
-@shared.takes(PredictOptions)
+@takes(PredictOptions)
 def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     """Say when each waiting job will start. The keywords are `simsched predict`'s options."""
     chosen = PredictOptions.of(options)
@@ -57,7 +60,7 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
         raise InputError("--now is missing; give the time of the queue, in seconds or ISO 8601")
     if chosen.now > MAX_SECONDS:
         raise InputError(f"--now is after {MAX_SECONDS:g} s, the limit; give it in seconds")
-    site = shared.load_steady_site(platform, chosen.deployment)
+    site = load_steady_site(platform, chosen.deployment)
     resources, machine = capabilities(site), Machine(site.workers, chosen.unit)
     entries, is_squeues = load_queue(file(queue))
     if site.slurm:
@@ -74,20 +77,24 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     }
     note_inert_options(chosen, has)
     if any(entry.job.memory for entry in entries):
-        shared.note_unlimited_memory(resources)
+        note_unlimited_memory(resources)
     times = [time for e in entries for time in (e.job.submit, e.start) if not math.isnan(time)]
     refuse_mixed_clocks([chosen.now, *times], f"{queue} and --now")
     if overdue := [e.job.id for e in entries if e.start + e.job.estimate < chosen.now]:
         note(f"Running past their walltime, so taken to end at once: {listing(overdue)}.")
     usage = Usage(machine, resources, limits, records)
     allocator = Allocator(
-        machine, topology_of(machine), FirstFit().place, usage=usage, limited=True
+        HostAvailability(machine), topology_of(machine), FirstFit().place, usage=usage, limited=True
     )
 
     started = [entry for entry in entries if entry.state == "running"]
     running = RunningJobs(machine, usage, chosen.now).bookings(started)
     in_order = sorted(entries, key=lambda entry: (-entry.priority, entry.job.submit))
-    queued = [job_of(entry.job, n) for n, entry in enumerate(in_order) if entry.state == "queued"]
+    queued = [
+        job_of(entry.job, n, entry.job.submit)
+        for n, entry in enumerate(in_order)
+        if entry.state == "queued"
+    ]
     profile = AvailabilityProfile(allocator, chosen.now)
     for booking in sorted(running, key=lambda booking: booking.end):
         profile.book(booking.allocation, booking)
@@ -111,8 +118,8 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
         "predict",
         {"jobs": jobs, "schedule": schedule},
         options=chosen.recorded(),
-        inputs=shared.fingerprints(site, file(queue), chosen),
-        command=shared.command("predict", platform, queue, chosen),
+        inputs=InputCache().fingerprints(site, file(queue), chosen),
+        command=command("predict", platform, queue, chosen),
         has_local_times=is_squeues,
         metrics={
             **{f"{state}_jobs": states[state] for state in ("running", "queued", "held")},

@@ -60,7 +60,8 @@ class RunningJobs:
             self._counts[entry.job.id] = dict(zip(its_hosts, shares, strict=True))
 
     def _booking(self, entry: QueueEntry) -> Booking:
-        job, usage = job_of(entry.job, 0), self._usage
+        job = job_of(entry.job, 0, entry.job.submit)
+        usage = self._usage
         if entry.start > self._now:
             raise entry.row.fault(
                 f"job {job.id} is running, yet starts after --now; give a later --now"

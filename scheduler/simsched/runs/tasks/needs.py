@@ -3,30 +3,30 @@
 import math
 from typing import Any
 
-from simsched.core.tasks.scenario import TasksOutcome, TasksPlan
-from simsched.engine.launch import RulesRecord
+from simsched.core.simulation import HostEvents
+from simsched.core.tasks.scenario import TasksOutcome, TasksScenario
 from simsched.options.needs import Need
 from simsched.runs.inert_options import Needs, needs_of_any_run
 
 
 def task_needs(
-    plan: TasksPlan,
+    plan: TasksScenario,
     outcome: TasksOutcome,
+    events: HostEvents,
     metrics: dict[str, Any],
-    rules: RulesRecord,
     *,
     is_generated: bool,
 ) -> Needs:
     options, site = plan.options, plan.platform
     has_real_times = not options.fill
     speculates = options.speculation != "none"
-    may_leave_the_plan = bool(outcome.outages or plan.resizes or speculates)
+    may_leave_the_plan = bool(events.outages or plan.resizes or speculates)
     is_qr = plan.workload.name.startswith("qr:")
     is_drawn = is_generated and not is_qr
     of_any_run = needs_of_any_run(
         site,
         options,
-        is_random=bool(is_drawn or rules.drew_at_random or options.noise or options.fill),
+        is_random=bool(is_drawn or options.noise or options.fill),
         computes=True,
         uses_network=bool(metrics["bytes_moved"]) or options.dispatch_bytes is not None,
         may_sleep=plan.idle_timeout < math.inf,

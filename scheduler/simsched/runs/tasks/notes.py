@@ -9,14 +9,14 @@ from simsched.base.instants import is_before
 from simsched.base.notes import counted, note
 from simsched.base.rules import describe
 from simsched.base.tables import Table, select
-from simsched.core.tasks.scenario import TasksOutcome, TasksPlan
+from simsched.core.tasks.scenario import TasksOutcome, TasksScenario
 from simsched.options.tasks import TasksOptions
 
 _FAR_FROM_THE_PLAN = 1.25  # times as long, or as short
 
 
 def note_on_the_outcome(
-    plan: TasksPlan, outcome: TasksOutcome, metrics: dict[str, Any], tables: dict[str, Table]
+    plan: TasksScenario, outcome: TasksOutcome, metrics: dict[str, Any], tables: dict[str, Table]
 ) -> None:
     options, attempts = plan.options, tables["tasks"]
     if (first_release := plan.graph.first_release) < plan.first_arrival:
@@ -41,7 +41,7 @@ def note_on_the_outcome(
     _note_devices(plan, select(attempts, ~np.isnan(attempts["start"])))
 
 
-def _note_inputs_on_a_worker(plan: TasksPlan) -> None:
+def _note_inputs_on_a_worker(plan: TasksScenario) -> None:
     master = plan.platform.master
     if master in plan.platform.workers and any(task.input_bytes for task in plan.graph.tasks):
         note(
@@ -69,7 +69,7 @@ def _note_full_hosts(options: TasksOptions, attempts: Table) -> None:
         )
 
 
-def _note_devices(plan: TasksPlan, ran: Table) -> None:
+def _note_devices(plan: TasksScenario, ran: Table) -> None:
     if plan.platform.has_wattages:
         for name, devices in (("gpus", "GPUs"), ("fpgas", "FPGAs")):
             if ran[name].any():

@@ -2,21 +2,20 @@
 
 import math
 import random
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from simsched.base.bounds import MAX_PROCESSORS, check_count, check_end
 from simsched.base.errors import InputError, located
-from simsched.base.notes import collecting_notes, counted, note
-from simsched.base.processes import taking_turns
+from simsched.base.notes import counted, note
+from simsched.core.orders import Engine
+from simsched.core.simulation import HostEvents
 from simsched.core.tasks.matching import why_unrunnable
-from simsched.core.tasks.scenario import TasksPlan
-from simsched.core.tasks.simulation import TasksState
-from simsched.engine.launch import simulate, try_loading
+from simsched.core.tasks.rules import TaskRules
+from simsched.core.tasks.scenario import TasksOutcome, TasksScenario
+from simsched.core.tasks.simulation import TasksSimulation
 from simsched.files.disk import PathLike
 from simsched.options.tasks import TasksOptions
 from simsched.platform.capabilities import capabilities
@@ -25,81 +24,82 @@ from simsched.platform.model import Host, Platform
 from simsched.platform.reference_speed import speed_of_a_log
 from simsched.platform.resizes import read_resizes
 from simsched.platform.shared_cores import with_split_cores
-from simsched.runs import shared
 from simsched.runs.energy import HostHistory, bill_attempts
-from simsched.runs.inert_options import note_inert_options
-from simsched.runs.power import set_sleep_states
+from simsched.runs.inputs import InputCache, Inputs
 from simsched.runs.result import Result
+from simsched.runs.site import note_unlimited_memory, random_failures, set_sleep_states, site_for
+from simsched.runs.stages import Record, RunKind, Setup, takes
 from simsched.runs.tasks.build import load_task_rules
 from simsched.runs.tasks.needs import task_needs
 from simsched.runs.tasks.notes import note_on_the_outcome
 from simsched.runs.tasks.tables import metrics_and_tables
-from simsched.workload.in_memory import as_file
+from simsched.workload.source import workload_file
 from simsched.workload.tasks.architectures import assign_architectures
 from simsched.workload.tasks.filling import filling
-from simsched.workload.tasks.load import load_graph
+from simsched.workload.tasks.load import GENERATORS, load_graph
 from simsched.workload.tasks.model import Graph, TaskRecord
 
 
-@taking_turns()
-@collecting_notes()
-@shared.takes(TasksOptions)
+@takes(TasksOptions)
 def run_tasks(platform: PathLike, workload: Any, **options: Any) -> Result:
     """Run a bag or a graph of tasks on a platform. The keywords are `simsched tasks`'s options.
 
     The workload is a file, a generator, a DataFrame, or a list with a dict for each task.
     """
-    given = TasksOptions.of(options)
-    with as_file(workload) as source:
-        plan, workload_file = plan_tasks(platform, source, given)
-        site = plan.platform
-        inputs = shared.fingerprints(site, workload_file or str(source), plan.options)
+    return TASKS.run(platform, workload, options)
 
-        outcome, rules = simulate(plan, partial(load_task_rules, plan.options), TasksState)
 
-    metrics, tables = metrics_and_tables(plan, outcome)
+@dataclass(frozen=True, kw_only=True)
+class TasksSetup(Setup):
+    scenario: TasksScenario
+    options: TasksOptions
+    is_generated: bool
+
+
+def load_tasks(
+    platform: PathLike, workload: PathLike, options: TasksOptions, files: InputCache
+) -> Inputs[None]:
+    site = files.platform(platform, options.deployment)
+    return Inputs(site, str(workload), workload_file(workload, GENERATORS), None)
+
+
+def _simulate(
+    setup: TasksSetup, rules: TaskRules, engine: Engine
+) -> tuple[TasksOutcome, HostEvents]:
+    simulation = TasksSimulation(setup.scenario, rules, engine)
+    simulation.run()
+    return simulation.outcome(), simulation.host_events()
+
+
+def _record(setup: TasksSetup, simulated: tuple[TasksOutcome, HostEvents]) -> Record:
+    plan = setup.scenario
+    outcome, events = simulated
+    metrics, tables = metrics_and_tables(plan, outcome, events)
     note_on_the_outcome(plan, outcome, metrics, tables)
-    is_generated = workload_file is None
-    has = task_needs(plan, outcome, metrics, rules, is_generated=is_generated)
-    note_inert_options(given, has)
     attempts, first_release = tables["tasks"], plan.graph.first_release
     history = HostHistory(
-        Machine(site.workers),
-        plan.origin,
-        (first_release, np.nanmax(attempts["finish"], initial=first_release)),
-        outcome.outages,
-        outcome.speed_readings,
-        outcome.power_changes,
+        plan, events, (first_release, np.nanmax(attempts["finish"], initial=first_release))
     )
     energy = None
     if not plan.options.fill:  # whose times are made up
         energy = bill_attempts(history, attempts, attempts["cores"], attempts["start"])
-    return shared.run_result(
-        "tasks",
-        tables,
-        shared.Workers(history, plan.resources, outcome.flags, energy),
-        options=plan.options.but(dispatch=outcome.dispatch),
-        inputs=inputs,
+    return Record(
+        tables=tables,
         metrics=metrics,
-        logged=rules.logged,
-        command=shared.command("tasks", platform, source, given),
+        history=history,
+        energy=energy,
+        options=plan.options.but(dispatch=outcome.dispatch),
+        needs=task_needs(plan, outcome, events, metrics, is_generated=setup.is_generated),
     )
 
 
-def check_tasks(platform: PathLike, workload: PathLike, options: TasksOptions) -> None:
-    plan, _ = plan_tasks(platform, workload, options)
-    try_loading(partial(load_task_rules, plan.options), plan.options)
-
-
-def plan_tasks(
-    platform: PathLike, workload: PathLike, options: TasksOptions
-) -> tuple[TasksPlan, Path | None]:
-    """Read and check all the inputs. Also returns the workload's file, if it has one."""
+def set_up_tasks(inputs: Inputs[None], options: TasksOptions) -> TasksSetup:
+    workload = inputs.source
     if options.planner and (flags := options.changed("fill", "when_full")):
         raise InputError(
             f"a plan has a place for every task; give {flags[0]} or --planner, not both"
         )
-    site = shared.load_site(platform, options)
+    site = site_for(inputs.platform, options)
     idle_timeout = math.inf if options.fill else set_sleep_states(site, options)
     speeds = []
 
@@ -123,15 +123,17 @@ def plan_tasks(
         note(f"{reason}. Such tasks are dropped.", graph.name)
     requests = {each.requires for task in graph.tasks for each in task.implementations}
     if any(requires.memory for requires in requests):
-        shared.note_unlimited_memory(resources)
+        note_unlimited_memory(resources)
     if any(requires.gpus for requires in requests):
         with located(site.path):
             check_count(int(resources["gpus"].max()) * len(site.workers), MAX_PROCESSORS, "GPUs")
     if (smallest := min(requires.need[0] for requires in requests)) < 1000:
         site = with_split_cores(site, int(np.ceil(1000 / smallest)))
     _refuse_endless_tasks(graph, site.workers)
-    plan = TasksPlan(
+    plan = TasksScenario(
         platform=site,
+        machine=Machine(site.workers),
+        failures=random_failures(options),
         options=options,
         size=len(graph.tasks),
         origin=graph.origin,
@@ -143,7 +145,7 @@ def plan_tasks(
         idle_timeout=idle_timeout,
         has_assigned_architectures=has_assigned,
     )
-    return plan, file
+    return TasksSetup(scenario=plan, options=options, is_generated=file is None)
 
 
 def _filling_experiment(
@@ -169,3 +171,16 @@ def _refuse_endless_tasks(graph: Graph, workers: list[Host]) -> None:
 
     last = max(graph.tasks, key=earliest_end)
     check_end(earliest_end(last), f"{graph.name}: task {last.id!r}")
+
+
+TASKS = RunKind(
+    name="tasks",
+    options=TasksOptions,
+    generators=GENERATORS,
+    usual_metric="makespan",
+    load=load_tasks,
+    set_up=set_up_tasks,
+    load_rules=lambda setup: load_task_rules(setup.options),
+    simulate=_simulate,
+    record=_record,
+)

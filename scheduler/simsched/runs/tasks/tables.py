@@ -5,9 +5,15 @@ from typing import Any
 import numpy as np
 
 from simsched.base.tables import Table, from_rows, select, text
+from simsched.core.simulation import HostEvents
 from simsched.core.tasks.estimates import MASTER
 from simsched.core.tasks.matching import largest_capacity
-from simsched.core.tasks.scenario import ATTEMPT_COLUMNS, DECISION_COLUMNS, TasksOutcome, TasksPlan
+from simsched.core.tasks.scenario import (
+    ATTEMPT_COLUMNS,
+    DECISION_COLUMNS,
+    TasksOutcome,
+    TasksScenario,
+)
 from simsched.core.tasks.storage import files_by_writer
 from simsched.platform.capabilities import HELD, PARTS
 from simsched.platform.model import Host
@@ -21,7 +27,7 @@ _TIMELESS = ("tasks", "failed_tasks", "dropped_tasks", "peak_gpu_share", "gpu_sh
 
 
 def metrics_and_tables(
-    plan: TasksPlan, outcome: TasksOutcome
+    plan: TasksScenario, outcome: TasksOutcome, events: HostEvents
 ) -> tuple[dict[str, Any], dict[str, Table]]:
     attempts = from_rows(ATTEMPT_COLUMNS, outcome.attempts)
     for name in ("cores", "gpus"):
@@ -31,7 +37,7 @@ def metrics_and_tables(
     capacity = {name: largest[row] / PARTS[row] for row, name in enumerate(HELD)}
     first_release, planned = plan.graph.first_release, outcome.planned_finish
 
-    tables = _tables(plan, attempts, outcome)
+    tables = _tables(plan, attempts, outcome, events)
     curve = None
     if plan.options.when_full == "drop":
         curve = allocation_curve(attempts, outcome.turns, capacity["gpus"].sum())
@@ -63,7 +69,7 @@ def _lower_bound(graph: Graph, attempts: Table, workers: list[Host]) -> float:
     return float(max(*paths, done["flops"].sum() / total_speed))
 
 
-def _bytes_fetched_again(plan: TasksPlan, attempts: Table) -> float:
+def _bytes_fetched_again(plan: TasksScenario, attempts: Table) -> float:
     """Of the files that have names, the copies that a host fetched after its first."""
     if plan.options.reuse_files or not any(task.files for task in plan.graph.tasks):
         return 0
@@ -82,7 +88,9 @@ def _bytes_fetched_again(plan: TasksPlan, attempts: Table) -> float:
     return sum(f.size for f, _ in fetched) - sum(f.size for f, _ in dict.fromkeys(fetched))
 
 
-def _tables(plan: TasksPlan, attempts: Table, outcome: TasksOutcome) -> dict[str, Table]:
+def _tables(
+    plan: TasksScenario, attempts: Table, outcome: TasksOutcome, events: HostEvents
+) -> dict[str, Table]:
     graph, names = plan.graph, np.append(plan.resources["name"], "")
     ids = text(task.id for task in graph.tasks)
     releases = np.array([task.release for task in graph.tasks], float)
@@ -95,7 +103,7 @@ def _tables(plan: TasksPlan, attempts: Table, outcome: TasksOutcome) -> dict[str
         named["planned_start"] = np.array(outcome.planned_starts)[attempts["task_id"]]
     last = {name: attempts[name] for name in ("gpu_ids", "gpu_model", "boot_wait")}
     first = {name: column for name, column in attempts.items() if name not in last}
-    if not outcome.power_changes:
+    if not events.power_changes:
         del last["boot_wait"]
     edges = [(ids[p], ids[task], n) for task, ps in enumerate(graph.predecessors) for p, n in ps]
     tables = {

@@ -3,7 +3,8 @@
 import math
 import random
 from collections import Counter
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import msgspec
@@ -116,8 +117,8 @@ class Trace:
         )
 
 
-def shape(trace: Trace, options: BatchOptions) -> None:
-    """Sort the jobs, keep those that the options select, and adjust their times."""
+def put_in_order(trace: Trace) -> Trace:
+    """The last step of reading: sort the jobs, and give each an id of its own."""
     jobs = trace.jobs
     with located(trace.name):
         check_count(len(jobs), MAX_JOBS, "jobs")
@@ -129,17 +130,25 @@ def shape(trace: Trace, options: BatchOptions) -> None:
     jobs.sort(key=lambda job: job.submit)
     _rename_repeats(jobs, trace.name)
     trace.origin = clock_origin(jobs[0].submit)
+    return trace
 
+
+def for_one_run(whole: Trace, options: BatchOptions) -> Trace:
+    """Copies of the jobs that the options select, with their times adjusted."""
+    trace = replace(whole, left_out=whole.left_out.copy(), cut_by=set())
     if options.max_jobs:
         _keep(trace, slice(options.max_jobs), "beyond", "--max-jobs")
     if options.window:
-        total, index, windows = len(trace.jobs), options.window.first, options.window.second
+        total = len(trace.jobs)
+        index = options.window.first
+        windows = options.window.second
         if windows > total:
             raise InputError(f"--window: {trace.name} has only {total} jobs; use fewer slices")
         chosen = slice((index - 1) * total // windows, index * total // windows)
         _keep(trace, chosen, "outside", "--window")
     if options.sample:
         _keep(trace, _sample(trace, options.sample, options.seed), "outside", "--sample")
+    trace.jobs = list(map(copy, trace.jobs))
 
     first = trace.jobs[0].submit
     if options.load_factor != 1:
@@ -155,6 +164,7 @@ def shape(trace: Trace, options: BatchOptions) -> None:
             )
         if job.limit > MAX_SECONDS:
             job.limit = math.inf
+    return trace
 
 
 def _sample(trace: Trace, size: int, seed: int) -> slice:

@@ -7,12 +7,11 @@ from pathlib import Path
 from simsched.base.bounds import MAX_JOBS, check_count
 from simsched.base.errors import located
 from simsched.files.csvfile import count_lines
-from simsched.files.disk import PathLike, decoded, read_bytes
+from simsched.files.disk import decoded, read_bytes
 from simsched.files.jsonfile import parse_json
-from simsched.options.batch import BatchOptions
 from simsched.options.generate import ParallelOptions, TraceOptions
 from simsched.workload.batch.batsim import read_batsim
-from simsched.workload.batch.jobs import Trace, shape
+from simsched.workload.batch.jobs import Trace, put_in_order
 from simsched.workload.batch.sacct import read_sacct
 from simsched.workload.batch.squeue import is_squeue, read_squeue, refuse_other_forms_of_squeue
 from simsched.workload.batch.swf import read_swf
@@ -20,25 +19,22 @@ from simsched.workload.batch.synthetic_parallel import generate_parallel
 from simsched.workload.batch.synthetic_trace import generate_trace
 from simsched.workload.batch.table import QueueEntry, read_job_table, read_queue
 from simsched.workload.formats import Format, WorkloadFile
-from simsched.workload.source import generator_options, given_parameters, workload_file
+from simsched.workload.source import generator_options, given_parameters
 
 GENERATORS = ("batch", "parallel")
 
 _LIKE_SWF = re.compile(r"(\s*[;#].*)*+\s*(-?[\d.]+\s|\Z)")
 
 
-def load_trace(
-    workload: PathLike, options: BatchOptions, processors: Callable[[str], int]
-) -> tuple[Trace, Path | None]:
-    """The jobs to run, and the file that they came from."""
-    if path := workload_file(workload, GENERATORS):
-        trace = _read(WorkloadFile(path), options)
-    else:
-        size = size_for_the_machine(str(workload), processors)
-        trace = _generate(str(workload), size, options.seed)
-    trace.is_generated = path is None
-    shape(trace, options)
-    return trace, path
+def read_trace(path: Path, columns: tuple[str, ...] | None = None) -> Trace:
+    """`columns` are those of sacct output that has no header."""
+    return put_in_order(_read(WorkloadFile(path), columns))
+
+
+def draw_trace(generator: str, seed: int, processors: Callable[[str], int]) -> Trace:
+    trace = _generate(generator, size_for_the_machine(generator, processors), seed)
+    trace.is_generated = True
+    return put_in_order(trace)
 
 
 def size_for_the_machine(generator: str, processors: Callable[[str], int]) -> dict[str, int]:
@@ -61,7 +57,7 @@ def _generate(generator: str, size: dict[str, int], seed: int) -> Trace:
     return Trace(generator, generate_trace(rigid), processors=rigid.processors)
 
 
-def _read(file: WorkloadFile, options: BatchOptions) -> Trace:
+def _read(file: WorkloadFile, columns: tuple[str, ...] | None) -> Trace:
     path, kind = file.path, file.format
     if kind in (Format.BATSIM, Format.OTHER_JSON):
         file.refuse_over(MAX_JOBS, "jobs", file.data.count(b'"subtime"'))
@@ -69,8 +65,8 @@ def _read(file: WorkloadFile, options: BatchOptions) -> Trace:
     if kind not in (Format.SWF, Format.SACCT, Format.JOB_TABLE, Format.OTHER_TEXT):
         raise file.wrong_format()
     file.refuse_over(MAX_JOBS, "lines")
-    if options.columns or kind is Format.SACCT:
-        return read_sacct(path, file.text(), options.columns)
+    if columns or kind is Format.SACCT:
+        return read_sacct(path, file.text(), columns)
     # Other text goes to the reader that can best say what is wrong with it.
     if kind is Format.SWF or (kind is Format.OTHER_TEXT and _LIKE_SWF.match(file.head)):
         return read_swf(path, file.text())

@@ -1,18 +1,65 @@
-"""What the options, and a slurm.conf, do to the workers' wattages and sleep states."""
+"""What the options, and a slurm.conf, do to a run's workers: speeds, wattages and sleep states."""
 
 import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
 
 from simsched.base import units
+from simsched.base.columns import Column
 from simsched.base.errors import InputError, listing
 from simsched.base.notes import counted, note
+from simsched.core.outages import RandomFailures
+from simsched.files.disk import PathLike
+from simsched.options.declare import file
 from simsched.options.power import NEVER, SleepOptions
 from simsched.options.shared import RunOptions
+from simsched.platform.load import load_platform
 from simsched.platform.model import Platform, SleepStates, Wattage
 from simsched.platform.power import run_at_pstate, usual_sleep_states
 from simsched.platform.slurm.settings import SlurmSettings, settings_of
 
 
-def set_wattages(site: Platform, options: RunOptions) -> None:
+def site_for(platform: Platform, options: RunOptions) -> Platform:
+    """The run's own copy of the platform."""
+    site = platform.for_one_run()
+    _set_wattages(site, options)
+    if options.stragglers:
+        # A shuffle, so that a larger fraction slows the same workers and more.
+        drawn = np.random.default_rng([options.seed, 3]).permutation(len(site.workers))
+        slowed = round(options.stragglers.first * len(site.workers))
+        for worker in drawn[:slowed]:
+            site.workers[worker].slowdown = options.stragglers.second
+        if options.stragglers.first and not slowed:
+            note(f"--stragglers: that share of {len(drawn)} workers rounds to none.")
+    return site
+
+
+def random_failures(options: RunOptions) -> RandomFailures | None:
+    means = options.failures
+    return RandomFailures(means.first, means.second, options.seed) if means else None
+
+
+def load_steady_site(platform: PathLike, deployment: Path | None) -> Platform:
+    """For a plan that is made without a simulation, in which every worker is always there."""
+    site = load_platform(file(platform), deployment)
+    for host in site.workers:
+        if host.joins or host.leaves < np.inf:
+            raise InputError(
+                f"{deployment or site.path}: worker {host.name!r} has a start_time or a kill_time, "
+                "which only a simulation can follow; remove the time, or the worker"
+            )
+    return site
+
+
+def note_unlimited_memory(resources: Mapping[str, Column]) -> None:
+    """For a workload that asks for memory."""
+    if np.isinf(resources["memory"]).all():
+        note("The workload asks for memory, but no worker has a memory property, so any fits.")
+
+
+def _set_wattages(site: Platform, options: RunOptions) -> None:
     if options.pstate is not None:
         run_at_pstate(site.workers, options.pstate, site.path)
     if options.watts:

@@ -3,14 +3,13 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from heapq import heapify, heappop, heappush
 from itertools import islice
 from typing import NamedTuple
 
 from simsched.base.errors import SimulationError
-from simsched.options.shared import RunOptions
-from simsched.platform.model import Host, Platform
+from simsched.platform.model import Platform
 from simsched.platform.state_changes import Changes, ProfileChanges, at_random, from_deployment
 
 MOST_ATTEMPTS = 1000
@@ -33,6 +32,12 @@ class Outage(NamedTuple):
         return max(0, self.times - earlier)
 
 
+class RandomFailures(NamedTuple):
+    mean_time_up: float
+    mean_time_down: float
+    seed: int
+
+
 class _Coming(NamedTuple):
     """The next change of a worker by one cause, and those after it."""
 
@@ -45,13 +50,15 @@ class _Coming(NamedTuple):
 
 class Outages:
     def __init__(
-        self, platform: Platform, options: RunOptions, origin: float, start: float
+        self, platform: Platform, failures: RandomFailures | None, origin: float, start: float
     ) -> None:
         """Profiles count from `origin`. Random failures count from `start`, the first arrival."""
         self.next_date = math.inf
         self.down: dict[int, float] = {}  # since when
         self.periodic: set[int] = set()  # the workers whose profile fails them again and again
-        self._master, self._origin, self._start = platform.master, origin, start
+        self._master = platform.master
+        self._origin = origin
+        self._start = start
         self._past: list[Outage] = []
         self._causes: Counter[int] = Counter()  # they can overlap
         self._coming: list[_Coming] = []  # a heap
@@ -66,9 +73,10 @@ class Outages:
                 if changes.period:
                     self.periodic.add(worker)
             is_spared = host is platform.master and not platform.master_is_implicit
-            if (means := options.failures) and not is_spared:
-                rng = random.Random(f"{options.seed} {host.name}")
-                self._schedule(worker, _RANDOM, at_random(rng, since, means.first, means.second))
+            if failures and not is_spared:
+                rng = random.Random(f"{failures.seed} {host.name}")
+                drawn = at_random(rng, since, failures.mean_time_up, failures.mean_time_down)
+                self._schedule(worker, _RANDOM, drawn)
             if host.joins or host.leaves < math.inf:
                 self._schedule(worker, _DEPLOYMENT, from_deployment(host))
 
@@ -161,12 +169,4 @@ def refuse_endless_retries(what: str, attempts: int) -> None:
         raise SimulationError(
             f"the work can never finish: {what} has been lost {attempts:,} times, "
             "since its hosts fail sooner than it ends"
-        )
-
-
-def refuse_if_stalled(hosts: Sequence[Host], since_origin: float, work: str) -> None:
-    """End the run if the work has only these hosts to hope for, and none will ever move."""
-    if hosts and all(host.has_stalled(since_origin) for host in hosts):
-        raise SimulationError(
-            f"{work} can never finish: the speed profile of {hosts[0].name!r} stays at 0"
         )

@@ -1,0 +1,25 @@
+"""The attempt, which is the unit of record in all three kinds of run."""
+
+import math
+from enum import Enum
+
+
+class Ending(Enum):
+    DONE = "done"
+    FAILED = "failed"  # it ran to its end, which the workload says was an error
+    TIMED_OUT = "timed_out"
+    LOST = "lost"  # with a host that failed
+    CANCELLED = "cancelled"
+
+
+class Attempt:
+    """One unbroken stay of a job or a task in one place."""
+
+    __slots__ = ("assigned", "ending", "finish", "number", "start")
+
+    def __init__(self, number: int, assigned: float) -> None:
+        self.number = number  # from 1
+        self.assigned = assigned  # when it got its place
+        self.start = math.nan  # later than that, if it waits for a boot, its order or its inputs
+        self.finish = math.nan
+        self.ending: Ending | None = None

@@ -1,0 +1,113 @@
+"""What goes into a batch simulation, and what comes out."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simsched.base.tables import Table
+from simsched.core.batch.allocator import Place
+from simsched.core.batch.availability import Booking
+from simsched.core.batch.penalty import Penalty
+from simsched.core.batch.usage import Usage
+from simsched.core.batch.view import View
+from simsched.core.batch.windows import ReservedWindows, Window
+from simsched.core.simulation import HostEvents, Scenario
+from simsched.interface.batch import Job
+from simsched.interface.scores import Jobs, Score
+from simsched.platform.slurm.settings import SlurmSettings
+from simsched.platform.slurm.shares import ShareTree
+from simsched.platform.topology import Topology
+from simsched.workload.batch.dependencies import Dependencies
+from simsched.workload.batch.jobs import JobRecord
+
+
+class StragglerRule(NamedTuple):
+    threshold: float  # a host is flagged if it runs a job under this share of its speed
+    avoided_for: float | None  # seconds
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchScenario(Scenario):
+    jobs: list[JobRecord]  # in arrival order
+    dependencies: Dependencies
+    stages: list[tuple[JobRecord, Booking]]  # of reservations, by their start
+    topology: Topology
+    usage: Usage | None  # if more than processors is counted
+    is_limited: bool  # whether more than a lack of processors can hold a job back
+    slurm: SlurmSettings
+    shares: Callable[[], ShareTree]
+    reference_speed: float
+    penalty: Penalty | None
+    idle_timeout: float | None  # None if no host may sleep
+    dispatch_bytes: float | None
+    has_sequential_ties: bool
+    kills_at_the_limit: bool
+    requeues_lost_jobs: bool
+    correction: str
+    stragglers: StragglerRule
+
+    @property
+    def records(self) -> list[JobRecord]:
+        """The jobs, and then the reserved stages. A job's index is its place here."""
+        return self.jobs + [record for record, _ in self.stages]
+
+    def reserved_windows(self) -> ReservedWindows | None:
+        if not self.stages:
+            return None
+        has_finite_memory = np.isfinite(self.resources["memory"])
+        with_finite_memory = self.machine.on_hosts(np.flatnonzero(has_finite_memory))
+        windows = []
+        for _, booking in self.stages:
+            hosts = self.machine.whole_hosts(booking.processors)
+            windows.append(Window(booking.start, booking.processors, hosts & with_finite_memory))
+        slowdown = self._worst_slowdown()
+
+        def longest_run(job: Job) -> float:
+            record = self.jobs[job.index]
+            if record.limit == math.inf and record.estimate < math.inf:
+                return record.run_time * slowdown
+            return record.limit + record.grace
+
+        return ReservedWindows(windows, longest_run)
+
+    def _worst_slowdown(self) -> float:
+        """The most that any host and any placement can multiply a run time by."""
+        least_speed = min(host.least_speed / host.slowdown for host in self.machine.hosts)
+        if not least_speed:
+            return math.inf
+        penalty = self.penalty.worst() if self.penalty else 1
+        return self.reference_speed / least_speed * penalty
+
+
+class QueueOrder(NamedTuple):
+    keys: Callable[[Jobs, View], Any]
+    has_fixed_keys: bool
+    period: Callable[[View], float] | None
+    job_started: Callable[[Job, View], Mapping[str, float] | None] | None
+    job_ended: Callable[[Job, View], object] | None
+
+
+class Predictor(NamedTuple):
+    predict: Callable[[Job], object]
+    observe: Callable[[Job, float], object] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchRules:
+    """The rules that a simulation calls. The policy is not among them: it drives the simulation."""
+
+    orders: list[QueueOrder | None]  # the queue's, and then backfilling's if that is another
+    place: Place
+    score: Score | None  # it replaces the placement
+    predictor: Predictor | None
+
+
+class BatchOutcome(NamedTuple):
+    jobs: Table  # a JobRow for each job, and then for each stage
+    attempts: Table  # an AttemptRow for each, in the order in which they ended
+    parallel_parts: Table  # a ParallelPart for each, if energy is counted
+    priorities: dict[int, Mapping[str, float]]  # what the order said at each job's last start
+    hosts: HostEvents

@@ -1,0 +1,89 @@
+"""Reading the inputs of runs. What has been read never changes, so it can serve many runs."""
+
+import os
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from simsched.base.notes import Notes, keeping_notes_apart, note
+from simsched.base.rules import Spec
+from simsched.files.disk import PathLike, fingerprint
+from simsched.files.rules import RuleKind
+from simsched.options.declare import Options, file
+from simsched.platform.load import load_platform
+from simsched.platform.model import Platform
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Inputs(Generic[T]):
+    """A platform and a workload as their files have them. They do not depend on the seed."""
+
+    platform: Platform
+    source: str  # the workload as it was named
+    file: Path | None  # None for a generator, which is drawn when a run is set up
+    workload: T | None
+
+
+class InputCache:
+    """It reads each platform once. Workloads can be large, so it keeps only the last one.
+
+    Whoever asks for an input gets the notes that reading it gave.
+    """
+
+    def __init__(self) -> None:
+        self.fingerprint = cache(fingerprint)
+        self._platforms: dict[Hashable, tuple[Any, Notes]] = {}
+        self._last_workload: dict[Hashable, tuple[Any, Notes]] = {}
+
+    def platform(self, path: PathLike, deployment: Path | None) -> Platform:
+        return _read_once(self._platforms, load_platform, file(path), deployment)
+
+    def workload(self, read: Callable[..., T], *arguments: Hashable) -> T:
+        """What `read` gives for these arguments."""
+        if (read, arguments) not in self._last_workload:
+            self._last_workload.clear()
+        return _read_once(self._last_workload, read, *arguments)
+
+    def fingerprints(
+        self, platform: Platform, workload: Path | str, options: Options
+    ) -> dict[str, Any]:
+        """`workload` is a file, or else a generator's name."""
+        files = input_files(platform, workload if isinstance(workload, Path) else None, options)
+        found: dict[str, Any] = {part: self.fingerprint(path) for part, path in files.items()}
+        found.setdefault("workload", {"name": str(workload), "sha256": None})
+        return found
+
+
+def _read_once(
+    known: dict[Hashable, tuple[Any, Notes]], read: Callable[..., T], *arguments: Hashable
+) -> T:
+    if (read, arguments) not in known:
+        with keeping_notes_apart() as notes:
+            known[read, arguments] = read(*arguments), notes
+    found: T
+    found, notes = known[read, arguments]
+    for text in notes:
+        note(text)
+    return found
+
+
+def input_files(platform: Platform, workload: Path | None, options: Options) -> dict[str, Path]:
+    """Every file that a run reads, by the part it plays."""
+    files = platform.files | ({"workload": workload} if workload else {})
+    for name, option in options.declared().items():
+        value = getattr(options, name)
+        if isinstance(option.convert, RuleKind) and isinstance(value, str):
+            value = option.convert.file_read_by(Spec.parse(value))
+        if isinstance(value, Path):
+            files[name] = value
+    return files
+
+
+def command(kind: str, platform: PathLike, workload: PathLike, options: Options) -> list[str]:
+    """What repeats a run. A full path would tie the result to one machine, so it is cut short."""
+    inputs = (os.path.basename(p) if os.path.isabs(p) else str(p) for p in (platform, workload))
+    return ["simsched", kind, *inputs, *options.as_flags(options.recorded())]

@@ -1,0 +1,188 @@
+"""The stages of a run, which are the same for every kind: load, set up, simulate and record."""
+
+import inspect
+import platform as python
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from simsched.base.notes import collecting_notes
+from simsched.base.processes import taking_turns
+from simsched.base.rule_log import Row, log_table, start_logging
+from simsched.base.rules import Spec, is_users
+from simsched.base.seeds import has_been_drawn_from, seed_for_loading, seed_for_running
+from simsched.base.tables import Table
+from simsched.core.orders import Engine
+from simsched.core.simulation import Scenario
+from simsched.engine.build.recipe import SIMGRID_VERSION
+from simsched.engine.child import run_in_child
+from simsched.engine.launch import launch
+from simsched.files.disk import PathLike
+from simsched.options.declare import Options
+from simsched.options.needs import Need
+from simsched.options.shared import RunOptions
+from simsched.results.energy.meter import Energy
+from simsched.runs.energy import HostHistory
+from simsched.runs.host_tables import host_metrics, host_tables
+from simsched.runs.inert_options import Needs, note_inert_options
+from simsched.runs.inputs import InputCache, Inputs, command
+from simsched.runs.result import Result, new_result
+from simsched.workload.in_memory import as_file
+
+if TYPE_CHECKING:
+    from simsched.engine.local import LocalEngine
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What the options and the seed make of the inputs. Each kind adds what its record needs."""
+
+    scenario: Scenario
+    options: RunOptions  # with the defaults that depend on the inputs filled in
+    simgrid_settings: Sequence[str] = ()  # before those of `--cfg`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """A kind's own part of a result."""
+
+    options: RunOptions  # as they were used
+    tables: dict[str, Table]
+    metrics: dict[str, Any]
+    history: HostHistory
+    energy: Energy | None
+    needs: Needs  # what the run had, of all that its options need in order to act
+    summary: dict[str, Any] = field(default_factory=dict)  # more keys for summary.json
+
+
+class _Simulated(NamedTuple):
+    outcome: Any
+    logged: list[Row]
+    rules_drew: bool  # at random
+
+
+SetupT = TypeVar("SetupT", bound=Setup)
+RulesT = TypeVar("RulesT")
+OutcomeT = TypeVar("OutcomeT")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunKind(Generic[SetupT, RulesT, OutcomeT]):
+    """`load_rules` and `simulate` run in a child process, and the other stages in the caller's."""
+
+    name: str
+    options: type[RunOptions]
+    generators: tuple[str, ...]
+    usual_metric: str
+    load: Callable[[PathLike, PathLike, Any, InputCache], Inputs[Any]]
+    set_up: Callable[[Inputs[Any], Any], SetupT]
+    load_rules: Callable[[SetupT], RulesT]
+    simulate: Callable[[SetupT, RulesT, Engine], OutcomeT]
+    record: Callable[[SetupT, OutcomeT], Record]
+
+    @taking_turns()
+    @collecting_notes()
+    def run(
+        self,
+        platform: PathLike,
+        workload: Any,
+        options: Mapping[str, Any],
+        cache: InputCache | None = None,
+    ) -> Result:
+        given = self.options.of(options)
+        with as_file(workload) as source:
+            setup, fingerprints = self._set_up(platform, source, given, cache or InputCache())
+            simulated = self._simulate_in_a_child(setup)
+        record = self.record(setup, simulated.outcome)
+        needs = record.needs | {Need.RANDOMNESS: True} if simulated.rules_drew else record.needs
+        note_inert_options(given, needs)
+        tables = record.tables | host_tables(record.history, record.energy)
+        if simulated.logged:
+            tables["log"] = log_table(simulated.logged)
+        return new_result(
+            self.name,
+            tables,
+            options=record.options.recorded(),
+            inputs=fingerprints,
+            metrics=record.metrics | host_metrics(record.history, record.energy),
+            versions={"simgrid": SIMGRID_VERSION, "python": python.python_version()},
+            command=command(self.name, platform, source, given),
+            **record.summary,
+        )
+
+    def check(
+        self, platform: PathLike, workload: PathLike, given: RunOptions, cache: InputCache
+    ) -> None:
+        """Raise whatever a run would before it simulates. No rule enters this process."""
+        setup, _ = self._set_up(platform, workload, given, cache)
+
+        def load_and_drop(parent: object) -> None:
+            self._rules_for_this_process(setup)
+
+        run_in_child(load_and_drop, lambda done: None)
+
+    def _set_up(
+        self, platform: PathLike, workload: PathLike, given: RunOptions, cache: InputCache
+    ) -> tuple[SetupT, dict[str, Any]]:
+        inputs = self.load(platform, workload, given, cache)
+        setup = self.set_up(inputs, given)
+        named = inputs.file or inputs.source
+        return setup, cache.fingerprints(inputs.platform, named, setup.options)
+
+    def _simulate_in_a_child(self, setup: SetupT) -> _Simulated:
+        """The rules are loaded there, since threads that they start would not survive a fork."""
+        seed = setup.options.seed
+
+        def prepare_master() -> Callable[["LocalEngine"], _Simulated]:
+            rules = self._rules_for_this_process(setup)
+
+            def master(engine: "LocalEngine") -> _Simulated:
+                logged = start_logging(lambda: round(engine.clock, 9))
+                outcome = self.simulate(setup, rules, engine)
+                return _Simulated(outcome, logged, has_been_drawn_from(seed))
+
+            return master
+
+        return launch(
+            setup.scenario.platform,
+            prepare_master,
+            settings=[*setup.simgrid_settings, *setup.options.cfg],
+            origin=setup.scenario.origin,
+            seed=seed,
+            size=setup.scenario.size,
+        )
+
+    def _rules_for_this_process(self, setup: SetupT) -> RulesT:
+        """This changes the whole process, so it is for a child."""
+        options = setup.options
+        if options.has_users_code():
+            from threadpoolctl import threadpool_limits
+
+            # If the caller has used OpenMP, its pool is dead here, and one thread needs no pool.
+            threadpool_limits(1, "openmp")
+        seed_for_loading(options.seed)
+        rules = self.load_rules(setup)
+        seed_for_running(options.seed)
+        for rule in filter(is_users, options.rules()):
+            if isinstance(rule, str) and (file := Spec.parse(rule).file):
+                sys.path.append(str(file.absolute().parent))  # for what it imports later
+        return rules
+
+
+def takes(options: type[Options]) -> Callable[[F], F]:
+    """Show the options in `help()` and in completion, in place of `**options`."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        keywords = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option.default)
+            for name, option in options.declared().items()
+        ]
+        fixed = list(signature.parameters.values())[:-1]
+        function.__dict__["__signature__"] = signature.replace(parameters=fixed + keywords)
+        return function
+
+    return decorate
