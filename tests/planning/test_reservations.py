@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simsched
-from simsched.core.reservations.planner import Planner
+from simsched.core.reservations.planner import RequestPlanner
 from simsched.options.planning import AdmissionOptions
 from simsched.runs.reserve import admission_for
 from simsched.workload.reservations import INTERPRETERS, Capability, Request, Stage
@@ -49,7 +49,7 @@ def spans(*triples):
 )
 def test_earliest_start_by_demand(arrival, deadline, stages, earliest):
     made = [Stage(Capability(memory, 1), duration, n) for memory, n, duration in stages]
-    planner = Planner((0, 0), (0, 0), 1000)
+    planner = RequestPlanner((0, 0), (0, 0), 1000)
     assert (
         planner.by_demand(Request("r", "", arrival, deadline, "ORDER", made), 1, deadline)
         == earliest

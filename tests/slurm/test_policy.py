@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simsched
-from simsched.core.batch.fair_tree import FairTree
-from simsched.core.batch.priority import DecayingUsage
+from simsched.core.batch.priority import DecayingUsage, FairTree
 from simsched.platform.slurm.shares import share_tree
 from simsched.rules.batch.slurm import Slurm
 from support import cli, notes, rows, starts

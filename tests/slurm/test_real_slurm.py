@@ -8,8 +8,7 @@ import pytest
 import scipy.stats
 
 import simsched
-from simsched.core.batch.fair_tree import FairTree
-from simsched.core.batch.priority import Multifactor
+from simsched.core.batch.priority import FairTree, Multifactor
 from simsched.platform.slurm.config import read_config
 from simsched.platform.slurm.settings import settings_of
 from simsched.platform.slurm.shares import Association, share_tree

@@ -215,7 +215,8 @@ def _from_bits(bits: int) -> ProcessorSet:
 
 def _runs_of(bits: int) -> list[tuple[int, int]]:
     """The start and stop of each run. They are found from the top, which Python finds at once."""
-    changes, runs = bits ^ (bits << 1), []
+    changes = bits ^ (bits << 1)
+    runs = []
     while changes:
         stop = changes.bit_length() - 1
         changes ^= 1 << stop

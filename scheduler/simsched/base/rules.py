@@ -32,9 +32,12 @@ class Spec:
     @classmethod
     def parse(cls, text: str) -> "Spec":
         if match := _IN_FILE.fullmatch(text.strip()):
-            file, name, values = Path(match[1]).expanduser(), match[2] or "", match[3] or ""
+            file = Path(match[1]).expanduser()
+            name = match[2] or ""
+            values = match[3] or ""
         else:
-            file, (name, _, values) = None, text.strip().partition(":")
+            file = None
+            (name, _, values) = text.strip().partition(":")
         pairs = [item.partition("=") for item in values.split(",") if item.strip()]
         positional = tuple(key.strip() for key, equals, _ in pairs if not equals)
         named = {k.strip().replace("-", "_"): v.strip() for k, equals, v in pairs if equals}

@@ -1,9 +1,9 @@
 """What a run keeps track of in each job or task, and in each worker."""
 
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 
 
-class State(Enum):
+class State(IntEnum):
     """A failure sends a job or a task back to WAITING. An attempt has only the last three."""
 
     HELD = auto()  # it has arrived, but may not start yet

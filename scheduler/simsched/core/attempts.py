@@ -1,10 +1,10 @@
 """The attempt, which is the unit of record in all three kinds of run."""
 
 import math
-from enum import Enum
+from enum import StrEnum
 
 
-class Ending(Enum):
+class Ending(StrEnum):
     DONE = "done"
     FAILED = "failed"  # it ran to its end, which the workload says was an error
     TIMED_OUT = "timed_out"

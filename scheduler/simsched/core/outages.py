@@ -84,7 +84,8 @@ class Outages:
         """Each worker that fails or returns by then, and whether it is up."""
         while self.next_date <= due_by:
             change = heappop(self._coming)
-            date, worker = change.date, change.worker
+            date = change.date
+            worker = change.worker
             if worker == _MASTER:
                 raise SimulationError(
                     f"the master's host, {self._master.name!r}, fails at time {date:.15g}; "
@@ -114,10 +115,11 @@ class Outages:
 
     def resume(self) -> bool:
         """True if any changes had been deferred."""
-        deferred, self._deferred = self._deferred, []
-        if deferred:
-            self._set_coming(self._coming + deferred)
-        return bool(deferred)
+        if not self._deferred:
+            return False
+        self._set_coming(self._coming + self._deferred)
+        self._deferred = []
+        return True
 
     def gone_for_good(self) -> set[int]:
         returning = Counter(change.worker for change in self._coming if change.is_up)

@@ -32,7 +32,9 @@ class PowerStates:
         self.asleep = self.booting = self.shutting_down = NO_PROCESSORS
         self._off = self._not_awake = NO_PROCESSORS  # asleep or shutting down; that or booting
         self.changes: list[PowerChange] = []
-        self._machine, self._timeout, self._start = machine, idle_timeout, start
+        self._machine = machine
+        self._timeout = idle_timeout
+        self._start = start
         by_times = defaultdict(list)
         for number, host in enumerate(machine.hosts):
             if states := host.sleep_states:
@@ -152,7 +154,9 @@ class PowerStates:
     def set_down(self, down: ProcessorSet, now: float) -> None:
         """A failure ends whatever state a host was in, and the host returns awake."""
         self.finish_transitions(now)
-        failed, returned, self._down = down - self._down, self._down - down, down
+        failed = down - self._down
+        returned = self._down - down
+        self._down = down
         if were_off := failed & self._not_awake:
             self.asleep -= failed
             self.booting -= failed

@@ -43,7 +43,8 @@ class SpeedMeter:
     def _read_host(
         self, host: Host, now: float, done: Sequence[Order], share_done: ShareDone
     ) -> None:
-        execs, since = self._execs[host], self._last_read.get(host, now)
+        execs = self._execs[host]
+        since = self._last_read.get(host, now)
         self._last_read[host] = now
         if not (execs and is_before(since, now)):
             return

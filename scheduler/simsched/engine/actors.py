@@ -12,7 +12,7 @@ from typing import Any
 import simgrid
 
 from simsched.base.errors import SimulationError
-from simsched.engine.child import Parent
+from simsched.engine.child import ParentProcess
 
 # The master runs users' rules, so it keeps SimGrid's 8 MiB stack and a guard page. Workers run only
 # our own shallow code. Guard pages would limit them to 32,000, by Linux's count of memory mappings.
@@ -23,7 +23,7 @@ _SPARE_BYTES = 32 * 2**20
 
 
 class Actors:
-    def __init__(self, parent: Parent) -> None:
+    def __init__(self, parent: ParentProcess) -> None:
         self._parent = parent
         self._count = 0
 

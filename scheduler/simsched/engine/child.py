@@ -5,21 +5,23 @@ import gc
 import mmap
 import os
 import pickle
+import platform
 import re
 import resource
 import signal
 import sys
 import tempfile
+import time
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
-from typing import IO, Any, NoReturn
+from pathlib import Path
+from typing import IO, Any, NamedTuple, NoReturn
 
 from simsched.base.errors import InputError, PolicyError, SimschedError, SimulationError
 from simsched.base.notes import Notes, collect_notes_in, note
 from simsched.base.processes import die_with_parent, forking, letting_others_in
 from simsched.base.progress import Advance
-from simsched.engine.deadlock import DeadlockWatch
 
 _SHARED_BYTES = 4096
 _DEAD_POOL = (
@@ -29,7 +31,7 @@ _DEAD_POOL = (
 )
 
 
-class Parent:
+class ParentProcess:
     """The child's line to its parent. The shared memory in it outlives a crash."""
 
     def __init__(self, sender: Connection) -> None:
@@ -75,10 +77,64 @@ class Parent:
             os._exit(0)
 
 
-def run_in_child(simulate: Callable[[Parent], object], advance: Advance) -> Any:
+_PATIENCE = 1.0  # seconds without any use of the CPU
+_FUTEX_CALLS = {"x86_64": "202", "aarch64": "98", "riscv64": "98", "ppc64le": "221"}
+_PRIVATE_FUTEX = 128  # Linux's flag for a lock that no other process shares
+
+
+class _Wait(NamedTuple):
+    is_for_own_threads: bool
+    has_a_time_out: bool
+
+
+class DeadlockWatch:
+    """Notices that a child waits for threads that it does not have.
+
+    A fork copies a pool of threads, but none of the threads in it. Whoever gives work to such a
+    pool waits for ever. A child that sleeps, or waits for a file or a process, is left alone.
+    """
+
+    def __init__(self, process: int) -> None:
+        self._folder = Path(f"/proc/{process}")
+        self._cpu_time = 0
+        self._last_active = time.monotonic()
+
+    def finds_a_deadlock(self) -> bool:
+        """Call it now and then."""
+        try:
+            return self._has_been_idle() and self._all_threads_wait_for_each_other()
+        except OSError:  # the process or one of its threads has just ended
+            return False
+
+    def _has_been_idle(self) -> bool:
+        fields = (self._folder / "stat").read_text().rpartition(")")[2].split()
+        cpu_time = int(fields[11]) + int(fields[12])
+        if cpu_time != self._cpu_time:
+            self._cpu_time = cpu_time
+            self._last_active = time.monotonic()
+        return time.monotonic() - self._last_active > _PATIENCE
+
+    def _all_threads_wait_for_each_other(self) -> bool:
+        if _wait_of(self._folder).has_a_time_out:
+            return False
+        threads = (self._folder / "task").iterdir()
+        return all(_wait_of(thread).is_for_own_threads for thread in threads)
+
+
+def _wait_of(thread: Path) -> _Wait:
+    call, *arguments = (thread / "syscall").read_text().split()
+    if call != _FUTEX_CALLS.get(platform.machine()):
+        return _Wait(is_for_own_threads=False, has_a_time_out=False)
+    operation = int(arguments[1], 16)
+    time_out = int(arguments[3], 16)
+    return _Wait(bool(operation & _PRIVATE_FUTEX), has_a_time_out=time_out != 0)
+
+
+def run_in_child(simulate: Callable[[ParentProcess], object], advance: Advance) -> Any:
     """The child is forked, so users' rules need no pickling and scripts no `__main__` guard."""
     receiver, sender = Pipe(duplex=False)
-    parent, parent_id = Parent(sender), os.getpid()
+    parent = ParentProcess(sender)
+    parent_id = os.getpid()
     with receiver, sender, tempfile.TemporaryFile() as simgrid_log:
         _flush()
         # The child keeps SIGINT blocked: Ctrl-C is the parent's, and SimGrid would abort on it.
@@ -98,7 +154,8 @@ def run_in_child(simulate: Callable[[Parent], object], advance: Advance) -> Any:
                     raise PolicyError(_DEAD_POOL)
             result, notes = pickle.loads(receiver.recv_bytes())
         except EOFError:
-            status, child = os.waitpid(child, 0)[1], 0
+            status = os.waitpid(child, 0)[1]
+            child = 0
             simgrid_log.seek(0)
             raise _crash(status, parent.suspect, simgrid_log.read()) from None
         finally:
@@ -119,7 +176,10 @@ def _has_answered(receiver: Connection) -> bool:
 
 
 def _be_child(
-    simulate: Callable[[Parent], object], parent: Parent, parent_id: int, simgrid_log: IO[bytes]
+    simulate: Callable[[ParentProcess], object],
+    parent: ParentProcess,
+    parent_id: int,
+    simgrid_log: IO[bytes],
 ) -> NoReturn:
     try:
         die_with_parent(parent_id)

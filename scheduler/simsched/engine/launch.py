@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from simsched.base.notes import note_inert
 from simsched.base.progress import progress_bar
 from simsched.engine.build import recipe
-from simsched.engine.child import Parent, run_in_child
+from simsched.engine.child import ParentProcess, run_in_child
 from simsched.files.disk import write_text
 from simsched.platform.model import Platform
 
@@ -56,7 +56,7 @@ def launch(
         note_inert("cfg", f"--cfg {setting} has no effect: actors run one at a time.")
     settings = [setting for setting in settings if setting not in parallel]
 
-    def in_child(parent: Parent) -> None:
+    def in_child(parent: ParentProcess) -> None:
         sys.path.insert(0, str(folder))
         from simsched.engine.local import LocalEngine
         from simsched.engine.world import World

@@ -8,7 +8,7 @@ import simgrid
 
 from simsched.base import units
 from simsched.base.errors import InputError
-from simsched.engine.child import Parent
+from simsched.engine.child import ParentProcess
 from simsched.platform.model import Host, Platform
 
 
@@ -16,10 +16,16 @@ class Routes:
     """Hosts with no route between them relay through the master, if both have one to it."""
 
     def __init__(
-        self, platform: Platform, hosts: Mapping[Host, Any], parent: Parent, tcp_window: float
+        self,
+        platform: Platform,
+        hosts: Mapping[Host, Any],
+        parent: ParentProcess,
+        tcp_window: float,
     ) -> None:
         """`tcp_window` is the bytes that a transfer can move in one round trip, or 0 for any."""
-        self._platform, self._hosts, self._parent = platform, hosts, parent
+        self._platform = platform
+        self._hosts = hosts
+        self._parent = parent
         self._window = tcp_window if tcp_window > 0 else math.inf
         self._is_direct: dict[tuple[Host, Host], bool] = {}
         self._checked_for_the_window: set[tuple[Host, Host]] = set()
@@ -98,7 +104,8 @@ class Routes:
             raise InputError(self._missing(source, target))
 
     def _missing(self, source: Host, target: Host) -> str:
-        path, unplaced = self._platform.path, self._platform.without_coordinates
+        path = self._platform.path
+        unplaced = self._platform.without_coordinates
         if part := unplaced.get(source.name) or unplaced.get(target.name):
             return (
                 f"{path}: {source.name!r} must send data to {target.name!r}, but {part} has no "

@@ -128,8 +128,10 @@ class Worker:
 
     def _fetch(self, inputs: Sources) -> None:
         """Get these bytes from each source, all at once. The relayed ones go on together."""
-        master, routes = self.world.platform.master, self.world.routes
-        direct, to_master = [], []
+        master = self.world.platform.master
+        routes = self.world.routes
+        direct = []
+        to_master = []
         for source, size in inputs:
             if routes.needs_relay(source, self.host):
                 to_master.append(self._start_transfer(source, master, size))

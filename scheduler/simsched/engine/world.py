@@ -12,7 +12,7 @@ import simgrid
 from simsched.base.errors import InputError, SimulationError
 from simsched.base.instants import INSTANT, same_instant
 from simsched.engine.actors import WORKER_STACKS, Actors
-from simsched.engine.child import Parent
+from simsched.engine.child import ParentProcess
 from simsched.engine.routes import Routes
 from simsched.platform.model import Host, Platform
 
@@ -39,7 +39,7 @@ class World:
         platform: Platform,
         copy: Path,
         settings: Sequence[str],
-        parent: Parent,
+        parent: ParentProcess,
         origin: float,
         seed: int,
     ) -> None:
@@ -128,7 +128,8 @@ class World:
             said = str(error).strip()
             if match := re.match(r"Parse error at .*?platform\.xml:(\d+): (.*)", said, re.DOTALL):
                 lines = self.platform.source_lines
-                place, said = f"{place}, line {lines[min(int(match[1]), len(lines)) - 1]}", match[2]
+                place = f"{place}, line {lines[min(int(match[1]), len(lines)) - 1]}"
+                said = match[2]
             said = said.splitlines()[0].rstrip(".") if said else type(error).__name__
             remedy = next((fix for sign, fix in _REMEDIES.items() if re.search(sign, said)), remedy)
             raise InputError(f"{place}: SimGrid refuses this ({said}); {remedy}") from None

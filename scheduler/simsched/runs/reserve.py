@@ -81,7 +81,8 @@ def verdicts_table(verdicts: list[Verdict]) -> Table:
     columns |= {"accepted": "integer", "replaced": "integer", "agent": "text", "reason": "text"}
     rows = []
     for verdict in verdicts:
-        request, agent = verdict.request, verdict.agent or ""
+        request = verdict.request
+        agent = verdict.agent or ""
         asked = request.id, request.user, request.arrival, request.deadline
         rows.append((*asked, bool(agent), verdict.replaced, agent, verdict.reason or ""))
     return from_rows(columns, rows)

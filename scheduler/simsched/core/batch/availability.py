@@ -5,11 +5,11 @@ from collections.abc import Hashable
 
 import msgspec
 
-from simsched.base.instants import SHORTEST_SPAN, at_or_before, is_before
-from simsched.base.processors import ProcessorSet
+from simsched.base.instants import INSTANT, SHORTEST_SPAN, at_or_before, is_before
+from simsched.base.processors import ProcessorSet, ProcessorSets
 from simsched.core.batch.allocator import Allocation, Allocator
-from simsched.core.batch.free_steps import FreeSteps
-from simsched.core.batch.loads import Load
+from simsched.core.batch.loads import Load, LoadSteps
+from simsched.core.timeline import Timeline
 from simsched.interface.batch import Job
 
 
@@ -27,6 +27,54 @@ class Booking(msgspec.Struct, frozen=True, gc=False):
     @property
     def queue(self) -> str:
         return self.allocation.queue
+
+
+class FreeSteps(Timeline[Allocation]):
+    """The timeline of a cluster: its free processors, and its loads, in each step."""
+
+    def __init__(self, allocator: Allocator, now: float) -> None:
+        super().__init__(now, INSTANT)
+        self.processors = ProcessorSets(allocator.machine.everything)
+        self.loads = LoadSteps(allocator.usage.size) if allocator.usage else None
+        self._idle_load = allocator.idle_load
+
+    def first_with(self, count: int, step: int) -> int:
+        """The first step from this one on with this many processors free, or one past the last."""
+        counts = self.processors.counts
+        while step < len(self.times):
+            self.work_out(step)
+            for known in range(step, self.known):
+                if counts[known] >= count:
+                    return known
+            step = self.known
+        return step
+
+    def peak(self, first: int, stop: int) -> Load:
+        return self.loads.peak(first, stop) if self.loads else self._idle_load
+
+    def _split(self, step: int) -> None:
+        self.processors.split(step)
+        if self.loads:
+            self.loads.split(step)
+
+    def _drop(self, first: int, stop: int) -> None:
+        self.processors.drop(first, stop)
+        if self.loads:
+            self.loads.drop(first, stop)
+
+    def _subtract(self, first: int, stop: int, amount: Allocation) -> None:
+        self.processors.take_out(first, stop, amount.processors)
+        if self.loads and amount.demand:
+            self.loads.change(first, stop, amount.demand, 1)
+
+    def _add(self, first: int, stop: int, amount: Allocation) -> None:
+        self.processors.put_back(first, stop, amount.processors)
+        if self.loads and amount.demand:
+            self.loads.change(first, stop, amount.demand, -1)
+
+    def _is_like_previous(self, step: int) -> bool:
+        same_processors = self.processors.is_like_previous(step)
+        return same_processors and (not self.loads or self.loads.same_as_previous(step))
 
 
 class AvailabilityProfile:
@@ -72,12 +120,14 @@ class AvailabilityProfile:
 
     def earliest_in(self, job: Job, queue: str, since: float, before: float) -> Booking | None:
         """The first booking in this queue that starts from `since` on, and before `before`."""
-        steps, allocator = self._steps, self._allocator
+        steps = self._steps
+        allocator = self._allocator
         duration = self.duration(job)
         usable = allocator.usable(job, queue, allocator.machine.everything)
         if len(usable) < job.size:
             return None
-        usage, loads = allocator.usage, steps.loads
+        usage = allocator.usage
+        loads = steps.loads
         last_overload = usage.shortages(job, queue, loads) if usage and loads else None
         first = steps.first_with(job.size, steps.first_from(since))
         while first < len(steps.times) and (start := steps.times[first]) < before:
@@ -167,19 +217,22 @@ class AvailabilityProfile:
         self, job: Job, start: float, allocation: Allocation | None, among: ProcessorSet
     ) -> Booking | None:
         """A job that must wait for a boot needs its processors for longer, so it chooses again."""
-        allocator, allowed = self._allocator, 0.0
+        allocator = self._allocator
+        allowed = 0.0
         while allocation:
             wait = allocator.hosts.boot_wait(allocation.processors, start)
             end = start + wait + self.duration(job)
             if wait <= allowed:
                 return Booking(start, end, allocation)
             free, load = self.room_for(job, start, end)
-            allocation, allowed = allocator.choose(job, free & among, load, allocation.queue), wait
+            allocation = allocator.choose(job, free & among, load, allocation.queue)
+            allowed = wait
         return None
 
     def _could_move_to_now(self, job: Job, booking: Booking) -> bool:
         """A test that leaves the booking in place, since most jobs cannot move."""
-        steps, allocator = self._steps, self._allocator
+        steps = self._steps
+        allocator = self._allocator
         end = self.now + self.duration(job)
         own = steps.stop_at(min(booking.start, end), 0)  # from there on it has its own processors
         if min(steps.processors.counts[:own]) < job.size:

@@ -1,9 +1,15 @@
 """All that a simulation knows of a job and its attempts. Rules never see these."""
 
 import math
+from collections.abc import Callable
+from numbers import Real
 from typing import NamedTuple
 
+import numpy as np
+
+from simsched.base.errors import PolicyError
 from simsched.base.states import State
+from simsched.base.tables import Table, text
 from simsched.core.attempts import Attempt
 from simsched.core.batch.allocator import Allocation
 from simsched.core.batch.availability import Booking
@@ -20,17 +26,6 @@ _NEXT_STATES = {
     State.RUNNING: (State.WAITING, State.ENDED),
     State.ENDED: (),
 }
-
-
-class JobRow(NamedTuple):
-    """What became of a job, besides its attempts."""
-
-    eligible: float
-    prediction: float
-    promised: float
-    wait_reason: str
-    is_rejected: bool
-    reject_reason: str
 
 
 class AttemptRow(NamedTuple):
@@ -79,18 +74,21 @@ class JobState:
 
     def move_to(self, state: State) -> None:
         if state not in _NEXT_STATES[self.state]:
-            raise AssertionError(f"job {self.record.id} cannot go from {self.state} to {state}")
+            move = f"from {self.state.name} to {state.name}"
+            raise AssertionError(f"job {self.record.id} cannot go {move}")
         self.state = state
 
-    def row(self) -> JobRow:
-        return JobRow(
-            eligible=self.eligible,
-            prediction=self.prediction,
-            promised=self.promised,
-            wait_reason=self.wait_reason,
-            is_rejected=self.reject_reason is not None,
-            reject_reason=self.reject_reason or "",
-        )
+
+def jobs_as_columns(jobs: list[JobState]) -> Table:
+    """What became of each, besides its attempts."""
+    return {
+        "eligible": np.array([job.eligible for job in jobs], float),
+        "prediction": np.array([job.prediction for job in jobs], float),
+        "promised": np.array([job.promised for job in jobs], float),
+        "wait_reason": text([job.wait_reason for job in jobs]),
+        "is_rejected": np.array([job.reject_reason is not None for job in jobs]),
+        "reject_reason": text([job.reject_reason or "" for job in jobs]),
+    }
 
 
 class JobAttempt(Attempt):
@@ -142,3 +140,23 @@ class JobAttempt(Attempt):
             boot_wait=self.boot_wait,
             penalty=self.penalty,
         )
+
+
+_MINUTES_ADDED = (1, 5, 15, 30, 60, 120, 300, 600, 1200, 3000, 6000)  # by each correction in turn
+_SHORTEST_PREDICTION = 1.0  # seconds
+
+
+def predicted(job: Job, predict: Callable[[Job], object]) -> float:
+    seconds = predict(job)
+    if not isinstance(seconds, Real) or math.isnan(seconds):
+        raise PolicyError(f"the predictor gave {seconds!r} for job {job.id}; expected seconds")
+    return min(job.limit, max(_SHORTEST_PREDICTION, float(seconds)))
+
+
+def corrected(job: Job, count: int, correction: str) -> float:
+    """The job's estimate after this many corrections, from 1."""
+    if correction == "double":
+        return min(job.limit, job.estimate * 2.0**count)
+    if correction == "steps" and count <= len(_MINUTES_ADDED):
+        return min(job.limit, job.estimate + 60 * _MINUTES_ADDED[count - 1])
+    return job.limit

@@ -22,7 +22,8 @@ class _Peak:
     """Worked out only for the counters that are asked for, which are usually few."""
 
     def __init__(self, table: Ints, rows: list[int]) -> None:
-        self._table, self._starts = table, np.array(rows)[:, None] * table.shape[1]
+        self._table = table
+        self._starts = np.array(rows)[:, None] * table.shape[1]
         self._known: dict[bytes, Ints] = {}
 
     def __getitem__(self, counters: Ints) -> Ints:

@@ -106,7 +106,7 @@ class BatchRules:
 
 
 class BatchOutcome(NamedTuple):
-    jobs: Table  # a JobRow for each job, and then for each stage
+    jobs: Table  # a row for each job, and then for each stage
     attempts: Table  # an AttemptRow for each, in the order in which they ended
     parallel_parts: Table  # a ParallelPart for each, if energy is counted
     priorities: dict[int, Mapping[str, float]]  # what the order said at each job's last start

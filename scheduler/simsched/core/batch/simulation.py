@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from operator import attrgetter
 
 from simsched.base.errors import PolicyError, SimulationError, listing
 from simsched.base.instants import at_or_before, is_before
@@ -13,9 +14,15 @@ from simsched.core.attempts import Ending
 from simsched.core.batch import decisions
 from simsched.core.batch.allocator import Allocation, Allocator
 from simsched.core.batch.cluster import Cluster
-from simsched.core.batch.estimator import corrected, predicted
 from simsched.core.batch.holds import Holds
-from simsched.core.batch.jobs import AttemptRow, JobAttempt, JobRow, JobState
+from simsched.core.batch.jobs import (
+    AttemptRow,
+    JobAttempt,
+    JobState,
+    corrected,
+    jobs_as_columns,
+    predicted,
+)
 from simsched.core.batch.news import News
 from simsched.core.batch.queue import ChangingQueue, JobColumns, Queue
 from simsched.core.batch.runner import JobRunner, ParallelPart
@@ -47,6 +54,7 @@ from simsched.workload.batch.labels import label_types
 
 _MOST_IDLE_INSTANTS = 200_000  # with nothing running or to arrive, before the run is given up
 _MOMENT = 1.0  # seconds
+_RANK = attrgetter("rank")
 
 _RECORDED_ENDINGS = {
     recorded.SUCCEEDED: Ending.DONE,
@@ -173,7 +181,7 @@ class BatchSimulation(Simulation):
 
     def outcome(self) -> BatchOutcome:
         return BatchOutcome(
-            jobs=table_of(JobRow, [state.row() for state in self.jobs]),
+            jobs=jobs_as_columns(self.jobs),
             attempts=table_of(AttemptRow, self._attempt_rows),
             parallel_parts=table_of(ParallelPart, self._runner.parallel_parts),
             priorities=self._priorities,
@@ -189,7 +197,7 @@ class BatchSimulation(Simulation):
         attempts = {attempt.owner: attempt for attempt in self._under_way}
         assert len(attempts) == len(self._under_way), "a job has two attempts"
         for state in self.jobs:
-            name = f"job {state.record.id} is {state.state}"
+            name = f"job {state.record.id} is {state.state.name}"
             is_queued = state.job is not None and state.job in self._cluster.queue
             assert is_queued == (state.state is State.WAITING), f"{name}, against the queue"
             is_placed = state.state in (State.STARTING, State.RUNNING)
@@ -223,7 +231,7 @@ class BatchSimulation(Simulation):
         for attempt in self._overdue:
             self._cluster.extend(attempt, self.now + _MOMENT)
             news.plans_went_stale()
-        news.ended.sort(key=lambda attempt: attempt.rank)
+        news.ended.sort(key=_RANK)
         if self._scenario.has_sequential_ties and (news.arrived or news.ended):
             yield from self._tell_one_by_one(news)
             return

@@ -73,7 +73,8 @@ def spread(job: Job, room: Ints, free_gpus: Ints) -> dict[int, int] | None:
 
 def _on_so_many(job: Job, count: int, room: Ints, free_gpus: Ints) -> dict[int, int] | None:
     """The first hosts that hold an even share each, or else those with the most room."""
-    shares, gpus = evenly(job.size, count), evenly(job.gpus, count)
+    shares = evenly(job.size, count)
+    gpus = evenly(job.gpus, count)
     if hosts := _first_able(room, free_gpus, shares, gpus):
         return dict(zip(hosts, shares.tolist(), strict=True))
     usable = np.where(free_gpus >= gpus[-1], room, 0)

@@ -10,8 +10,8 @@ import numpy as np
 
 from simsched.base.columns import Column
 from simsched.base.errors import InputError
-from simsched.core.reservations.load import Block, Plan
-from simsched.core.reservations.planner import PlannedStage, Planner, Refusal
+from simsched.core.reservations.ledger import Block, Ledger
+from simsched.core.reservations.planner import PlannedStage, Refusal, RequestPlanner
 from simsched.core.reservations.shortage import at
 from simsched.workload.reservations import Request
 
@@ -50,10 +50,11 @@ class AdmissionRules(NamedTuple):
 
 class Admission:
     def __init__(self, resources: Mapping[str, Column], rules: AdmissionRules) -> None:
-        cores, stated = resources["cores"], resources["memory"] / MEGABYTE
+        cores = resources["cores"]
+        stated = resources["memory"] / MEGABYTE
         memory = np.where(np.isinf(stated), cores * _MEGABYTES_PER_CORE, stated).astype(np.int64)
         self.capacity = int(memory.sum()), int(cores.sum())
-        self.total = Plan(self.capacity)
+        self.total = Ledger(self.capacity)
         self._rules = rules
         step = round(rules.step * 1000)
         self._window = round(rules.quota_window * 1000) // step * step
@@ -61,9 +62,9 @@ class Admission:
             raise InputError("--quota-window is shorter than --step; lengthen it")
         quota = [int(Fraction(str(rules.max_share)) * amount / 100) for amount in self.capacity]
         largest = int(memory.max()), int(cores.max())
-        self._planner = Planner(self.capacity, largest, step)
+        self._planner = RequestPlanner(self.capacity, largest, step)
         self._has_quotas = min(rules.max_share, rules.average_share) < 100
-        self._by_user = defaultdict[str, Plan](lambda: Plan((quota[0], quota[1])))
+        self._by_user = defaultdict[str, Ledger](lambda: Ledger((quota[0], quota[1])))
         self._by_id: dict[str, Verdict] = {}
 
     def submit(self, request: Request, last_word: LastWord | None = None) -> Verdict:
@@ -84,7 +85,7 @@ class Admission:
         for plan in self._plans_of(user):
             plan.add(blocks)
 
-    def _plans_of(self, user: str) -> list[Plan]:
+    def _plans_of(self, user: str) -> list[Ledger]:
         return [self.total, self._by_user[user]] if self._has_quotas else [self.total]
 
     def _plan(self, request: Request, old: Verdict | None, last_word: LastWord | None) -> Verdict:
@@ -103,10 +104,12 @@ class Admission:
                 reason = str(refusal)
         return Verdict(request, [PlannedStage(stage) for stage in request.stages], reason=reason)
 
-    def _check_average(self, own: Plan, blocks: list[Block]) -> None:
+    def _check_average(self, own: Ledger, blocks: list[Block]) -> None:
         """The allocators have kept to the capacity and to the instantaneous quota already."""
-        window, step = self._window, self._planner.step
-        first, last = min(b[0] for b in blocks) - window, max(b[1] for b in blocks)
+        window = self._window
+        step = self._planner.step
+        first = min(b[0] for b in blocks) - window
+        last = max(b[1] for b in blocks)
         own.add(blocks)
         load = own.load(first, last + window)
         own.remove(blocks)

@@ -8,9 +8,9 @@ from heapq import heappop, heappush
 import numpy as np
 
 from simsched.base.columns import Ints
-from simsched.core.reservations.load import Load
+from simsched.core.reservations.ledger import Levels
 
-Placement = Counter[int]  # the gangs that start at each time
+GangStarts = Counter[int]  # the gangs that start at each time
 
 _SMOOTHNESS = 10
 
@@ -23,14 +23,16 @@ class Room:
     deadline: int
     times: Ints
     fits: Ints
-    load: Load
+    load: Levels
     step: int
 
 
-def greedy(room: Room, gangs: int, length: int, gang_memory: int) -> Placement | None:
+def greedy(room: Room, gangs: int, length: int, gang_memory: int) -> GangStarts | None:
     """As many as fit, as late as they can."""
-    times, fits = room.times.tolist(), room.fits.tolist()
-    placement, cursor = Placement(), room.deadline
+    times = room.times.tolist()
+    fits = room.fits.tolist()
+    placement = GangStarts()
+    cursor = room.deadline
     while gangs and (start := cursor - length) >= room.earliest:
         first, stop = bisect_right(times, start) - 1, bisect_left(times, cursor)
         ratings = [min(fit, gangs) for fit in fits[first:stop]]
@@ -49,7 +51,7 @@ def greedy(room: Room, gangs: int, length: int, gang_memory: int) -> Placement |
     return None if gangs else placement
 
 
-def aligned(room: Room, gangs: int, length: int, gang_memory: int) -> Placement | None:
+def aligned(room: Room, gangs: int, length: int, gang_memory: int) -> GangStarts | None:
     """A batch at a time, into the least loaded of the windows that tile back from the deadline."""
     windows = (room.deadline - room.earliest) // length
     if windows <= 0:
@@ -57,7 +59,7 @@ def aligned(room: Room, gangs: int, length: int, gang_memory: int) -> Placement 
     batch = max(1, gangs // windows // _SMOOTHNESS)
     cost_of_a_gang = gang_memory * (length // room.step)
     heap = _cheapest_groups(room, length, windows, gangs)
-    placement = Placement()
+    placement = GangStarts()
     while gangs and heap:
         cost, window, group_end, fit = heappop(heap)
         if window + 1 < group_end:

@@ -30,7 +30,7 @@ class StageBooking(NamedTuple):
     booking: Booking
 
 
-class Containers:
+class ContainerPlacer:
     def __init__(self, machine: Machine, usage: Usage, resources: Mapping[str, Column]) -> None:
         self._machine = machine
         self._usage = usage
@@ -48,7 +48,8 @@ class Containers:
 
     def book(self, verdict: Verdict, old: Verdict | None) -> None:
         """All of a request's containers, or a Refusal that leaves everything as it was."""
-        previous, new = self._by_id.get(verdict.request.id, []), []
+        previous = self._by_id.get(verdict.request.id, [])
+        new = []
         for stage in previous:
             self._profile.cancel(stage.booking.allocation)
         try:
@@ -72,9 +73,11 @@ class Containers:
     def _place(self, size: Capability, count: int, start: float, end: float) -> Booking | None:
         """First fit, with each container inside one host."""
         free, load = self._profile.during(start, end)
-        cores, memory = max(1, size.vcores), size.memory * MEGABYTE
+        cores = max(1, size.vcores)
+        memory = size.memory * MEGABYTE
         spare = np.minimum(self._memory, 2.0**62) - load[self._usage.memory_counters]
-        by_cores, by_memory = self._machine.per_host(free) // cores, spare // max(1, memory)
+        by_cores = self._machine.per_host(free) // cores
+        by_memory = spare // max(1, memory)
         room = np.minimum(by_cores, by_memory).astype(int)
         if room.sum() < count:
             return None

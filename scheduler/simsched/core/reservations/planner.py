@@ -8,7 +8,7 @@ import numpy as np
 
 from simsched.base.columns import Ints
 from simsched.core.reservations.allocators import Room, aligned, greedy
-from simsched.core.reservations.load import Block, Plan
+from simsched.core.reservations.ledger import Block, Ledger
 from simsched.core.reservations.shortage import at, lasting, shortage
 from simsched.workload.reservations import Request, Stage
 
@@ -30,7 +30,7 @@ class PlannedStage:
 
 
 @dataclass(frozen=True)
-class Planner:
+class RequestPlanner:
     capacity: tuple[int, int]  # memory, vcores
     largest: tuple[int, int]
     step: int
@@ -50,17 +50,19 @@ class Planner:
         for number, stage in enumerate(stages):
             self._check_stage(number, stage)
             if any(np.greater(_gang_size(stage), self.capacity)):
-                (memory, cores), (all_memory, all_cores) = _gang_size(stage), self.capacity
+                (memory, cores) = _gang_size(stage)
+                (all_memory, all_cores) = self.capacity
                 raise Refusal(
                     f"stage {number}: a gang of {cores} vcores and {memory} MB is larger than "
                     f"the capacity, {all_cores} vcores and {all_memory} MB"
                 )
         combine: Callable[[list[int]], int] = max if request.interpreter == "ALL" else sum
-        needed, window = combine([s.duration for s in stages]), request.deadline - request.arrival
+        needed = combine([s.duration for s in stages])
+        window = request.deadline - request.arrival
         if window < needed:
             raise Refusal(f"its stages need {lasting(needed)}, and its window is {lasting(window)}")
 
-    def plan(self, request: Request, agent: str, plans: list[Plan]) -> list[PlannedStage]:
+    def plan(self, request: Request, agent: str, plans: list[Ledger]) -> list[PlannedStage]:
         """`plans` are the cluster's and, where a quota matters, the user's. They do not change."""
         planned = [PlannedStage(stage) for stage in request.stages]
         try:
@@ -71,7 +73,7 @@ class Planner:
         return planned
 
     def _plan_stages(
-        self, request: Request, planned: list[PlannedStage], agent: str, plans: list[Plan]
+        self, request: Request, planned: list[PlannedStage], agent: str, plans: list[Ledger]
     ) -> None:
         """Each stage is added to the plans, so that the stages before it leave it room."""
         ordered = request.interpreter.startswith("ORDER")
@@ -101,9 +103,9 @@ class Planner:
             raise Refusal(f"no stage fits; {failure}")
 
     def _why_no_room(
-        self, stage: Stage, agent: str, window: tuple[int, int], plans: list[Plan]
+        self, stage: Stage, agent: str, window: tuple[int, int], plans: list[Ledger]
     ) -> str:
-        def fits(variant: Stage, some_plans: list[Plan]) -> bool:
+        def fits(variant: Stage, some_plans: list[Ledger]) -> bool:
             return bool(self._allocate(variant, agent, window, some_plans))
 
         return shortage(stage, window, self.up(stage.duration), plans, fits)
@@ -132,9 +134,10 @@ class Planner:
             )
 
     def _allocate(
-        self, stage: Stage, agent: str, window: tuple[int, int], plans: list[Plan]
+        self, stage: Stage, agent: str, window: tuple[int, int], plans: list[Ledger]
     ) -> list[tuple[int, int, int]]:
-        (earliest, deadline), length = window, self.up(stage.duration)
+        (earliest, deadline) = window
+        length = self.up(stage.duration)
         if deadline - earliest < length:
             return []
         loads = [plan.load(earliest // self.step * self.step, deadline) for plan in plans]
@@ -145,7 +148,8 @@ class Planner:
                 for plan, load in zip(plans, loads, strict=True)
             ]
         )
-        gangs, size = stage.containers // stage.gang, _gang_size(stage)
+        gangs = stage.containers // stage.gang
+        size = _gang_size(stage)
         fits: Ints = np.full(len(times), gangs)
         for resource in (0, 1):
             if size[resource]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from simsched.base.notes import counted
 from simsched.base.readable import amount_text, duration_text, moment_text
-from simsched.core.reservations.load import Plan
+from simsched.core.reservations.ledger import Ledger
 from simsched.workload.reservations import Stage
 
 _MEMORY, _CORES = 0, 1  # their places in a plan's amounts
@@ -26,8 +26,8 @@ def shortage(
     stage: Stage,
     window: tuple[int, int],
     length: int,
-    plans: list[Plan],
-    fits: Callable[[Stage, list[Plan]], bool],
+    plans: list[Ledger],
+    fits: Callable[[Stage, list[Ledger]], bool],
 ) -> str:
     """`plans` are the cluster's and perhaps the user's. `length` is the stage's, in whole steps."""
     start, end = window
@@ -43,7 +43,8 @@ def shortage(
     if end - start == length:
         when = f"from {at(start)} to {at(end)}"
 
-    room, gangs = most[short], stage.containers // stage.gang
+    room = most[short]
+    gangs = stage.containers // stage.gang
     if gangs > 1 and end - start > length:  # the gangs can take turns
 
         def is_too_many(count: int) -> bool:
@@ -58,7 +59,7 @@ def shortage(
     return f"it needs {need} {when}; {_figure(room, short)} {'is' if room == 1 else 'are'} free"
 
 
-def _most_free_for(length: int, window: tuple[int, int], plans: list[Plan]) -> list[int]:
+def _most_free_for(length: int, window: tuple[int, int], plans: list[Ledger]) -> list[int]:
     """Of each resource, the most that stays free for this long at some time in the window."""
     loads = [plan.load(*window) for plan in plans]
     times = np.unique(np.concatenate([load.times for load in loads]))

@@ -27,7 +27,8 @@ class Conservative:
         self.agenda: list[tuple[float, int, Job]] = []  # the booked jobs, by their start
 
     def decide(self, view: View, events: Events) -> Iterator[Start | Promise | WakeAt]:
-        now, agenda = view.now, self.agenda
+        now = view.now
+        agenda = self.agenda
         missed_a_start = agenda and not at_or_before(now, agenda[0][0])
         if events.disrupted or missed_a_start or not hasattr(self, "profile"):
             self.revise(view)
@@ -108,7 +109,9 @@ class Conservative:
 
     def move_to_now(self, view: View) -> None:
         """To move, a job must end, or reach its own booking, before the machine is full."""
-        profile, now, full_at = self.profile, view.now, None
+        profile = self.profile
+        now = view.now
+        full_at = None
         free = len(profile.free_now)
         for job in view.in_order():
             if not (booking := self.waiting[job]):
@@ -120,7 +123,8 @@ class Conservative:
                     moved = profile.move_to_now(job)
                     if moved is not booking:
                         self.note(job, moved)
-                        free, full_at = len(profile.free_now), None
+                        free = len(profile.free_now)
+                        full_at = None
 
     def revise(self, view: View) -> None:
         """Book everything again, in the order promised. A booking that still fits stays."""

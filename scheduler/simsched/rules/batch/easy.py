@@ -33,7 +33,8 @@ class Easy:
         time_left = shadow - view.now
         if shadow == math.inf:
             # Nobody knows when the head will start. Any job with no limit could put that off.
-            time_left, extra = sys.float_info.max, 0
+            time_left = sys.float_info.max
+            extra = 0
 
         def can_backfill(job: Job) -> bool:
             return job.size <= extra or at_or_before(job.estimate, time_left)
@@ -62,7 +63,8 @@ class Easy:
 
 def shadow_and_extra(view: View, head: Job) -> tuple[float, int]:
     """The earliest estimated end at which the head fits, and what it leaves free then."""
-    shadow, extra = math.inf, len(view.free) - head.size
+    shadow = math.inf
+    extra = len(view.free) - head.size
     for time, count in view.releases():
         if extra >= 0 and not at_or_before(time, shadow):
             break

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from simsched import Jobs, View
 
 Keys = NDArray[Any]
-Order = Callable[[Jobs, View], Keys]
+QueueOrder = Callable[[Jobs, View], Keys]
 
 _SHORTEST = 1e-6  # seconds; an estimate of 0 could not be divided by
 
 
-def with_fixed_keys(order: Order) -> Order:
+def with_fixed_keys(order: QueueOrder) -> QueueOrder:
     """A job's key never changes, so it is worked out only once."""
     vars(order)["fixed_keys"] = True
     return order

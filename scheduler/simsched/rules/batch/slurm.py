@@ -48,12 +48,14 @@ class Slurm:
 
     def backfill_pass(self, view: View) -> Iterator[Start]:
         """Each job starts if it can without touching a booking, and otherwise books its start."""
-        jobs, free = view.in_order()[: view.slurm.bf_max_job_test], len(view.free)
+        jobs = view.in_order()[: view.slurm.bf_max_job_test]
+        free = len(view.free)
         while jobs and jobs[-1].size > free:  # it cannot start, and its booking holds nobody back
             jobs.pop()
         if jobs == self.tested:
             return
-        self.tested, profile = jobs, view.new_profile()
+        self.tested = jobs
+        profile = view.new_profile()
         hopeful = list(jobs)
         for place, job in enumerate(jobs):
             # Bookings only take room, so a job that has too little now will not start in this pass.

@@ -128,7 +128,8 @@ def _drop_limits_on_nodes(jobs: list[JobRecord], machine: Machine, source: str) 
         elif job.max_nodes >= min(job.size, len(machine.hosts)):
             job.max_nodes = 0
         elif job.max_nodes and most_on_so_many[job.max_nodes - 1] < job.size:
-            job.max_nodes, too_narrow = 0, too_narrow + 1
+            job.max_nodes = 0
+            too_narrow = too_narrow + 1
     if too_narrow:
         jobs_that = f"{counted(too_narrow, 'job')} may use more hosts than in the log"
         note(f"{jobs_that}, since the hosts here are smaller.", source)

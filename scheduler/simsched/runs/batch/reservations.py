@@ -14,7 +14,7 @@ from simsched.base.tables import Table, table_of
 from simsched.core.batch.availability import Booking
 from simsched.core.batch.usage import Usage
 from simsched.core.reservations.admission import MEGABYTE, Verdict
-from simsched.core.reservations.containers import Containers, StageBooking
+from simsched.core.reservations.containers import ContainerPlacer, StageBooking
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
 from simsched.runs.reserve import admission_for, verdicts_table
@@ -102,7 +102,7 @@ def admit_reservations(
     if machine.size != resources["cores"].sum():
         raise InputError("--reservations: containers hold cores, not hosts; use --unit core")
     admission = admission_for(resources, options)
-    containers = Containers(machine, usage, resources)
+    containers = ContainerPlacer(machine, usage, resources)
     requests = read_requests_beside(options.reservations, trace.origin)
     verdicts = [admission.submit(request, containers.book) for request in requests]
     if refused := [verdict for verdict in verdicts if verdict.reason]:

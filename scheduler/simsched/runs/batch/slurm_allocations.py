@@ -35,7 +35,8 @@ def allocate_as_slurm(
 
     rounded = could_share = 0
     for job in trace.jobs:
-        nodes, asked = nodes_of(job.queue), job.size
+        nodes = nodes_of(job.queue)
+        asked = job.size
         if not nodes.sizes:
             continue
         is_exclusive = settings.gives_whole_nodes or nodes.partition.is_exclusive
@@ -84,7 +85,8 @@ def _give_whole_nodes(job: JobRecord, sizes: list[int]) -> None:
     if job.is_exclusive and (job.nodes or job.recorded_nodes):
         job.lie_unevenly_on(max(count, job.recorded_nodes))
     elif not job.is_exclusive:
-        job.nodes, job.size = count, count * sizes[0]
+        job.nodes = count
+        job.size = count * sizes[0]
         job.min_nodes = job.max_nodes = 0
 
 

@@ -32,20 +32,17 @@ def fates_of(outcome: BatchOutcome) -> Table:
     attempts = outcome.attempts
     last = np.full(row_count(outcome.jobs), -1)
     np.maximum.at(last, attempts["job"], np.arange(row_count(attempts)))
-    is_rejected = outcome.jobs["is_rejected"] == 1
+    is_rejected = outcome.jobs["is_rejected"]
     final = np.where(is_rejected, -1, last)  # a job can be lost, and then rejected
 
     def cells(column: Column, rows: Column, otherwise: Any) -> Column:
         return np.append(column, np.array([otherwise], column.dtype))[rows]
 
-    by_value = {ending.value: state for ending, state in _FINAL_STATES.items()}
+    states = text([_FINAL_STATES[ending] for ending in attempts["ending"]])
     fates = outcome.jobs | {
-        "is_rejected": is_rejected,
         "start": cells(attempts["start"], final, np.nan),
         "finish": cells(attempts["finish"], final, np.nan),
-        "final_state": cells(
-            text(map(by_value.__getitem__, attempts["ending"])), final, "REJECTED"
-        ),
+        "final_state": cells(states, final, "REJECTED"),
         "allocated_resources": cells(attempts["allocated_resources"], final, ""),
         "queue": cells(attempts["queue"], last, ""),
     }

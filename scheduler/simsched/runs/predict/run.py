@@ -61,7 +61,8 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     if chosen.now > MAX_SECONDS:
         raise InputError(f"--now is after {MAX_SECONDS:g} s, the limit; give it in seconds")
     site = load_steady_site(platform, chosen.deployment)
-    resources, machine = capabilities(site), Machine(site.workers, chosen.unit)
+    resources = capabilities(site)
+    machine = Machine(site.workers, chosen.unit)
     entries, is_squeues = load_queue(file(queue))
     if site.slurm:
         entries = list(_without_nodes(entries, site.slurm.left_out))
@@ -113,7 +114,8 @@ def predict(platform: PathLike, queue: PathLike, **options: Any) -> Result:
     jobs = from_rows(_JOB_COLUMNS, rows)
     bookings = [*running, *(booking for _, booking, _ in predictions if booking)]
     schedule = from_rows(_SCHEDULE_COLUMNS, list(_schedule(bookings, usage, resources, chosen.now)))
-    states, waits = Counter(entry.state for entry in entries), jobs["start"] - chosen.now
+    states = Counter(entry.state for entry in entries)
+    waits = jobs["start"] - chosen.now
     return new_result(
         "predict",
         {"jobs": jobs, "schedule": schedule},
@@ -137,8 +139,10 @@ def _without_nodes(entries: list[QueueEntry], left_out: set[str]) -> Iterator[Qu
         if len(kept) == len(hosts):
             yield entry
         elif kept:
-            job, share = entry.job, len(kept) / len(hosts)
-            job.size, job.gpus = math.ceil(job.size * share), math.ceil(job.gpus * share)
+            job = entry.job
+            share = len(kept) / len(hosts)
+            job.size = math.ceil(job.size * share)
+            job.gpus = math.ceil(job.gpus * share)
             job.memory *= share
             job.recorded_nodes = len(kept)
             yield replace(entry, hosts=" ".join(kept))
@@ -159,11 +163,13 @@ def _schedule(
 ) -> Iterator[tuple[str, float, int, float]]:
     """For each queue, what is free on its hosts now, and after every start and end there."""
     for name, queue in usage.queues.items():
-        processors, on_its_hosts = usage.eligible(name, ""), np.zeros(usage.size, bool)
+        processors = usage.eligible(name, "")
+        on_its_hosts = np.zeros(usage.size, bool)
         on_its_hosts[usage.memory_counters[queue.hosts]] = True
         changes = {now: np.zeros(2)}
         for booking in bookings:
-            cpus, demand = len(booking.processors & processors), booking.allocation.demand
+            cpus = len(booking.processors & processors)
+            demand = booking.allocation.demand
             if cpus and demand:
                 held = np.array([cpus, demand.amounts[on_its_hosts[demand.counters]].sum()])
                 changes[booking.start] = changes.get(booking.start, 0) - held

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from simsched.base.columns import Ints
 from simsched.base.errors import choices_hint
 from simsched.base.processors import ProcessorSet, parse_runs, union
 from simsched.core.batch.allocator import Allocation
@@ -13,13 +14,14 @@ from simsched.core.batch.usage import Usage
 from simsched.interface.batch import Job, job_of
 from simsched.platform.machine import Machine
 from simsched.results.ranges import RANGES
-from simsched.runs.predict.sharing_hosts import counts_that_fit
 from simsched.workload.batch.table import QueueEntry
 
 
 class RunningJobs:
     def __init__(self, machine: Machine, usage: Usage, now: float) -> None:
-        self._machine, self._usage, self._now = machine, usage, now
+        self._machine = machine
+        self._usage = usage
+        self._now = now
         self._free = machine.everything
         self._load = np.zeros(usage.size, np.int64)
         self._counts: dict[str, dict[int, int]] = {}  # by job and host, where they are not even
@@ -43,7 +45,8 @@ class RunningJobs:
     def _share_out(self, entries: list[QueueEntry]) -> None:
         """Where even shares of their hosts would not fit together, give jobs others."""
         named = [(entry, counts) for entry in entries if (counts := self._named(entry))]
-        room, if_even = self._machine.widths.copy(), np.zeros(len(self._machine.hosts))
+        room = self._machine.widths.copy()
+        if_even = np.zeros(len(self._machine.hosts))
         open_ones = []
         for entry, counts in named:
             if any(counts.values()):
@@ -53,7 +56,8 @@ class RunningJobs:
                 open_ones.append((entry, list(counts)))
         if not open_ones or (if_even <= room).all():
             return
-        sizes, hosts = [entry.job.size for entry, _ in open_ones], [h for _, h in open_ones]
+        sizes = [entry.job.size for entry, _ in open_ones]
+        hosts = [h for _, h in open_ones]
         for (entry, its_hosts), shares in zip(
             open_ones, counts_that_fit(sizes, hosts, room) or (), strict=False
         ):
@@ -71,7 +75,8 @@ class RunningJobs:
             raise entry.row.fault(
                 f"no queue {job.queue!r}; {choices_hint(job.queue, usage.queues)}"
             )
-        queues, stated = [job.queue] if named else list(usage.queues), self._stated(entry, job)
+        queues = [job.queue] if named else list(usage.queues)
+        stated = self._stated(entry, job)
         for queue in queues:
             eligible = usage.eligible(queue, job.architecture)
             if stated is None:
@@ -114,7 +119,8 @@ class RunningJobs:
 
     def _named(self, entry: QueueEntry) -> dict[int, int]:
         """The CPUs on each host that the row names, or 0 where it does not say."""
-        cell, counts = entry.hosts, dict[int, int]()
+        cell = entry.hosts
+        counts = dict[int, int]()
         for word in [cell] if cell in self._hosts else re.findall(r"[^\s,;+]+", cell):
             match = None if word in self._hosts else re.fullmatch(r"(.+):(\d+)", word)
             name, count = (match[1], int(match[2])) if match else (word, 0)
@@ -124,3 +130,34 @@ class RunningJobs:
                 )
             counts[self._hosts[name]] = counts.get(self._hosts[name], 0) + count
         return counts
+
+
+def counts_that_fit(sizes: list[int], hosts: list[list[int]], room: Ints) -> list[list[int]] | None:
+    """For each job, its CPUs on each of its hosts: at least one, and as even as the room allows.
+
+    squeue names a job's hosts, but not its CPUs on each.
+    """
+    from scipy.optimize import LinearConstraint, milp
+    from scipy.sparse import coo_array, eye_array, hstack
+
+    job = np.repeat(np.arange(len(hosts)), list(map(len, hosts)))
+    host = np.concatenate(hosts)
+    pairs = len(job)
+    even = np.array(sizes)[job] // np.bincount(job)[job]
+
+    # The unknowns are each count, and then how far it falls short of the even share.
+    def sums_by(group: Ints, groups: int) -> coo_array:
+        return coo_array((np.ones(pairs), (group, np.arange(pairs))), (groups, 2 * pairs))
+
+    constraints = [
+        LinearConstraint(sums_by(job, len(sizes)), sizes, sizes),
+        LinearConstraint(sums_by(host, len(room)), 0, room),
+        LinearConstraint(hstack([eye_array(pairs)] * 2), even, np.inf),
+    ]
+    cost = np.repeat([0, 1], pairs)
+    least = np.repeat([1, 0], pairs)
+    found = milp(cost, constraints=constraints, integrality=least, bounds=(least, np.inf))
+    if not found.success:
+        return None
+    counts = np.rint(found.x[:pairs]).astype(int)
+    return [counts[job == number].tolist() for number in range(len(sizes))]

@@ -12,7 +12,7 @@ from simsched.core.timeline import FreeAmounts
 Block = tuple[int, int, int, int]  # start, end, memory, vcores
 
 
-class Load(NamedTuple):
+class Levels(NamedTuple):
     """From `times[i]` to the next, the memory and vcores in use are `levels[:, i]`."""
 
     times: Ints
@@ -30,7 +30,7 @@ class Load(NamedTuple):
         return sums
 
 
-class Plan(FreeAmounts):
+class Ledger(FreeAmounts):
     """What the admitted requests leave of the capacity, or of one user's quota."""
 
     def __init__(self, capacity: tuple[int, int]) -> None:
@@ -49,9 +49,9 @@ class Plan(FreeAmounts):
         peak: Ints = self.capacity - np.min(self.free, axis=0)
         return peak
 
-    def load(self, start: int, end: int) -> Load:
+    def load(self, start: int, end: int) -> Levels:
         self.work_out(len(self.times) - 1)
         first, stop = self.steps_between(start, end)
         free = np.fromiter(chain.from_iterable(self.free[first:stop]), np.int64).reshape(-1, 2)
         times = np.array([start, *self.times[first + 1 : stop]])
-        return Load(times, (np.array(self.capacity) - free).T)
+        return Levels(times, (np.array(self.capacity) - free).T)
