@@ -88,6 +88,13 @@ def faults(result, folder):
     return audit(folder / "audited").faults
 
 
+def without_attempts(result):
+    """As a batch run was once stored. `check` then makes its attempts from the edited jobs."""
+    result.tables.pop("attempts", None)
+    result.summary["tables"].pop("attempts", None)
+    return result
+
+
 def notes(result):
     return "\n".join(result.summary["notes"])
 

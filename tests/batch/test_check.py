@@ -3,7 +3,7 @@ import pytest
 
 import simsched
 from simsched.check.audit import audit
-from support import ROOT, assert_refused, cli, shared
+from support import ROOT, assert_refused, cli, shared, without_attempts
 
 JOBS = [(0, 10, 2, 10), (5, 10, 1, 20), (6, 10, 2, 20), (6, 10, 9, 20)]
 
@@ -11,7 +11,7 @@ JOBS = [(0, 10, 2, 10), (5, 10, 1, 20), (6, 10, 2, 20), (6, 10, 9, 20)]
 def planted(files, **changes):
     """The folder of a good run, with these cells of job 2 changed."""
     out = files.folder / "out"
-    files.batch(3, JOBS).save(out)
+    without_attempts(files.batch(3, JOBS)).save(out)
     table = pandas.read_csv(out / "jobs.csv", dtype=str)
     for column, value in changes.items():
         table.loc[1, column] = value

@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 
 import simsched
 from simsched.results.study_view import ranking_table
+from simsched.results.upgrade import upgraded
 from simsched.study.signed_ranks import chance_of_so_few_above_zero
 from support import ROOT, assert_refused, cli
 
@@ -105,4 +106,4 @@ def test_the_p_value_is_the_share_of_all_signs_that_do_as_well(differences):
 
 def test_a_stored_study_is_shown_in_the_same_words():
     stored = simsched.load_result(ROOT / "tests/stored/format-1/study")
-    assert ranking_table(stored).rows[1][-1] == "no clear difference"
+    assert ranking_table(upgraded(stored)).rows[1][-1] == "no clear difference"

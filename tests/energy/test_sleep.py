@@ -5,7 +5,7 @@ import pytest
 import simsched
 from simsched import Boot, ShutDown, Start, WakeAt
 from simsched.report.page import charts_of
-from support import ROOT, assert_refused, cli, faults, rows, starts
+from support import ROOT, assert_refused, cli, faults, rows, starts, without_attempts
 
 # Busy is 200 W, idle 100 and asleep 10. A shutdown takes 10 s at 120 W, and a boot 20 s at 150 W.
 SLEEPER = {
@@ -177,7 +177,9 @@ def test_inputs_are_fetched_once_the_host_is_up(files):
 def test_check_finds_work_on_a_sleeping_host(files):
     batch = files.batch(sleepers(files, 2), JOBS, idle_timeout=30)
     batch.jobs["allocated_resources"][2] = "0"
-    assert faults(batch, files.folder) == ["job 3 runs while n0 is asleep, from 50"]
+    assert faults(without_attempts(batch), files.folder) == [
+        "job 3 runs while n0 is asleep, from 50"
+    ]
     tasks = files.tasks(sleepers(files, 1), released(0, 60), idle_timeout=30)
     tasks.tasks["start"][1] = tasks.tasks["inputs_arrived"][1] = 75
     assert faults(tasks, files.folder) == ["task b runs while n0 is booting, from 60"]

@@ -11,7 +11,7 @@ from simsched.platform.slurm.shares import SACCTMGR_COMMAND
 from simsched.workload.batch.squeue import SQUEUE_COMMAND
 from simsched.workload.batch.submit_line import read_submit_line
 from simsched.workload.formats import SACCT_COMMAND
-from support import ROOT, assert_refused, cli, faults, notes, shared, starts
+from support import ROOT, assert_refused, cli, faults, notes, shared, starts, without_attempts
 
 MIB = 2**20
 
@@ -119,7 +119,7 @@ def test_exclusive_jobs_share_no_node_whatever_its_size(files, policy):
     result = replay(files, platform, "NCPUS|NNodes", *["8|1"] * 5, policy=policy)
     assert starts(result) == [0, 0, 3600, 3600, 7200]
     result.jobs["starting_time"][3] = 0
-    assert any("has to itself" in fault for fault in faults(result, files.folder))
+    assert any("has to itself" in fault for fault in faults(without_attempts(result), files.folder))
 
 
 def test_exclusive_in_a_submit_line_waits_for_an_empty_node(files):
@@ -188,7 +188,8 @@ def test_an_array_that_waits_for_an_array_has_a_row_for_each_member(files):
     assert starts(result) == [0] * 30 + [180] * 30 and len(result.dependencies["child"]) == 30
     assert faults(result, files.folder) == []
     result.jobs["starting_time"][40] = result.jobs["eligible_time"][40] = 170
-    assert "job 2_10 starts too soon for its parent, job 1" in faults(result, files.folder)
+    found = faults(without_attempts(result), files.folder)
+    assert "job 2_10 starts too soon for its parent, job 1" in found
 
 
 def test_tabs_keep_bars_and_quotes_in_their_fields(files):

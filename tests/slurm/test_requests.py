@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simsched
-from support import cli, faults, notes, numbers, starts
+from support import cli, faults, notes, numbers, starts, without_attempts
 
 POLICIES = ["fcfs", "easy", "conservative", "slurm"]
 HEADER = "JobID|Submit|Eligible|Elapsed|Timelimit|NCPUS|NNodes|State|SubmitLine"
@@ -148,7 +148,7 @@ def test_check_finds_a_planted_fault(files, column, value, fault):
     jobs = [job("a"), job("b", cpus=2, gpus=1, after="a")]
     result = simsched.run_batch(files.cluster(2, cores=2, gpus=1), jobs)
     result.jobs[column][1] = value
-    assert fault in " ".join(faults(result, files.folder))
+    assert fault in " ".join(faults(without_attempts(result), files.folder))
 
 
 def test_check_finds_an_array_over_its_throttle_and_explain_names_it(files):

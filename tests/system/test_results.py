@@ -8,12 +8,14 @@ import warnings
 import numpy as np
 import pandas
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 import simsched
 from simsched.base.tables import text
 from simsched.check.audit import audit
+from simsched.cli.look import explain
 from simsched.report.page import charts_of
 from simsched.results.csv_tables import write_table
 from simsched.results.metrics.catalog import METRICS
@@ -138,18 +140,26 @@ def test_a_newer_format_is_refused(files):
 
 
 @pytest.mark.parametrize(
-    "folder", sorted(ROOT.glob("tests/stored/*/*")), ids=lambda path: path.name
+    "folder",
+    sorted(ROOT.glob("tests/stored/*/*")),
+    ids=lambda path: f"{path.parent.name}-{path.name}",
 )
-def test_results_of_every_released_format_still_open(folder):
+def test_results_of_earlier_versions_open_check_explain_and_report(folder, tmp_path):
     """The folders in tests/stored are never written again."""
     result = simsched.load_result(folder)
-    assert {f"{name}.csv" for name in result.tables} == {path.name for path in folder.glob("*.csv")}
     for name, table in result.tables.items():
         stored = pandas.read_csv(folder / f"{name}.csv")
         assert pandas.DataFrame(table)[stored.columns].shape == stored.shape
     assert charts_of(result)
+    assert '<div class="chart"' in result.report(tmp_path).read_text()
     if result.kind in ("batch", "tasks", "mapreduce"):
         assert audit(folder).faults == []
+        table = result.tables.get("jobs") or result.tasks
+        name = next(iter(table.values()))[-1]
+        told = CliRunner().invoke(explain, [str(folder), name])
+        assert told.exit_code == 0 and "It finished at" in told.output
+    result.save(tmp_path / "again")
+    assert contents(tmp_path / "again") == contents(folder)
 
 
 @given(

@@ -7,44 +7,35 @@ import numpy as np
 
 from simsched.base.columns import Column, Ints
 from simsched.base.tables import places_of, select
+from simsched.check.batch import attempt_names
 from simsched.check.findings import TOLERANCE
+from simsched.results.attempts import batch_attempts
 from simsched.results.energy.meter import ACCOUNTS, STATES
 from simsched.results.energy.power_states import not_awake
 from simsched.results.ranges import Ranges, firsts_of
 from simsched.results.result import ResultData
 
-# For each table of a batch run that has work: its columns of names, starts and ends.
-_BATCH_WORK = {
-    "jobs": ("job_id", "starting_time", "finish_time"),
-    "lost": ("job_id", "start", "end"),
-    "stages": ("id", "start", "finish"),
-}
-
 
 def energy_faults(result: ResultData) -> Iterator[str]:
     if "power_states" in result.tables:
-        for names, host, start, finish in _work(result):
-            yield from _work_while_not_awake(result, names, host, start, finish)
-    if result.metrics.get("energy") is not None:
+        yield from _work_while_not_awake(result)
+    if result.metrics["energy"] is not None:
         yield from _account_faults(result)
 
 
-def _work(result: ResultData) -> Iterator[tuple[Column, Ints, Column, Column]]:
-    """Names, hosts, starts and finishes, with an entry for each host of a job."""
+def _work(result: ResultData) -> tuple[Column, Ints, Column, Column]:
+    """Names, hosts, starts and finishes, with an entry for each host of an attempt."""
     if result.kind == "tasks":
-        host = places_of(result.tasks["host"], result.hosts["host"])
-        yield "task " + result.tasks["task_id"], host, result.tasks["start"], result.tasks["finish"]
-        return
-    for table in sorted(_BATCH_WORK.keys() & result.tables.keys()):
-        name, start, finish = _BATCH_WORK[table]
-        ran = select(result.tables[table], result.tables[table]["allocated_resources"] != "")
-        row, host, _ = Ranges(ran["allocated_resources"]).on_hosts(firsts_of(result.hosts))
-        yield ("job " + ran[name])[row], host, ran[start][row], ran[finish][row]
+        tasks = result.tasks
+        host = places_of(tasks["host"], result.hosts["host"])
+        return "task " + tasks["task_id"], host, tasks["start"], tasks["finish"]
+    ran = select(batch_attempts(result), result.attempts["allocated_resources"] != "")
+    row, host, _ = Ranges(ran["allocated_resources"]).on_hosts(firsts_of(result.hosts))
+    return attempt_names(ran)[row], host, ran["start"][row], ran["finish"][row]
 
 
-def _work_while_not_awake(
-    result: ResultData, names: Column, host: Ints, start: Column, finish: Column
-) -> Iterator[str]:
+def _work_while_not_awake(result: ResultData) -> Iterator[str]:
+    names, host, start, finish = _work(result)
     off = not_awake(result.power_states, firsts_of(result.hosts))
     by_host = np.argsort(host, kind="stable")
     rows = np.arange(len(result.hosts["host"]) + 1)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from simsched.base.tables import Record, as_rows
 from simsched.check.findings import TOLERANCE, Audit
 from simsched.check.tasks import name_of, order_faults, together
-from simsched.results.mapreduce_view import attempts_of, is_one_job_file, jobs_of, slots_of
+from simsched.results.attempts import is_one_job_file, slots_of
 from simsched.results.result import ResultData
 
 
 def audit_mapreduce(result: ResultData) -> Audit:
-    attempts, jobs = as_rows(attempts_of(result)), as_rows(jobs_of(result))
+    attempts, jobs = as_rows(result.tasks), as_rows(result.jobs)
     suffixes = {
         job["job_id"]: "" if is_one_job_file(result) else f" of job {job['job_id']}" for job in jobs
     }
@@ -32,7 +32,7 @@ def audit_mapreduce(result: ResultData) -> Audit:
         in_these_slots = [row for row in attempts if row["phase"] in phases]
         slots_on = dict(zip(result.hosts["host"], slots, strict=True))
         faults += _slot_faults(in_these_slots, slots_on)
-        if result.options.get("scheduler") == "fair" and "pools" in result.tables:
+        if result.options["scheduler"] == "fair" and "pools" in result.tables:
             faults += _pool_faults(in_these_slots, jobs, as_rows(result.pools))
     for rows in by_job.values():
         faults += _shuffle_faults(rows)

@@ -57,11 +57,8 @@ def _final_state_faults(attempts: list[Record], metrics: dict[str, Any]) -> Iter
             yield f"task {task} has no final state"
     if len(states) != metrics["tasks"]:
         yield f"tasks.csv has {len(states):,} tasks, but the summary counts {metrics['tasks']:,}"
-    dropped, counted = (
-        sum(seen["dropped"] for seen in states.values()),
-        metrics.get("dropped_tasks", 0),
-    )
-    if dropped != counted:
+    dropped = sum(seen["dropped"] for seen in states.values())
+    if dropped != (counted := metrics["dropped_tasks"]):
         yield f"tasks.csv has {dropped:,} dropped tasks, but the summary counts {counted:,}"
 
 
@@ -113,7 +110,7 @@ def _capacity_faults(attempts: list[Record], result: ResultData) -> Iterator[str
 
 
 def _gpu_faults(attempts: list[Record], result: ResultData) -> Iterator[str]:
-    if "gpu_ids" not in result.tasks:  # the first release did not tell GPUs apart
+    if not result.summary["gpus_are_numbered"]:
         return
     models = dict(zip(result.hosts["host"], result.hosts["gpu_model"], strict=True))
     counts = dict(zip(result.hosts["host"], result.hosts["gpus"], strict=True))

@@ -15,20 +15,22 @@ from simsched.explain.power import PowerStory, energy_used
 from simsched.explain.words import at, lasting, some, unknown
 from simsched.results.ranges import firsts_of, hosts_with
 from simsched.results.result import ResultData
+from simsched.results.upgrade import upgraded
 
 _ENDINGS = {
-    "COMPLETED_SUCCESSFULLY": "finished",
-    "COMPLETED_FAILED": "ended with an exit code other than 0",
-    "COMPLETED_WALLTIME_REACHED": "was killed at its time limit",
-    "COMPLETED_KILLED": "was killed when a host failed",
+    "done": "finished",
+    "failed": "ended with an exit code other than 0",
+    "timed_out": "was killed at its time limit",
+    "lost": "was killed when a host failed",
+    "cancelled": "ended as {recorded_state}, as in the log,",
 }
 _SETS_KEPT = 20_000  # on a wide machine, each takes kilobytes
-_NAMES_ITS_JOB = {"lost": "job_id", "dependencies": "child", "priorities": "job_id"}
+_NAMES_ITS_JOB = {"attempts": "job_id", "dependencies": "child", "priorities": "job_id"}
 
 
 def overtaking_is_backfilling(result: ResultData) -> bool:
     """In any other order than that of arrival, a job can also pass an earlier one by its rank."""
-    return result.options.get("order") == "fcfs"
+    return bool(result.options["order"] == "fcfs")
 
 
 class JobStories:
@@ -36,11 +38,13 @@ class JobStories:
 
     def __init__(self, result: ResultData) -> None:
         self.effort = 0  # the rows that the stories so far have looked at
-        self._result, self._power = result, PowerStory(result)
+        self._result = result = upgraded(result)
+        self._power = PowerStory(result)
         self._jobs = jobs = result.jobs
-        self._ids, self._finish = jobs["job_id"], jobs["finish_time"]
-        self._joined = jobs.get("eligible_time", jobs["submission_time"])
-        self._allocated = jobs["starting_time"] - jobs.get("boot_wait", 0)
+        self._ids = jobs["job_id"]
+        self._finish = jobs["finish_time"]
+        self._joined = jobs["eligible_time"]
+        self._allocated = jobs["starting_time"] - jobs["boot_wait"]
         self._last_finish_so_far = np.fmax.accumulate(np.nan_to_num(self._finish, nan=-math.inf))
         self._firsts = firsts_of(result.hosts)
         ranges = jobs["allocated_resources"]
@@ -68,25 +72,25 @@ class JobStories:
             yield f"It was rejected: {job['reject_reason']}."
             return
 
-        if job.get("predicted_run_time", math.inf) < (limit if limit >= 0 else math.inf):
+        if job["predicted_run_time"] < (limit if limit >= 0 else math.inf):
             yield f"It was predicted to run for {lasting(job['predicted_run_time'])}."
         yield from self._hold(job)
         yield from _promise(job)
-        for lost in self._own_rows("lost", name):
-            yield f"Its run from {at(lost['start'])} was lost at {at(lost['end'])}: a host failed."
+        attempts = self._own_rows("attempts", name)
+        for run in (attempt for attempt in attempts if attempt["ending"] == "lost"):
+            yield f"Its run from {at(run['start'])} was lost at {at(run['finish'])}: a host failed."
         yield from self._wait(row, job)
         queue = f" in queue {job['queue']}" if job["queue"] else ""
-        place = f"processors {job['allocated_resources']}{queue}"
-        yield f"It started at {at(job['starting_time'])}, on {place}."
+        last = attempts[-1]
+        place = f"processors {last['allocated_resources']}{queue}"
+        yield f"It started at {at(last['start'])}, on {place}."
         yield from map(_priority, self._own_rows("priorities", name))
-        ending = _ENDINGS[job["final_state"]]
-        if job["final_state"] == "COMPLETED_KILLED" and not self._was_lost(job):
-            ending = f"ended as {job.get('recorded_state') or 'killed'}, as in the log,"
-        yield f"It {ending} at {at(job['finish_time'])}, after {lasting(job['execution_time'])}."
+        ending = _ENDINGS[last["ending"]].format(recorded_state=job["recorded_state"] or "killed")
+        yield f"It {ending} at {at(last['finish'])}, after {lasting(job['execution_time'])}."
         if limit >= 0 and is_before(limit, job["execution_time"]):
-            cause = "as in the log" if job.get("grace_time") else "which was extended"
+            cause = "as in the log" if job["grace_time"] else "which was extended"
             yield f"That is past its time limit, {cause}."
-        if not math.isnan(recorded := job.get("recorded_start", math.nan)):
+        if not math.isnan(recorded := job["recorded_start"]):
             yield f"In the log, it waited {lasting(recorded - submit)}."
         yield from energy_used(job)
         if flagged := self._flagged_hosts(self._processors(row)):
@@ -96,12 +100,8 @@ class JobStories:
         rows = self._rows_in.get(table, {}).get(name, ())
         return [row_of(self._result.tables[table], row) for row in rows]
 
-    def _was_lost(self, job: Record) -> bool:
-        lost = self._own_rows("lost", job["job_id"])
-        return any(row["end"] == job["finish_time"] for row in lost)
-
     def _hold(self, job: Record) -> Iterator[str]:
-        if not is_before(job["submission_time"], job.get("eligible_time", math.nan)):
+        if not is_before(job["submission_time"], job["eligible_time"]):
             return
         causes = []
         if parents := [row["parent"] for row in self._own_rows("dependencies", job["job_id"])]:
@@ -120,7 +120,7 @@ class JobStories:
         yield f"It waited {lasting(job['waiting_time'])}." if waited else "It did not wait."
         if queued := is_before(submit, allocated):
             yield from self._in_the_way(row, submit, slice(first, stop))
-        boot_wait = job.get("boot_wait", 0)
+        boot_wait = job["boot_wait"]
         yield from self._power.waits(self._processors(row), allocated, boot_wait, had_waited=queued)
         if len(passed := self._waiting_at(allocated, slice(first, row))):
             how = "was backfilled," if overtaking_is_backfilling(self._result) else "went"
@@ -155,7 +155,7 @@ class JobStories:
             yield f"Its processors were idle, but {self._other_causes()} held it back."
         if len(overtakers := self._ids[row : near.stop][went_first[row - near.start :]]):
             yield f"It was overtaken by {some('job', overtakers)}."
-            order = self._result.options.get("order")
+            order = self._result.options["order"]
             if order and not overtaking_is_backfilling(self._result):
                 yield f"The queue's order was {order}, which can rank a later job ahead of it."
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,14 +14,14 @@ from simsched.base.tables import Record, Table, as_rows, row_count, select
 from simsched.base.units import with_prefix
 from simsched.explain.task import TaskStories
 from simsched.explain.words import at, lasting, some, unknown
-from simsched.results.mapreduce_view import attempts_of, jobs_of, slots_of
+from simsched.results.attempts import slots_of
 from simsched.results.result import ResultData, rows_in
 
 
 class MapReduceStories(TaskStories):
     def __init__(self, result: ResultData) -> None:
-        super().__init__(replace(result, tables=result.tables | {"tasks": attempts_of(result)}))
-        self._jobs = {job["job_id"]: job for job in as_rows(jobs_of(result))}
+        super().__init__(result)
+        self._jobs = {job["job_id"]: job for job in as_rows(self._result.jobs)}
 
     def named(self, name: str) -> Iterator[str]:
         """`name` is a job's id, or JOB/TASK. If there is one job, the task is enough."""
@@ -101,7 +100,7 @@ def _first_wait(
     since, assigned = job["submit"], own["assigned"][own["phase"] == phase].min()
     if phase == "reduce":
         reports = np.sort(own["closed"][(own["phase"] == "map") & (own["state"] == "done")])
-        needed = math.ceil(result.options.get("slow_start", 0.1) * len(reports) - 1e-9)
+        needed = math.ceil(result.options["slow_start"] * len(reports) - 1e-9)
         since = reports[needed - 1] if needed else since
     if not is_before(since, assigned):
         return
@@ -118,5 +117,5 @@ def _first_wait(
     for pool in rows_in(result, "pools"):
         if pool["pool"] == job["pool"] and pool["max_share"] > 0:
             yield f"  Its pool may hold at most {counted(int(pool['max_share']), 'slot')}."
-    if phase == "map" and (delay := result.options.get("delay")):
+    if phase == "map" and (delay := result.options["delay"]):
         yield f"  Under --delay {delay}, it takes no slot that is far from its chunks at first."

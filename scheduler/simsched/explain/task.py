@@ -15,6 +15,7 @@ from simsched.base.units import with_prefix
 from simsched.explain.power import PowerStory, energy_used
 from simsched.explain.words import at, lasting, some, unknown
 from simsched.results.result import ResultData
+from simsched.results.upgrade import upgraded
 
 _ENDINGS = {
     "done": "finished",
@@ -27,7 +28,9 @@ _ENDINGS = {
 class TaskStories:
     def __init__(self, result: ResultData) -> None:
         self.effort = 0  # the rows that the stories so far have looked at
-        self._result, self._tasks, self._power = result, result.tasks, PowerStory(result)
+        self._result = result = upgraded(result)
+        self._tasks = result.tasks
+        self._power = PowerStory(result)
         jobs = self._tasks.get("job_id", [""] * row_count(self._tasks))
         self._keys = list(zip(jobs, self._tasks["task_id"], strict=True))
         self.attempts = rows_by(self._keys)  # the rows of each task, by its job and its id
@@ -78,7 +81,7 @@ class TaskStories:
         yield from self._power.waits(
             parse_runs(self._ranges_of[attempt["host"]]),
             attempt["assigned"],
-            attempt.get("boot_wait", 0),
+            attempt["boot_wait"],
             had_waited=is_before(attempt["ready"], attempt["assigned"]),
         )
         if attempt["bytes_fetched"]:
@@ -91,7 +94,7 @@ class TaskStories:
             yield f"It waited {lasting(start - since)} in the host's queue{behind}."
         if not math.isnan(start):
             yield f"It started at {at(start)}, on {with_prefix(attempt['flops'], 'flop')} of work."
-        if gpus := attempt.get("gpu_ids"):
+        if gpus := attempt["gpu_ids"]:
             share = f"{attempt['gpus']:g} of " if attempt["gpus"] < 1 else ""
             yield f"It held {share}{some('GPU', gpus.split())}."
 
@@ -150,7 +153,7 @@ class TaskStories:
 def last_waited_for(result: ResultData) -> Column:
     """For each attempt of a run of tasks, in a few words, what set the time of its start."""
     tasks = result.tasks
-    assigned, boot_wait = tasks["assigned"], tasks.get("boot_wait", np.zeros(row_count(tasks)))
+    assigned, boot_wait = tasks["assigned"], tasks["boot_wait"]
     at_the_master = "its turn in the plan" if result.options["planner"] else "a host with room"
     causes = {
         "": np.isnan(tasks["start"]),

@@ -1,12 +1,11 @@
 """The page of a batch run."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from simsched.base.columns import Column, Ints
-from simsched.base.tables import Table, places_of, row_count, select, text
+from simsched.base.tables import Table, row_count, select, text
 from simsched.explain.job import JobStories, overtaking_is_backfilling
 from simsched.report.chart import BLUE, GREEN, ORANGE, PURPLE, RED, WINE
 from simsched.report.contents import Contents
@@ -17,13 +16,19 @@ from simsched.report.listing import Field, Listing
 from simsched.report.replay import replay_charts
 from simsched.report.timeline import Clock
 from simsched.report.waits import waits_by_size
+from simsched.results.attempts import batch_attempts
 from simsched.results.ranges import Ranges, firsts_of
 from simsched.results.result import ResultData
 
-_LOST, _PASSED = "lost run", "ahead of an earlier job"
+_LOST = "lost run"
+_PASSED = "ahead of an earlier job"
 _KINDS = {
-    **{"in turn": BLUE, "backfilled": GREEN, _PASSED: GREEN, "killed or failed": RED},
-    **{_LOST: WINE, "reserved": PURPLE},
+    "in turn": BLUE,
+    "backfilled": GREEN,
+    _PASSED: GREEN,
+    "killed or failed": RED,
+    _LOST: WINE,
+    "reserved": PURPLE,
 }
 _OUTCOMES = {
     "COMPLETED_SUCCESSFULLY": "completed",
@@ -35,31 +40,31 @@ _OUTCOMES = {
 
 
 def batch_contents(result: ResultData, since: float | None, until: float | None) -> Contents:
-    numbered = result.jobs | {"row": np.arange(row_count(result.jobs))}
-    jobs = select(numbered, ~np.isnan(numbered["starting_time"]))
-    if not row_count(jobs):
+    jobs = result.jobs
+    attempts = batch_attempts(result)
+    attempts = select(attempts, attempts["job"] >= 0)  # a stage is drawn as its whole window
+    if not row_count(attempts):
         return Contents([], Clock(0, 1, 0), [_listing(result)])
-    stages, lost = result.tables.get("stages"), _lost_runs(result)
-    first, last = jobs["submission_time"].min(), jobs["finish_time"].max()
-    if stages and row_count(stages):
-        first, last = min(first, stages["start"].min()), max(last, stages["end"].max())
+    # A job waits from its submission, and again from the loss of each attempt.
+    submit = jobs["submission_time"][attempts["job"]]
+    queued = np.where(attempts["attempt"] == 1, submit, np.roll(attempts["finish"], 1))
+    work = _work_boxes(result, attempts)
+    last = max(part["to"].max() for part in work.values())
+    first = min(submit.min(), *(part["from"].min() for part in work.values()))
     clock = Clock.over(first, last, since, until)
-    measured = select(jobs, jobs["warmup"] == 0)
+    measured = select(jobs, (jobs["warmup"] == 0) & (jobs["final_state"] != "REJECTED"))
     if result.metrics["warmup_jobs"]:
         clock = replace(clock, warmup_end=measured["submission_time"].min(initial=last))
 
     firsts = firsts_of(result.hosts)
-    out_of_turn = "backfilled" if overtaking_is_backfilling(result) else _PASSED
-    parts = [*_work_boxes(jobs, lost, stages, out_of_turn), *host_boxes(result, firsts, clock)]
+    parts = [*work.values(), *host_boxes(result, firsts, clock)]
     rows = Rows("Processor", int(firsts[-1]))
-    # Until its last start a job counts as waiting, but not while it had a run that was lost.
-    waiting = Series(
-        ORANGE,
-        np.append(jobs["submission_time"], lost["start"]),
-        np.append(jobs["starting_time"], lost["end"]),
-        np.repeat([1, -1], [row_count(jobs), row_count(lost)]),
-    )
-    in_use = _in_use(jobs, lost, stages) | down_series(result, np.diff(firsts), clock)
+    in_use = {
+        name: Series(_KINDS.get(name, BLUE), part["from"], part["to"], part["high"] - part["low"])
+        for name, part in work.items()
+    }
+    in_use |= down_series(result, np.diff(firsts), clock)
+    waiting = Series(ORANGE, queued, attempts["start"])
     sizes = measured["requested_number_of_resources"]
     charts = [
         Gantt(parts, rows, clock, _KINDS | HOST_KINDS, flags_at(result, firsts)),
@@ -71,44 +76,28 @@ def batch_contents(result: ResultData, since: float | None, until: float | None)
     return Contents([*charts, by_size, *replay_charts(measured)], clock, [_listing(result)])
 
 
-def _lost_runs(result: ResultData) -> Table:
-    """Those of jobs that then ran again. Any other is the job's own row in jobs.csv."""
-    lost = result.lost
-    rows = places_of(lost["job_id"], result.jobs["job_id"])  # a reserved stage has none
-    ran_again = (rows >= 0) & (lost["start"] < result.jobs["starting_time"][rows])
-    return select(lost | {"row": rows}, ran_again)
-
-
-def _work_boxes(
-    jobs: Table, lost: Table, stages: Table | None, out_of_turn: str
-) -> Iterator[Table]:
-    kinds = text(["in turn", out_of_turn, "killed or failed"])
-    kind = kinds[np.where(jobs["success"] == 1, jobs["backfilled"], 2)]
-    row, low, high = _runs(jobs)
-    start, finish = jobs["starting_time"][row], jobs["finish_time"][row]
-    yield boxes(start, finish, low, high, kind[row], jobs["row"][row])
-    row, low, high = _runs(lost)
-    yield boxes(lost["start"][row], lost["end"][row], low, high, _LOST, lost["row"][row])
-    if stages:
-        row, low, high = _runs(stages)
-        start, end = stages["start"][row], stages["end"][row]
-        yield boxes(start, end, low, high, "reserved", label=stages["id"][row])
+def _work_boxes(result: ResultData, attempts: Table) -> dict[str, Table]:
+    """Those of the jobs, the lost runs and the reservations, where there are any."""
+    out_of_turn = "backfilled" if overtaking_is_backfilling(result) else _PASSED
+    kinds = text(["in turn", out_of_turn])[result.jobs["backfilled"][attempts["job"]]]
+    kinds[attempts["ending"] != "done"] = "killed or failed"
+    kinds[~attempts["is_final"]] = _LOST
+    row, low, high = _runs(attempts)
+    each = select(attempts, row)
+    drawn = boxes(each["start"], each["finish"], low, high, kinds[row], each["job"])
+    parts = {"jobs": select(drawn, each["is_final"]), _LOST: select(drawn, ~each["is_final"])}
+    if "stages" in result.tables:
+        row, low, high = _runs(result.stages)
+        each = select(result.stages, row)
+        windows = boxes(each["start"], each["end"], low, high, "reserved", label=each["id"])
+        parts["reserved"] = windows
+    return {name: part for name, part in parts.items() if row_count(part)}
 
 
 def _runs(table: Table) -> tuple[Ints, Ints, Ints]:
     """For each run of processors: its row in the table, its first, and one past its last."""
     ranges = Ranges(table["allocated_resources"])
     return np.repeat(np.arange(row_count(table)), ranges.counts), ranges.first, ranges.last + 1
-
-
-def _in_use(jobs: Table, lost: Table, stages: Table | None) -> dict[str, Series]:
-    sizes = jobs["requested_number_of_resources"]
-    series = {"jobs": Series(BLUE, jobs["starting_time"], jobs["finish_time"], sizes)}
-    for name, table in ((_LOST, lost), ("reserved", stages)):
-        if table and row_count(table):
-            row, low, high = _runs(table)
-            series[name] = Series(_KINDS[name], table["start"][row], table["end"][row], high - low)
-    return series
 
 
 def _listing(result: ResultData) -> Listing:
@@ -120,15 +109,13 @@ def _listing(result: ResultData) -> Listing:
         "ran": Field(jobs["execution_time"], "duration", "run"),
         "submitted": Field(jobs["submission_time"], "moment", "since"),
         "outcome": Field(_outcomes(jobs)),
-        **{name: Field(jobs[name]) for name in ("user", "account", "queue") if _varies(jobs, name)},
     }
+    for name in ("user", "account", "queue"):
+        if len(set(jobs[name])) > 1:
+            fields[name] = Field(jobs[name])
     if "power" in result.tables:
         fields["energy"] = Field(jobs["consumed_energy"], "J")
     return Listing("job", fields, ("job",), "waited", JobStories(result))
-
-
-def _varies(jobs: Table, column: str) -> bool:
-    return len(set(jobs.get(column, ()))) > 1
 
 
 def _outcomes(jobs: Table) -> Column:

@@ -24,7 +24,9 @@ def closing(result: ResultData) -> Iterator[str]:
         if name in result.tables:
             yield folded(f"Waits and usage of {name}", table(_usage(result.tables[name])))
     for name in ("metrics", "options", "inputs", "versions"):
-        entries = [[key, json.dumps(value)] for key, value in result.summary[name].items()]
+        entries = [
+            [key, json.dumps(value)] for key, value in result.summary["as_stored"][name].items()
+        ]
         yield folded(f"All {name}", table([["name", "value"], *entries]))
 
 
@@ -39,7 +41,7 @@ def _tables(result: ResultData) -> Iterator[tuple[str, list[list[str]]]]:
         [f["host"], moment_text(f["time"]), f["evidence"]] for f in rows_in(result, "stragglers")
     ]
     yield "Stragglers", [["host", "flagged at", "evidence"], *rows]
-    if result.kind == "tasks" and not result.options.get("fill"):
+    if result.kind == "tasks" and not result.options["fill"]:
         yield "Totals by host, from the busiest", _totals_by_host(result)
 
 

@@ -29,7 +29,7 @@ from simsched.report.levels import Levels, Series
 from simsched.report.listing import Field, Listing
 from simsched.report.timeline import Clock
 from simsched.report.waits import by_size, size_axis, size_classes
-from simsched.results.mapreduce_view import attempts_of, is_one_job_file, jobs_of, slots_of
+from simsched.results.attempts import is_one_job_file, slots_of
 from simsched.results.result import ResultData
 
 _LEVELS = {"local": BLUE, "rack": SKY, "remote": ORANGE}
@@ -37,7 +37,7 @@ _SIZES = {"jobs of 1 to 10 maps": 10, "jobs of 11 to 100 maps": 100, "larger job
 
 
 def mapreduce_contents(result: ResultData, since: float | None, until: float | None) -> Contents:
-    attempts, jobs = attempts_of(result), jobs_of(result)
+    attempts, jobs = result.tasks, result.jobs
     ran, stories = those_that_ran(attempts), MapReduceStories(result)
     clock = Clock.over(jobs["submit"].min(), jobs["finish"].max(), since, until)
     charts = [_phases(ran, clock), _schedule(result, ran, clock), *power_charts(result, clock)]

@@ -7,21 +7,12 @@ from html import escape
 from simsched.base.errors import listing
 from simsched.base.notes import counted
 from simsched.base.readable import moment_text
-from simsched.options.batch import BatchOptions
-from simsched.options.declare import Options
-from simsched.options.mapreduce import MapReduceOptions
-from simsched.options.planning import PredictOptions, ReserveOptions
-from simsched.options.tasks import TasksOptions
 from simsched.report.markup import paragraph, table
 from simsched.report.timeline import Clock
 from simsched.results.metrics.catalog import headline_rows
 from simsched.results.result import ResultData
 from simsched.results.study_view import tables_to_show
 
-_OPTIONS: dict[str, type[Options]] = {
-    **{"batch": BatchOptions, "tasks": TasksOptions, "mapreduce": MapReduceOptions},
-    **{"predict": PredictOptions, "reserve": ReserveOptions},
-}
 _MAIN_RULE = {"batch": "policy", "tasks": "score", "mapreduce": "speculation"}
 _MOST_FLAGS_IN_A_TITLE = 4
 # A card that leads to its cause: it chooses the first row, among those with this word if any.
@@ -40,7 +31,8 @@ def title_of(result: ResultData) -> str:
         return f"Tuning of {tuned}, by {result.options['metric']}"
     if result.kind == "study":
         return f"Study of {listing(result.options['vary'])}, by {result.options['metric']}"
-    inputs, flags = result.summary["inputs"], result.summary.get("command", ())[4:]
+    inputs = result.summary["inputs"]
+    flags = result.summary["command"][4:] if result.summary["command_is_recorded"] else []
     title = f"{result.kind}: {inputs['workload']['name']} on {inputs['platform']['name']}"
     rule = "planner" if result.options.get("planner") else _MAIN_RULE.get(result.kind)
     if not rule:
@@ -58,9 +50,9 @@ def study_opening(result: ResultData) -> Iterator[str]:
 
 
 def run_opening(result: ResultData, clock: Clock | None) -> Iterator[str]:
-    command = _command(result)
+    command = result.summary["command"]
     differences = ", ".join(flag.replace("=", " ", 1) for flag in command[4:])
-    if "command" not in result.summary:
+    if not result.summary["command_is_recorded"]:
         yield paragraph(f"Options that were given or worked out: {differences or 'none'}.")
     elif differences:
         yield paragraph(f"Options that differ from the defaults: {differences}.")
@@ -77,14 +69,6 @@ def run_opening(result: ResultData, clock: Clock | None) -> Iterator[str]:
     yield from (paragraph(line, "warning") for line in _what_is_covered(result, clock))
 
 
-def _command(result: ResultData) -> list[str]:
-    """The first release kept none, so it is made of the options as they were resolved."""
-    if "command" in result.summary:
-        return list(result.summary["command"])
-    names = (result.summary["inputs"][part]["name"] for part in ("platform", "workload"))
-    return ["simsched", result.kind, *names, *_OPTIONS[result.kind].as_flags(result.options)]
-
-
 def _card(result: ResultData, metric: str, value: str, in_full: str) -> str:
     content = f"<b>{value}</b>{metric.replace('_', ' ')}"
     if metric in _FINDS and result.metrics[metric]:
@@ -93,9 +77,6 @@ def _card(result: ResultData, metric: str, value: str, in_full: str) -> str:
 
 
 def _what_is_covered(result: ResultData, clock: Clock | None) -> Iterator[str]:
-    if "notes" not in result.summary:  # the first release kept only this one
-        for reason, rows in result.skipped.items():
-            yield f"Rows skipped: {rows:,} with {reason}."
     if clock and not clock.is_whole_run:
         yield (
             f"The charts over time, and their table, show only the stretch from "

@@ -4,7 +4,6 @@ import json
 import os
 from base64 import b64encode
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -31,7 +30,8 @@ from simsched.report.tasks import tasks_contents
 from simsched.report.timeline import TimeChart
 from simsched.results.folder import files_of_result, our_page
 from simsched.results.metrics.catalog import headline_rows
-from simsched.results.result import ResultData, without_full_paths
+from simsched.results.result import ResultData
+from simsched.results.upgrade import upgraded
 
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("words", "charts", "binning", "timeline", "listing", "page")
@@ -57,7 +57,7 @@ def contents_of(
 def charts_of(
     result: ResultData, since: float | None = None, until: float | None = None
 ) -> list[Chart]:
-    return contents_of(result, since, until).figures()
+    return contents_of(upgraded(result), since, until).figures()
 
 
 def write_report(
@@ -75,7 +75,7 @@ def write_report(
         for flag, time in (("--since", since), ("--until", until)):
             if time is not None:
                 note(f"{flag} has no effect on a study, whose charts are not over time.")
-    result = _private(result)
+    result = upgraded(result)
     contents = contents_of(result, since, until)
     if out.is_dir():
         out /= "report.html"
@@ -92,16 +92,9 @@ def write_report(
     return [out, *drawings]
 
 
-def _private(result: ResultData) -> ResultData:
-    """A stored run may have full paths in its options."""
-    if result.kind == "study":
-        return result
-    return replace(result, summary=without_full_paths(result.summary))
-
-
 def notebook_view(result: ResultData) -> str:
     """The headline figures and the main chart. A notebook may run no script, so it is a picture."""
-    result = _private(result)
+    result = upgraded(result)
     parts = [f"<b>{escape(title_of(result))}</b>"]
     if result.kind == "study":
         parts += study_opening(result)
@@ -129,7 +122,7 @@ def page(result: ResultData, contents: Contents) -> str:
             f"<title>{title}</title><style>{_asset('page.css')}</style></head><body>",
             f'<button id="theme">Dark theme</button><h1>{title}</h1>',
             *(study_opening(result) if is_study else run_opening(result, contents.clock)),
-            *(paragraph(text, "warning") for text in result.summary.get("notes", ())),
+            *(paragraph(text, "warning") for text in result.summary["notes"]),
             *_charts_and_listings(contents),
             *closing(result),
             f'<script type="application/json" id="specs">{specs}</script>',

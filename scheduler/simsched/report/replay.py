@@ -14,8 +14,8 @@ _MOST_GROUPS = 15
 
 
 def replay_charts(measured: Table) -> Iterator[Chart]:
-    """`measured` has the jobs that ran. A result of the first release has no record."""
-    if "recorded_start" not in measured or np.isnan(measured["recorded_start"]).all():
+    """`measured` has the jobs that ran."""
+    if np.isnan(measured["recorded_start"]).all():
         return
     jobs = select(measured, ~np.isnan(measured["recorded_start"]))
     owner = next((name for name in ("account", "group", "user") if len(set(jobs[name])) > 1), None)

@@ -24,7 +24,7 @@ _MOST_LANES_A_CORE = 10  # tasks with smaller fractions overlap in the chart
 def tasks_contents(result: ResultData, since: float | None, until: float | None) -> Contents:
     curve = [_allocation(result.allocation)] if "allocation" in result.tables else []
     given = select(result.tasks, result.tasks["attempt"] > 0)
-    if result.options.get("fill"):  # its times are made up
+    if result.options["fill"]:  # its times are made up
         return Contents(curve)
     if not row_count(given):
         return Contents(curve, Clock(0, 1, 0), [_listing(result)])

@@ -94,10 +94,8 @@ def means_of(result: ResultData, metric: str) -> Column:
 
 
 def verdict_in_words(row: Record) -> str:
-    """For a row of ranking.csv. Stored studies may have "not shown" there."""
-    if row.get("negligible"):
-        return "negligible"
-    return "no clear difference" if row["verdict"] == "not shown" else str(row["verdict"])
+    """For a row of ranking.csv."""
+    return "negligible" if row["negligible"] else str(row["verdict"])
 
 
 def _overall_table(result: ResultData) -> TextTable:

@@ -20,8 +20,7 @@ def study_charts(result: ResultData) -> list[Chart]:
     fits = panels.fit_in_panels(ranking)
     if has_overall(result):
         charts += instances.overall_charts(names, ranking)
-    # Studies of the first release have no ratios.
-    has_map = "ratio_to_best" in ranking and names.compared and len(set(ranking["group"])) > 1
+    has_map = names.compared and len(set(ranking["group"])) > 1
     has_map = has_map and not np.isnan(ranking["ratio_to_best"]).all()
     if has_map and (has_overall(result) or not fits):
         charts.append(instances.heat_map(names, ranking))

@@ -27,7 +27,7 @@ def named_overall(names: Names) -> Table:
     table = {name: overall[name] for name in ("ratio_to_best", "ci_low", "ci_high", "verdict")}
     table["variant"] = names.of(overall, names.compared)
     table["group"] = names.of(overall, conditions_of(names))
-    table["flattered"] = marks.flattered(overall)
+    table["flattered"] = overall["flattered"] == 1
     return marks.with_both_ends(table, "ratio_to_best", "ci")
 
 

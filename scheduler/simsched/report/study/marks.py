@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from simsched.base.columns import Column
-from simsched.base.tables import Table, row_count, select
+from simsched.base.tables import Table, select
 from simsched.report.chart import PALETTE, WIDTH, VegaLite, colours, data, quantity, tooltip
 
 PLOT_WIDTH = WIDTH - 180
@@ -76,17 +75,13 @@ def with_both_ends(table: Table, middle: str, ends: str) -> Table:
     return table | {end: np.where(np.isnan(table[end]), table[middle], table[end]) for end in names}
 
 
-def flattered(ranking: Table) -> Column:
-    """For each row, whether its figure comes with more work undone. Stored studies may not say."""
-    is_flattered: Column = ranking.get("flattered", np.zeros(row_count(ranking))) == 1
-    return is_flattered
-
-
 def without_the_flattered(table: Table) -> tuple[Table, str]:
     """For a chart in which the lowest point would pass for the best, and a sentence if any go."""
-    if not (left_out := flattered(table)).any():
+    if not table["flattered"].any():
         return table, ""
-    return select(table, ~left_out), " Variants are left out where they leave more work undone."
+    return select(
+        table, ~table["flattered"]
+    ), " Variants are left out where they leave more work undone."
 
 
 def first_few(table: Table, field: str, most: int, noun: str) -> tuple[Table, str]:

@@ -18,10 +18,10 @@ def named_ranking(names: Names) -> Table:
     """The variants that have a mean, best first within each group."""
     ranking = names.result.ranking
     figures = ("mean", "ci_low", "ci_high", "diff", "diff_low", "diff_high", "ratio_to_best")
-    table = _named(names, ranking) | {name: ranking[name] for name in figures if name in ranking}
+    table = _named(names, ranking) | {name: ranking[name] for name in figures}
     table["verdict"] = text(map(verdict_in_words, as_rows(ranking)))
-    table["flattered"] = marks.flattered(ranking)
-    table["duplicate"] = ranking.get("duplicate", np.zeros(len(ranking["mean"]))) == 1
+    table["flattered"] = ranking["flattered"] == 1
+    table["duplicate"] = ranking["duplicate"] == 1
     table = select(table, ~np.isnan(table["mean"]))
     return marks.with_both_ends(marks.with_both_ends(table, "mean", "ci"), "diff", "diff")
 

@@ -34,7 +34,7 @@ def parameter_charts(names: Names) -> list[Chart]:
     table = {xy: source[axis].astype(float) for xy, axis in zip("xy", numeric, strict=False)}
     table |= {"value": source[value], "ci_low": source["ci_low"], "ci_high": source["ci_high"]}
     table["variant"] = names.of(source, others)
-    table["flattered"] = marks.flattered(source)
+    table["flattered"] = source["flattered"] == 1
     in_panels = conditions if len(numeric) == 1 else [*conditions, *others]
     table["group"] = names.of(source, in_panels)
     table, without = marks.without_the_flattered(table)
@@ -53,7 +53,7 @@ def trial_charts(names: Names) -> list[Chart]:
     trials, summary = names.result.trials, names.result.summary
     title = f"{summary['options']['metric']} over the baseline's"
     panels, is_best = [], trials["trial"] == summary["tuning"]["best_trial"]
-    can_win = trials.get("can_win", np.ones(len(is_best), np.int64))
+    can_win = trials["can_win"]
     colours = [{"test": "datum.best", "value": RED}, {"test": "!datum.can_win", "value": GREY}]
     for name, values in summary["tuning"]["ranges"].items():
         table = {

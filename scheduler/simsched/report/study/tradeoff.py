@@ -28,7 +28,7 @@ def tradeoff_charts(names: Names) -> list[Chart]:
         "place": np.array([places.get(label, 0) for label in ranking[last]]),
         "x": means_of(names.result, against),
         "y": ranking["mean"],
-        "flattered": marks.flattered(ranking),
+        "flattered": ranking["flattered"] == 1,
     }
     without = ""
     if against not in COUNTS_OF_UNDONE_WORK:  # or else the chart itself shows the price

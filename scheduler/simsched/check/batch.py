@@ -1,0 +1,267 @@
+"""The audit of a batch run: every attempt must be possible, and the other tables must agree."""
+
+import math
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from simsched.base.columns import Column
+from simsched.base.errors import InputError
+from simsched.base.notes import counted
+from simsched.base.processors import parse_runs
+from simsched.base.tables import Record, Table, as_rows, rows_by, select, text
+from simsched.check.findings import TOLERANCE, Audit, Holding, Stay, overlaps, overloads
+from simsched.check.jobs import row_faults, stay_faults
+from simsched.results.attempts import FINAL_STATES, batch_attempts, stage_names
+from simsched.results.ranges import RANGES, firsts_of
+from simsched.results.result import ResultData, rows_in
+
+# The columns that each table has in common with the attempts, and their other names there.
+_IN_COMMON = {
+    "jobs": ("starting_time", "finish_time", "final_state", "queue", "boot_wait"),
+    "lost": ("start", "end"),
+    "stages": ("start", "finish", "final_state"),
+}
+_IN_ATTEMPTS = {"starting_time": "start", "finish_time": "finish", "end": "finish"}
+
+
+def audit_batch(result: ResultData) -> Audit:
+    for table in ("jobs", "lost", "stages", "attempts"):
+        for ranges in set(result.tables.get(table, {}).get("allocated_resources", ())):
+            if not RANGES.fullmatch(ranges):
+                expected = "expected ranges, as in 0-3 7"
+                raise InputError(f"{table}.csv: cannot read the processors {ranges!r}; {expected}")
+    return _BatchAuditor(result).audit()
+
+
+def attempt_names(attempts: Table) -> Column:
+    """For a table of `batch_attempts`. A job's only attempt goes by the job's own name."""
+    names: Column = text(["job ", "reservation "])[1 * (attempts["job"] < 0)] + attempts["job_id"]
+    for row in np.flatnonzero((attempts["attempt"] != 1) | (attempts["ending"] == "lost")):
+        names[row] += f" (attempt {attempts['attempt'][row]})"
+    return names
+
+
+class _BatchAuditor:
+    def __init__(self, result: ResultData) -> None:
+        self._result = result
+        self._firsts = firsts_of(result.hosts).tolist()
+        self._jobs = as_rows(result.jobs)
+        self._attempts = attempts = batch_attempts(result)
+        names = attempt_names(attempts)
+        times = (attempts[name].tolist() for name in ("start", "finish"))
+        self._stays = list(map(Stay, *times, names, attempts["allocated_resources"]))
+        # Each attempt of a job, with the job's row.
+        pairs = zip(self._stays, attempts["job"].tolist(), strict=True)
+        self._runs = [(stay, self._jobs[job]) for stay, job in pairs if job >= 0]
+
+    def audit(self) -> Audit:
+        faults = [
+            *row_faults(self._jobs),
+            *self._request_faults(),
+            *self._sequence_faults(),
+            *self._sharing_faults(),
+            *self._outage_faults(),
+            *self._dependency_faults(),
+            *self._throttle_faults(),
+            *self._shape_faults(),
+            *self._exclusive_faults(),
+            *self._summary_faults(),
+            *self._disagreements(),
+        ]
+        return Audit(f"{len(self._jobs):,} jobs", faults)
+
+    def _request_faults(self) -> Iterator[str]:
+        may_overrun = self._result.options["overrun"] == "continue"
+        for stay, job in self._runs:
+            yield from stay_faults(stay, job, self._firsts[-1], may_overrun=may_overrun)
+            if stay.start < job["eligible_time"] - TOLERANCE:
+                yield f"{stay.name} starts at {stay.start:.15g}, before it is eligible"
+
+    def _sequence_faults(self) -> Iterator[str]:
+        """A job's attempts count from 1, and each follows the loss of the one before."""
+        attempts = self._attempts
+        is_in_order = attempts["assigned"] <= attempts["start"] + TOLERANCE
+        for row in np.flatnonzero(~is_in_order).tolist():
+            yield f"{self._stays[row].name} starts before it is assigned"
+        for row in np.flatnonzero((attempts["job"] < 0) & (attempts["attempt"] != 1)).tolist():
+            yield f"{self._stays[row].name} is misnumbered: a stage has one attempt"
+        of_jobs = rows_by(attempts["job"].tolist())
+        of_jobs.pop(-1, None)
+        for job, rows in of_jobs.items():
+            free_at = self._jobs[job]["eligible_time"]
+            awaited = "it is eligible"
+            for number, row in enumerate(rows, 1):
+                stay = self._stays[row]
+                if attempts["attempt"][row] != number:
+                    yield f"{stay.name} is misnumbered: it is the job's attempt {number}"
+                if attempts["assigned"][row] < free_at - TOLERANCE:
+                    yield f"{stay.name} is assigned before {awaited}, at {free_at:.15g}"
+                if not attempts["is_final"][row] and attempts["ending"][row] != "lost":
+                    yield f"{stay.name} was not lost, yet its job does not end with it"
+                free_at = stay.finish
+                awaited = "the attempt before it ends"
+
+    def _sharing_faults(self) -> Iterator[str]:
+        """A stage holds its processors and its memory for its whole window."""
+        holders = [(stay, job["memory"]) for stay, job in self._runs]
+        for row in rows_in(self._result, "stages"):
+            name = f"reservation {row['id']}"
+            window = Stay(row["start"], row["end"], name, row["allocated_resources"])
+            holders.append((window, row["memory"]))
+        yield from map(str, overlaps(stay for stay, _ in holders))
+        if np.isnan(self._result.hosts["memory"]).all():
+            return
+        holdings = []
+        for stay, memory in holders:
+            if memory:  # it is spread evenly over the processors
+                counts = self._counts(stay)
+                each = memory // max(1, sum(counts.values()))
+                holdings += [Holding(stay, host, count * each) for host, count in counts.items()]
+        for stay, host, _ in overloads(holdings, self._of_each_host("memory")):
+            yield f"{stay.name} puts {host} over its memory at {stay.start:.15g}"
+
+    def _outage_faults(self) -> Iterator[str]:
+        """Nothing runs on a host that is down, and nothing is lost unless one is."""
+        ranges = self._of_each_host("processors")
+        outages: defaultdict[str, list[Stay]] = defaultdict(list)
+        for row in sorted(as_rows(self._result.outages), key=lambda row: row["down"]):
+            host = row["host"]
+            up = math.inf if math.isnan(row["up"]) else row["up"]
+            outage = Stay(row["down"], up, f"the outage of {host}", ranges[host], is_outage=True)
+            outages[host].append(outage)
+        if every_outage := [outage for of_a_host in outages.values() for outage in of_a_host]:
+            clashes = overlaps(self._stays + every_outage)
+            yield from (str(clash) for clash in clashes if clash.involves_an_outage)
+        if "period" in self._result.outages:  # the table is folded, and lacks most outages
+            return
+
+        def is_down(host: str, time: float) -> bool:
+            begun = bisect_right(outages[host], time + TOLERANCE, key=lambda outage: outage.start)
+            return begun > 0 and time <= outages[host][begun - 1].finish + TOLERANCE
+
+        for lost in np.flatnonzero(self._attempts["ending"] == "lost"):
+            stay = self._stays[lost]
+            if not any(is_down(host, stay.finish) for host in self._counts(stay)):
+                yield f"{stay.name} is lost at {stay.finish:.15g}, when none of its hosts is down"
+
+    def _dependency_faults(self) -> Iterator[str]:
+        if "dependencies" not in self._result.tables:
+            return
+        first_attempt = {job["job_id"]: stay for stay, job in reversed(self._runs)}
+        ended = [job for job in self._jobs if not math.isnan(job["finish_time"])]
+        ended.sort(key=lambda job: job["finish_time"])
+        end_of_job = {job["job_id"]: job["finish_time"] for job in ended}
+        end_of_array = {(job["array"], job["submission_time"]): job["finish_time"] for job in ended}
+        for edge in as_rows(self._result.dependencies):
+            parent = edge["parent"]
+            end = end_of_array.get((parent, edge["array_submit"]), end_of_job.get(parent, math.inf))
+            child = first_attempt.get(edge["child"])
+            if child and child.start < end + edge["think_time"] - TOLERANCE:
+                yield f"{child.name} starts too soon for its parent, job {parent}"
+
+    def _throttle_faults(self) -> Iterator[str]:
+        throttles = {job["array"]: job["throttle"] for _, job in self._runs if job["throttle"]}
+        members = (Holding(stay, job["array"], 1) for stay, job in self._runs if job["throttle"])
+        for stay, array, _ in overloads(members, throttles):
+            yield f"{stay.name} puts array {array} over its throttle of {throttles[array]}"
+
+    def _shape_faults(self) -> Iterator[str]:
+        gpus = []
+        for stay, job in self._runs:
+            nodes, most = job["nodes"], job["max_nodes"]
+            if not (job["gpus"] or nodes or most):
+                continue
+            counts = self._counts(stay)
+            if len(counts) > (most or math.inf) or len(counts) != (nodes or len(counts)):
+                yield f"{stay.name} is on {len(counts)} hosts, and not {nodes or most}"
+            elif nodes and max(counts.values()) - min(counts.values()) > 1:
+                yield f"{stay.name} has its processors spread unevenly over its hosts"
+            for place, host in enumerate(counts):
+                each, odd = divmod(job["gpus"], len(counts))
+                gpus.append(Holding(stay, host, each + (place < odd)))
+        for stay, host, _ in overloads(gpus, self._of_each_host("gpus")):
+            yield f"{stay.name} puts {host} over its GPUs at {stay.start:.15g}"
+
+    def _exclusive_faults(self) -> Iterator[str]:
+        """A host has a place for every attempt, and that of an exclusive job takes them all."""
+        if not self._result.jobs["exclusive"].any():
+            return
+        places = len(self._runs)
+        holdings = [
+            Holding(stay, host, places if job["exclusive"] else 1)
+            for stay, job in self._runs
+            for host in self._counts(stay)
+        ]
+        for stay, host, _ in overloads(holdings, dict.fromkeys(self._result.hosts["host"], places)):
+            yield f"{stay.name} shares {host}, which a job has to itself"
+
+    def _summary_faults(self) -> Iterator[str]:
+        metrics = self._result.metrics
+        rows = len(self._jobs)
+        if rows != (expected := metrics["jobs"] + metrics["warmup_jobs"]):
+            yield f"jobs.csv has {rows:,} jobs, but the summary counts {expected:,} jobs"
+        is_lost = self._attempts["ending"] == "lost"
+        if not self._result.summary["work_lost_counts_the_warmup"]:
+            is_lost &= ~np.isin(self._attempts["job"], np.flatnonzero(self._result.jobs["warmup"]))
+        lost = [self._stays[row] for row in np.flatnonzero(is_lost)]
+        work = sum((stay.finish - stay.start) * len(parse_runs(stay.ranges)) for stay in lost)
+        if not math.isclose(work, stated := metrics["work_lost"], abs_tol=TOLERANCE):
+            yield f"the lost attempts add up to {work:.12g} s, but work_lost is {stated:.12g} s"
+
+    def _disagreements(self) -> Iterator[str]:
+        result = self._result
+        states = text(FINAL_STATES.get(ending, ending) for ending in self._attempts["ending"])
+        attempts = self._attempts | {"final_state": states}
+        ran = select(result.jobs, result.jobs["final_state"] != "REJECTED")
+        yield from _differences("jobs", ran, select(attempts, attempts["is_final"]))
+        yield from _differences("lost", result.lost, select(attempts, attempts["ending"] == "lost"))
+        of_no_job = select(attempts, attempts["job"] < 0)
+        if "stages" in result.tables:
+            stages = result.stages | {"job_id": stage_names(result.stages)}
+            yield from _differences("stages", stages, of_no_job)
+        else:
+            for name in dict.fromkeys(of_no_job["job_id"]):
+                yield f"job {name} has attempts, and no row in jobs.csv"
+
+    def _of_each_host(self, column: str) -> Record:
+        hosts = self._result.hosts
+        return dict(zip(hosts["host"], hosts[column].tolist(), strict=True))
+
+    def _counts(self, stay: Stay) -> dict[str, int]:
+        """How many of its processors each host has, in worker order."""
+        names = self._result.hosts["host"]
+        rows = (bisect_right(self._firsts, n, hi=len(names)) - 1 for n in parse_runs(stay.ranges))
+        return {names[row]: count for row, count in Counter(rows).items()}
+
+
+def _differences(name: str, table: Table, attempts: Table) -> Iterator[str]:
+    """Between a table and the attempts that it should have a row for."""
+    columns = ("job_id", *_IN_COMMON[name], "allocated_resources")
+    ours = _rows_of_each_job([attempts[_IN_ATTEMPTS.get(column, column)] for column in columns])
+    theirs = _rows_of_each_job([table[column] for column in columns])
+    for job in theirs | ours:
+        if len(theirs[job]) != len(ours[job]):
+            rows = counted(len(theirs[job]), "run")
+            yield f"job {job} has {rows} in {name}.csv, but attempts.csv gives it {len(ours[job])}"
+            continue
+        for their_row, our_row in zip(theirs[job], ours[job], strict=True):
+            for column, stated, true in zip(columns, their_row, our_row, strict=True):
+                if stated != true and (isinstance(true, str) or not abs(stated - true) < TOLERANCE):
+                    claim = f"job {job} has {column} {_cell(stated)} in {name}.csv"
+                    yield f"{claim}, but {_cell(true)} in attempts.csv"
+
+
+def _cell(value: str | float) -> str:
+    return (value or "nothing") if isinstance(value, str) else f"{value:.15g}"
+
+
+def _rows_of_each_job(columns: list[Column]) -> defaultdict[str, list[tuple[Any, ...]]]:
+    """The first column has the ids. The rows are sorted, since the tables' orders differ."""
+    rows = defaultdict(list)
+    for row in sorted(zip(*(column.tolist() for column in columns), strict=True)):
+        rows[row[0]].append(row)
+    return rows

@@ -1,0 +1,160 @@
+"""Bringing a stored result up to date. No other module knows what older results lack."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from simsched.base.tables import Table, places_of, row_count, select, text
+from simsched.options.batch import BatchOptions
+from simsched.options.declare import Options
+from simsched.options.mapreduce import MapReduceOptions
+from simsched.options.planning import PredictOptions, ReserveOptions
+from simsched.options.tasks import TasksOptions
+from simsched.results.attempts import FINAL_STATES, stage_names
+from simsched.results.result import ResultData, without_full_paths
+
+# For each kind of result and each of its tables, what a column holds if it is not there.
+# Today's runs also leave out a few of these, when no row has a value.
+_COLUMNS: dict[str, dict[str, dict[str, Any]]] = {
+    "batch": {
+        "jobs": {
+            "predicted_run_time": math.nan,
+            "recorded_start": math.nan,
+            "recorded_state": "",
+            "account": "",
+            "array": "",
+            "gpus": 0,
+            "nodes": 0,
+            "max_nodes": 0,
+            "throttle": 0,
+            "exclusive": 0,
+            "grace_time": 0.0,
+            "boot_wait": 0.0,
+        },
+        "attempts": {"boot_wait": 0.0},
+        "dependencies": {"array_submit": math.nan},
+    },
+    "tasks": {"tasks": {"gpu_ids": "", "gpu_model": "", "boot_wait": 0.0}},
+    "mapreduce": {"tasks": {"job_id": "job"}},
+    "study": {
+        "ranking": {"ratio_to_best": math.nan, "negligible": 0, "flattered": 0, "duplicate": 0},
+        "overall": {"flattered": 0},
+        "trials": {"can_win": 1},
+    },
+}
+# What runs did before they had these options.
+_LATER_OPTIONS = {"fill": None, "slots": None, "scheduler": "fifo", "delay": 0, "slow_start": 0.1}
+_OPTIONS: dict[str, type[Options]] = {
+    "batch": BatchOptions,
+    "tasks": TasksOptions,
+    "mapreduce": MapReduceOptions,
+    "predict": PredictOptions,
+    "reserve": ReserveOptions,
+}
+
+
+def upgraded(result: ResultData) -> ResultData:
+    """A copy that has all that `check`, `explain` and `report` read. It is never saved.
+
+    Its summary has the one that was stored under `as_stored`.
+    """
+    if "as_stored" in result.summary:
+        return result
+    tables = dict(result.tables)
+    for name, defaults in _COLUMNS.get(result.kind, {}).items():
+        if name in tables:
+            tables[name] = _filled(tables[name], defaults)
+    if result.kind == "batch":
+        tables["jobs"].setdefault("eligible_time", tables["jobs"]["submission_time"])
+        if "attempts" not in tables:
+            tables["attempts"] = _attempts(tables, result.options["on_failure"])
+    if result.kind == "mapreduce" and "jobs" not in tables:
+        tables["jobs"] = _the_only_job(result)
+    if result.kind == "study":
+        verdicts = result.ranking["verdict"]
+        reworded = np.where(verdicts == "not shown", "no clear difference", verdicts)
+        tables["ranking"]["verdict"] = reworded
+    return replace(result, summary=_summary(result), tables=tables)
+
+
+def _filled(table: Table, defaults: dict[str, Any]) -> Table:
+    filled = dict(table)
+    for name, value in defaults.items():
+        if name not in table:
+            dtype = object if isinstance(value, str) else None
+            filled[name] = np.full(row_count(table), value, dtype)
+    return filled
+
+
+def _summary(result: ResultData) -> dict[str, Any]:
+    if result.kind == "study":
+        return {"notes": [], "as_stored": result.summary} | result.summary
+    stored = without_full_paths(result.summary)
+    is_first_release = "notes" not in stored
+    summary: dict[str, Any] = stored | {
+        "as_stored": stored,
+        "options": _LATER_OPTIONS | stored["options"],
+        "metrics": {"dropped_tasks": 0, "energy": None} | stored["metrics"],
+        "command_is_recorded": "command" in stored,
+        "gpus_are_numbered": not is_first_release,
+        "work_lost_counts_the_warmup": is_first_release,
+    }
+    if is_first_release:
+        skipped = result.skipped.items()
+        summary["notes"] = [f"Rows skipped: {rows:,} with {reason}." for reason, rows in skipped]
+    if "command" not in stored:
+        names = [stored["inputs"][part]["name"] for part in ("platform", "workload")]
+        flags = _OPTIONS[result.kind].as_flags(stored["options"])
+        summary["command"] = ["simsched", result.kind, *names, *flags]
+    if "job" in stored:
+        summary["options"] |= {name: stored["job"][name] for name in ("map_slots", "reduce_slots")}
+    return summary
+
+
+def _the_only_job(result: ResultData) -> Table:
+    return {
+        "job_id": text(["job"]),
+        "pool": text([""]),
+        "submit": np.array([0]),
+        "start": np.array([result.tasks["start"].min()]),
+        "finish": np.array([result.metrics["makespan"]]),
+        "maps": np.array([result.summary["job"]["input_chunks"]]),
+        "reduces": np.array([result.summary["job"]["reduces"]]),
+    }
+
+
+def _attempts(tables: dict[str, Table], on_failure: str) -> Table:
+    """From the lost runs, each job's last run, and the reserved stages."""
+    jobs = tables["jobs"]
+    lost = tables["lost"] | {"finish": tables["lost"]["end"]}
+    last = jobs | {"start": jobs["starting_time"], "finish": jobs["finish_time"]}
+    parts = [lost, select(last, jobs["final_state"] != "REJECTED")]
+    if stages := tables.get("stages"):
+        parts.append(stages | {"job_id": stage_names(stages)})
+    unknown = {"final_state": "", "queue": "", "boot_wait": 0.0}
+    parts = [_filled(part, unknown) for part in parts]
+    in_all = ("job_id", "start", "finish", "allocated_resources")
+    runs = {name: np.concatenate([part[name] for part in parts]) for name in (*in_all, *unknown)}
+
+    # A stage, or a job under `--on-failure kill`, that was lost is here twice. Its own row stays.
+    row = places_of(runs["job_id"], jobs["job_id"])
+    is_from_lost = np.arange(len(row)) < row_count(lost)
+    has_one_run = (row < 0) | (on_failure == "kill")
+    keys = list(zip(*(runs[name] for name in in_all), strict=True))
+    losses = set(keys[: row_count(lost)])
+    was_lost = is_from_lost | (has_one_run & np.array([key in losses for key in keys], bool))
+    endings = {state: ending for ending, state in FINAL_STATES.items() if ending != "lost"}
+    runs["ending"] = text(endings.get(state, "") for state in runs.pop("final_state"))
+    runs["ending"][was_lost] = "lost"
+    # Of a lost run, no table says when it got its processors, or how much of its work it did.
+    runs["assigned"] = runs["start"] - np.where(was_lost, 0, runs["boot_wait"])
+    runs["work_done"] = np.full(len(row), np.nan)
+
+    # Each stage sorts as a job of its own, after all the jobs.
+    owner = np.where(row < 0, row_count(jobs) + np.arange(len(row)), row)
+    kept = np.flatnonzero(~(is_from_lost & has_one_run))
+    kept = kept[np.argsort(owner[kept], kind="stable")]
+    numbers = np.arange(len(kept)) - owner[kept].searchsorted(owner[kept]) + 1
+    return select(runs, kept) | {"attempt": numbers}
