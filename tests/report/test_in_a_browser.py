@@ -9,7 +9,7 @@ import pytest
 import simsched
 from simsched.base.readable import amount_text, duration_text, moment_text
 from simsched.explain.job import JobStories
-from simsched.report import gantt, listing
+from simsched.report import contents, gantt
 from support import ROOT
 
 HOSTILE = "</script><script>document.title='taken'</script><img src=x>"
@@ -224,8 +224,8 @@ def test_a_long_run_keeps_its_peaks_and_draws_its_jobs_once_the_view_is_narrow(f
 
 def test_a_page_says_what_it_leaves_out(files, opened, monkeypatch):
     monkeypatch.setattr(gantt, "_MOST_BOXES_IN_A_PAGE", 2)
-    monkeypatch.setattr(listing, "_MOST_ROWS", 3)
-    monkeypatch.setattr(listing, "_MOST_STORIES", 2)
+    monkeypatch.setattr(contents, "_MOST_ROWS", 3)
+    monkeypatch.setattr(contents, "_MOST_STORIES", 2)
     page = opened(files.batch(4, JOBS))
     page.click(".rows tbody tr:has(td:text-is('1'))")
     text = page.tab.inner_text("body")

@@ -17,8 +17,8 @@ from simsched.base.tables import text
 from simsched.check.audit import audit
 from simsched.cli.look import explain
 from simsched.report.page import charts_of
-from simsched.results.csv_tables import write_table
 from simsched.results.metrics.catalog import METRICS
+from simsched.results.result import write_table
 from support import ROOT, assert_refused, cli
 
 JOBS = [(0, 10, 1, 10), (0.5, 7, 2, 5), (1, 5, 9, 5)]

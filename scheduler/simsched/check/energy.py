@@ -10,8 +10,7 @@ from simsched.base.tables import places_of, select
 from simsched.check.batch import attempt_names
 from simsched.check.findings import TOLERANCE
 from simsched.results.attempts import batch_attempts
-from simsched.results.energy.meter import ACCOUNTS, STATES
-from simsched.results.energy.power_states import not_awake
+from simsched.results.energy import ACCOUNTS, STATES, not_awake
 from simsched.results.ranges import Ranges, firsts_of
 from simsched.results.result import ResultData
 

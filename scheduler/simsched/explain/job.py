@@ -11,8 +11,7 @@ from simsched.base.instants import INSTANT, at_or_before, is_before
 from simsched.base.processors import ProcessorSet, parse_runs
 from simsched.base.tables import Record, row_of, rows_by
 from simsched.base.units import rounded
-from simsched.explain.power import PowerStory, energy_used
-from simsched.explain.words import at, lasting, some, unknown
+from simsched.explain.words import PowerStory, at, energy_used, lasting, some, unknown
 from simsched.results.ranges import firsts_of, hosts_with
 from simsched.results.result import ResultData
 from simsched.results.upgrade import upgraded

@@ -12,8 +12,7 @@ from simsched.base.processors import parse_runs
 from simsched.base.readable import amount_text
 from simsched.base.tables import Record, as_rows, row_count, row_of, rows_by
 from simsched.base.units import with_prefix
-from simsched.explain.power import PowerStory, energy_used
-from simsched.explain.words import at, lasting, some, unknown
+from simsched.explain.words import PowerStory, at, energy_used, lasting, some, unknown
 from simsched.results.result import ResultData
 from simsched.results.upgrade import upgraded
 

@@ -9,9 +9,9 @@ import numpy as np
 from simsched.base.columns import Column
 from simsched.base.tables import Table, places_of, row_count, select, text
 from simsched.report.chart import GREY, PURPLE, RED
+from simsched.report.contents import Field
 from simsched.report.gantt import Gantt, Rows
 from simsched.report.hosts import HOST_KINDS, flags_at, host_boxes
-from simsched.report.listing import Field
 from simsched.report.timeline import Clock
 from simsched.results.result import ResultData
 

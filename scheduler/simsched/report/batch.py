@@ -8,14 +8,12 @@ from simsched.base.columns import Column, Ints
 from simsched.base.tables import Table, row_count, select, text
 from simsched.explain.job import JobStories, overtaking_is_backfilling
 from simsched.report.chart import BLUE, GREEN, ORANGE, PURPLE, RED, WINE
-from simsched.report.contents import Contents
+from simsched.report.contents import Contents, Field, Listing
 from simsched.report.gantt import Gantt, Rows, boxes
 from simsched.report.hosts import HOST_KINDS, down_series, flags_at, host_boxes, power_charts
 from simsched.report.levels import Levels, Series
-from simsched.report.listing import Field, Listing
-from simsched.report.replay import replay_charts
 from simsched.report.timeline import Clock
-from simsched.report.waits import waits_by_size
+from simsched.report.waits import replay_charts, waits_by_size
 from simsched.results.attempts import batch_attempts
 from simsched.results.ranges import Ranges, firsts_of
 from simsched.results.result import ResultData

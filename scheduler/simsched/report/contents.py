@@ -1,11 +1,94 @@
-"""What a result's page shows."""
+"""What a page shows: its charts, and its tables of jobs or tasks, with their stories."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
+from simsched.base.columns import Column, Ints
+from simsched.base.notes import counted
+from simsched.explain.job import JobStories
+from simsched.explain.task import TaskStories
 from simsched.report.chart import Chart
-from simsched.report.listing import Listing
-from simsched.report.timeline import Clock, TimeChart
+from simsched.report.timeline import Clock, TimeChart, packed
+
+_MOST_ROWS = 400_000
+# Stories stop at the first of these, so that the page stays small and is written in seconds.
+_MOST_STORIES, _MOST_LETTERS, _MOST_EFFORT = 100_000, 24_000_000, 30_000_000
+
+
+class Field(NamedTuple):
+    """A column. Its `role` places a row in time: it waits from `since`, and then it runs."""
+
+    values: Column
+    format: Literal["text", "number", "duration", "moment", "J"] = "text"
+    role: Literal["", "since", "wait", "run"] = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    noun: str
+    fields: dict[str, Field]
+    keys: tuple[str, ...]  # the fields that the boxes of a chosen row have in common with it
+    sorted_by: str  # from the largest
+    stories: JobStories | TaskStories | None = None
+    tell: Callable[[int], Iterator[str]] | None = None  # a row's story, if not `stories.of_row`
+
+    def rows_in(self, clock: Clock) -> Ints:
+        """Those that the page keeps."""
+        rows = np.arange(len(self.fields[self.sorted_by].values))
+        if not clock.is_whole_run:
+            times = {f.role: np.nan_to_num(f.values) for f in self.fields.values() if f.role}
+            rows = rows[clock.shows(times["since"], np.sum(list(times.values()), axis=0))]
+        return np.sort(self._first_to_last(rows)[:_MOST_ROWS])
+
+    def source(self, clock: Clock) -> dict[str, Any]:
+        rows, total = self.rows_in(clock), len(self.fields[self.sorted_by].values)
+        stories, notes = self._stories(rows), []
+        largest = f"with the largest values under “{self.sorted_by}”"
+        if len(rows) < total:
+            which = largest if len(rows) == _MOST_ROWS else "in the stretch that is shown"
+            notes.append(f"Of {counted(total, self.noun)}, these are the {len(rows):,} {which}.")
+        if self.stories and len(stories) < len(rows):
+            notes.append(
+                f"To stay small, the page has the stories of only the {len(stories):,} {largest}. "
+                "The command simsched explain tells the others."
+            )
+        return {
+            "noun": self.noun,
+            "fields": [
+                {"name": name, "format": each.format, "role": each.role}
+                | {"values": _values(each, rows)}
+                for name, each in self.fields.items()
+                if each.format != "text" or any(each.values)
+            ],
+            "keys": self.keys,
+            "sortedBy": self.sorted_by,
+            "stories": [stories.get(row, "") for row in rows.tolist()] if self.stories else None,
+            "note": " ".join(notes),
+        }
+
+    def _first_to_last(self, rows: Ints) -> Ints:
+        """Those with no value, such as rejected jobs, come first."""
+        values = np.nan_to_num(self.fields[self.sorted_by].values[rows], nan=np.inf)
+        return rows[np.argsort(-values, kind="stable")]
+
+    def _stories(self, rows: Ints) -> dict[int, str]:
+        if not self.stories:
+            return {}
+        told, letters, effort_before = {}, 0, self.stories.effort
+        for row in self._first_to_last(rows)[:_MOST_STORIES].tolist():
+            told[row] = "\n".join((self.tell or self.stories.of_row)(row))
+            letters += len(told[row])
+            if letters > _MOST_LETTERS or self.stories.effort - effort_before > _MOST_EFFORT:
+                break
+        return told
+
+
+def _values(column: Field, rows: Ints) -> object:
+    values = column.values[rows]
+    return values.tolist() if column.format == "text" else packed(values)
 
 
 @dataclass(frozen=True)

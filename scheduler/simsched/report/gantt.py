@@ -10,8 +10,7 @@ import numpy as np
 from simsched.base.columns import Column
 from simsched.base.tables import Table, row_count, select
 from simsched.report.chart import INK, PAPER, RED, VegaLite, colours, quantity
-from simsched.report.packing import packed
-from simsched.report.timeline import ITS_ROW, X2, Clock, TimeChart, X, layer, mean_levels
+from simsched.report.timeline import ITS_ROW, X2, Clock, TimeChart, X, layer, mean_levels, packed
 
 MOST_BOXES = 6000  # that are drawn one by one
 _MOST_BOXES_IN_A_PAGE = 3_000_000

@@ -10,7 +10,7 @@ from simsched.report.chart import GREEN, GREY, INK, PALE_GREY, YELLOW
 from simsched.report.gantt import boxes
 from simsched.report.levels import Levels, Series
 from simsched.report.timeline import Clock
-from simsched.results.energy.power_states import not_awake
+from simsched.results.energy import not_awake
 from simsched.results.ranges import firsts_of
 from simsched.results.result import ResultData
 

@@ -10,8 +10,7 @@ from simsched.base.instants import INSTANT
 from simsched.base.readable import unit_for
 from simsched.base.tables import Table
 from simsched.report.chart import VegaLite, colours, quantity
-from simsched.report.packing import packed
-from simsched.report.timeline import ITS_ROW, X2, Clock, TimeChart, X, layer, mean_levels
+from simsched.report.timeline import ITS_ROW, X2, Clock, TimeChart, X, layer, mean_levels, packed
 
 MOST_STEPS = 1500  # that are drawn one by one
 _BINS = 400

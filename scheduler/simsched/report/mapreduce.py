@@ -22,11 +22,10 @@ from simsched.report.chart import (
     quantity,
     tooltip,
 )
-from simsched.report.contents import Contents
+from simsched.report.contents import Contents, Field, Listing
 from simsched.report.gantt import Gantt, boxes
 from simsched.report.hosts import down_series, power_charts
 from simsched.report.levels import Levels, Series
-from simsched.report.listing import Field, Listing
 from simsched.report.timeline import Clock
 from simsched.report.waits import by_size, size_axis, size_classes
 from simsched.results.attempts import is_one_job_file, slots_of

@@ -1,5 +1,6 @@
 """The HTML page and the figure files."""
 
+import gzip
 import json
 import os
 from base64 import b64encode
@@ -17,17 +18,14 @@ from simsched.files.disk import encoded
 from simsched.files.outputs import check_output, write_output
 from simsched.report.batch import batch_contents
 from simsched.report.chart import Chart
-from simsched.report.closing import closing
 from simsched.report.contents import Contents
 from simsched.report.gantt import Gantt
 from simsched.report.mapreduce import mapreduce_contents
-from simsched.report.markup import paragraph, table
-from simsched.report.opening import run_opening, study_opening, title_of
-from simsched.report.packing import compressed, packed
 from simsched.report.plans import predict_contents, reserve_contents
-from simsched.report.study.charts import study_charts
+from simsched.report.prose import closing, paragraph, run_opening, study_opening, table, title_of
+from simsched.report.study import study_charts
 from simsched.report.tasks import tasks_contents
-from simsched.report.timeline import TimeChart
+from simsched.report.timeline import TimeChart, packed
 from simsched.results.folder import files_of_result, our_page
 from simsched.results.metrics.catalog import headline_rows
 from simsched.results.result import ResultData
@@ -126,7 +124,7 @@ def page(result: ResultData, contents: Contents) -> str:
             *_charts_and_listings(contents),
             *closing(result),
             f'<script type="application/json" id="specs">{specs}</script>',
-            f'<script type="text/plain" id="run">{compressed(_sources(contents))}</script>',
+            f'<script type="text/plain" id="run">{_compressed(_sources(contents))}</script>',
             f"<script>{_vega()}</script>",
             f"<script>{''.join(_asset(f'{name}.js') for name in _SCRIPTS)}</script>",
             "</body></html>\n",
@@ -178,6 +176,12 @@ def _sources(contents: Contents) -> dict[str, Any] | None:
         "listings": [listing.source(clock) for listing in contents.listings],
         "owners": packed(kept),
     }
+
+
+def _compressed(content: object) -> str:
+    """As gzipped JSON in base 64, in which no text of the user's can be taken for markup."""
+    text = json.dumps(content, separators=(",", ":"), allow_nan=False)
+    return b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
 
 
 def _asset(name: str) -> str:

@@ -4,9 +4,8 @@ import numpy as np
 
 from simsched.base.tables import select, text
 from simsched.report.chart import BLUE, GREY, PALETTE
-from simsched.report.contents import Contents
+from simsched.report.contents import Contents, Field, Listing
 from simsched.report.levels import Levels, Series
-from simsched.report.listing import Field, Listing
 from simsched.report.timeline import Clock
 from simsched.results.result import ResultData
 

@@ -9,11 +9,10 @@ from simsched.base.tables import Table, row_count, select
 from simsched.explain.task import TaskStories, last_waited_for
 from simsched.report.attempts import attempt_fields, kinds_of, lanes_of, schedule, those_that_ran
 from simsched.report.chart import BLUE, GREY, ORANGE, WIDTH, Chart, colours, data, quantity, tooltip
-from simsched.report.contents import Contents
+from simsched.report.contents import Contents, Field, Listing
 from simsched.report.gantt import boxes
 from simsched.report.hosts import down_series, power_charts
 from simsched.report.levels import Levels, Series
-from simsched.report.listing import Field, Listing
 from simsched.report.timeline import Clock
 from simsched.report.waits import waits_by_size
 from simsched.results.result import ResultData

@@ -30,6 +30,7 @@ _LIVE_X = X | {
         "labelFlush": True,
     },
 }
+_FIGURES = 7  # that are kept of a column's range, where a millisecond is too coarse
 
 
 @dataclass(frozen=True)
@@ -145,3 +146,29 @@ def mean_levels(edges: Column, starts: Column, ends: Column, weights: Column) ->
     area = np.append(0, np.cumsum(levels[:-1] * np.diff(times)))
     means: Column = np.diff(np.interp(edges, times, area)) / np.diff(edges)
     return np.maximum(0, means)
+
+
+def packed(column: Column) -> dict[str, Any]:
+    """A column made small enough to keep in the page, where page.js unpacks it.
+
+    It is whole numbers, each as its difference from the one before if that makes them shorter.
+    """
+    missing = ~np.isfinite(column)
+    values = np.where(missing, 0, column).astype(float)
+    extent = np.ptp(values) if len(values) else 0
+    most_decimals = int(np.clip(_FIGURES - np.log10(extent or 1), 3, 9))
+    exact = (n for n in range(most_decimals) if np.allclose(values.round(n), values, 0, 1e-9))
+    decimals = next(exact, most_decimals)
+    wholes = np.rint(values * 10.0**decimals).astype(np.int64)
+    differences = np.diff(wholes, prepend=0)
+    are_differences = bool(_digits(differences) < _digits(wholes))
+    return {
+        "packed": (differences if are_differences else wholes).tolist(),
+        "areDifferences": are_differences,
+        "decimals": decimals,
+        "missing": np.flatnonzero(missing).tolist(),
+    }
+
+
+def _digits(wholes: Column) -> float:
+    return float(np.log1p(np.abs(wholes)).sum())

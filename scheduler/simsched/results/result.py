@@ -1,20 +1,27 @@
-"""The data of a result, in memory and in its folder."""
+"""The data of a result, in memory and as the files of its folder."""
 
+import csv
+import io
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from simsched.base.columns import Column
 from simsched.base.errors import InputError, choices_hint
 from simsched.base.private_paths import flag_without_folders, prose_without_folders, without_folders
 from simsched.base.processes import taking_turns
-from simsched.base.tables import Record, Table, as_rows, row_count
+from simsched.base.tables import DTYPES, Record, Table, as_rows, row_count, text
 from simsched.files.disk import PathLike
-from simsched.results.csv_tables import read_table, write_table
 from simsched.results.folder import SUMMARY, read_summary, replacing
 
 FORMAT_VERSION = 1
+_ROWS_AT_ONCE = 20_000
+# A spreadsheet would take these for the start of a formula. The quote itself is escaped too.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -101,5 +108,52 @@ def read_result(folder: Path, *, tables: Collection[str] | None = None) -> Resul
         )
     wanted = {n: t for n, t in summary["tables"].items() if tables is None or n in tables}
     listed = summary | {"tables": wanted}
-    read = {name: read_table(folder / f"{name}.csv", types) for name, types in wanted.items()}
+    read = {name: _read_table(folder / f"{name}.csv", types) for name, types in wanted.items()}
     return ResultData(listed, read, is_whole=len(read) == len(summary["tables"]))
+
+
+def write_table(path: Path, table: Table) -> None:
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(table)
+        for first in range(0, row_count(table), _ROWS_AT_ONCE):
+            columns = [_cells(column[first : first + _ROWS_AT_ONCE]) for column in table.values()]
+            writer.writerows(zip(*columns, strict=True))
+
+
+def _cells(column: Column) -> list[Any]:
+    """A whole number is written with no point, and NaN as an empty cell."""
+    if column.dtype.kind in "OU":
+        texts = column.tolist()
+        escaped = {text: f"'{text}" for text in set(texts) if text.startswith(_FORMULA_STARTS)}
+        return list(map(escaped.get, texts, texts))
+    if column.dtype.kind != "f":
+        return list(column.astype(np.int64).tolist())
+    cells = column.astype(object)
+    whole = (np.abs(column) < 2**53) & (column == np.floor(column))
+    cells[whole] = column[whole].astype(np.int64)
+    cells[np.isnan(column)] = ""
+    return list(cells.tolist())
+
+
+def _read_table(path: Path, types: Mapping[str, str]) -> Table:
+    csv.field_size_limit(2**31 - 1)
+    try:
+        content = path.read_bytes().decode("utf-8-sig")
+        header, *rows = (row for row in csv.reader(io.StringIO(content, newline="")) if row)
+        columns = dict(zip(header, zip(*rows, strict=True), strict=bool(rows)))
+        if missing := [name for name in types if name not in header]:
+            raise ValueError(f"it has no column {missing[0]}")
+        return {name: _column(columns.get(name, ()), kind) for name, kind in types.items()}
+    except (OSError, ValueError, KeyError, csv.Error) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"{path}: not as simsched wrote it ({cause}); run again") from None
+
+
+def _column(cells: Sequence[str], kind: str) -> Column:
+    if kind == "text":
+        return text(cell.removeprefix("'") for cell in cells)
+    numbers = np.array([cell or "nan" for cell in cells], np.float64)
+    if kind == "integer" and (numbers % 1 != 0).any():
+        raise ValueError("a column of whole numbers holds something else")
+    return numbers.astype(DTYPES[kind])

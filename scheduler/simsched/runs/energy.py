@@ -13,15 +13,7 @@ from simsched.base.tables import Table, from_rows, places_of, select
 from simsched.core.outages import Outage
 from simsched.core.simulation import HostEvents, Scenario
 from simsched.platform.model import Host
-from simsched.results.energy.meter import (
-    DOWN,
-    STATE_OF,
-    Activity,
-    Energy,
-    EnergyMeter,
-    Spans,
-)
-from simsched.results.energy.power_states import not_awake
+from simsched.results.energy import DOWN, STATE_OF, Activity, Energy, EnergyMeter, Spans, not_awake
 
 OUTAGE_COLUMNS = {
     "host": "integer",

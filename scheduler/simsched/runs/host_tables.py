@@ -8,8 +8,7 @@ import numpy as np
 from simsched.base.notes import note
 from simsched.base.processors import format_runs
 from simsched.base.tables import Table, from_rows, select, text
-from simsched.results.energy.meter import ACCOUNTS, Energy
-from simsched.results.energy.power_states import count_boots
+from simsched.results.energy import ACCOUNTS, Energy, count_boots
 from simsched.runs.energy import OUTAGE_COLUMNS, HostHistory, each_outage
 
 _MOST_OUTAGE_ROWS = 1_000_000

@@ -22,7 +22,7 @@ from simsched.files.disk import PathLike
 from simsched.options.declare import Options
 from simsched.options.needs import Need
 from simsched.options.shared import RunOptions
-from simsched.results.energy.meter import Energy
+from simsched.results.energy import Energy
 from simsched.runs.energy import HostHistory
 from simsched.runs.host_tables import host_metrics, host_tables
 from simsched.runs.inert_options import Needs, note_inert_options

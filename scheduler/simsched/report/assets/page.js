@@ -10,7 +10,7 @@ function whenFree(draw) {
   mine.then(() => (document.body.ariaBusy = mine !== drawing));
 }
 
-// The reverse of packing.py.
+// The reverse of `packed`, in timeline.py.
 function unpacked(value) {
   if (value === null || typeof value !== "object") return value;
   if (Array.isArray(value)) return value.map(unpacked);

@@ -1,4 +1,4 @@
-"""The metrics of a batch run, from its table of jobs."""
+"""The metrics of a batch run, and its totals by account and by user, from its table of jobs."""
 
 from typing import Any
 
@@ -6,9 +6,17 @@ import numpy as np
 
 from simsched.base.columns import Column, mean
 from simsched.base.instants import same_instant
-from simsched.base.tables import Table, select
-from simsched.platform.topology import Topology
-from simsched.results.metrics.topology import topology_metrics
+from simsched.base.tables import Table, select, text
+from simsched.platform.topology import Level, Topology, levels_of
+from simsched.results.ranges import Ranges
+
+_OF_PLACES = (
+    "contiguity_factor",
+    "contiguous_jobs",
+    "locality_factor",
+    "local_jobs",
+    "level_factor",
+)
 
 
 def batch_metrics(
@@ -31,7 +39,7 @@ def batch_metrics(
     with np.errstate(divide="ignore", invalid="ignore"):
         times = _times(ran, jobs, processors, slowdown_bound, p)
     sizes = ran["requested_number_of_resources"]
-    places = topology_metrics(ran["allocated_resources"], sizes, topology)
+    places = _topology_metrics(ran["allocated_resources"], sizes, topology)
     return counts | times | places | _prediction_errors(ran) | _against_the_record(ran)
 
 
@@ -108,3 +116,62 @@ def _spread(name: str, values: Column, p: float) -> dict[str, Any]:
         f"sum_{name}": values.sum(),
         f"{name}_pnorm": scale * np.sum((values / scale) ** p) ** (1 / p),
     }
+
+
+def _blocks_touched(runs: Ranges, level: Level) -> Column:
+    block_of = level.block_of
+    if (np.diff(block_of) < 0).any():  # some block is not one range of numbers
+        spans = [block_of[a : b + 1] for a, b in zip(runs.first, runs.last, strict=True)]
+        jobs = (spans[at : at + n] for at, n in zip(runs.offsets, runs.counts, strict=True))
+        return np.array([len(np.unique(np.concatenate(job))) for job in jobs])
+    low, high = block_of[runs.first], block_of[runs.last]
+    counted_already = low == np.roll(high, 1)
+    counted_already[runs.offsets] = False
+    touched: Column = np.add.reduceat(high - low + 1 - counted_already, runs.offsets)
+    return touched
+
+
+def _topology_metrics(allocations: Column, sizes: Column, topology: Topology) -> dict[str, Any]:
+    """How close together each job's processors were."""
+    if len(allocations) == 0:
+        return {name: 0 if name.endswith("_jobs") else None for name in _OF_PLACES}
+    levels, runs = levels_of(topology), Ranges(allocations)
+    last_processor = len(levels[0].block_of) - 1
+    wraps = (runs.first[runs.offsets] == 0) & (
+        runs.last[runs.offsets + runs.counts - 1] == last_processor
+    )
+    pieces = np.where((runs.counts == 2) & wraps, 1, runs.counts)
+    touched = [_blocks_touched(runs, level) for level in levels]
+    locality = touched[0] / np.ceil(sizes / levels[0].largest)
+    level = 1 + np.sum([count > 1 for count in touched], axis=0)
+    best = 1 + np.searchsorted([level.largest for level in levels], sizes)
+    values = pieces.mean(), np.sum(pieces == 1), locality.mean(), np.sum(locality == 1)
+    return dict(zip(_OF_PLACES, (*values, np.mean(level / best)), strict=True))
+
+
+def usage_tables(jobs: Table) -> dict[str, Table]:
+    """Over the measured jobs that ran. A workload that names no accounts gets no such table."""
+    ran = select(jobs, (jobs["warmup"] == 0) & (jobs["final_state"] != "REJECTED"))
+    return {f"{by}s": totals_by(by, ran[by], ran) for by in ("account", "user") if any(ran[by])}
+
+
+def totals_by(heading: str, names: Column, ran: Table) -> Table:
+    """`names` has the group of each job."""
+    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+    group = np.array([numbers[name] for name in names], int)
+    waits, recorded = ran["waiting_time"], ran["recorded_start"] - ran["submission_time"]
+    counts, longest = np.bincount(group), np.zeros(len(numbers))
+    np.maximum.at(longest, group, waits)
+    used = np.bincount(group, ran["requested_number_of_resources"] * ran["execution_time"])
+    with np.errstate(invalid="ignore"):
+        return {
+            heading: text(numbers),
+            "jobs": counts,
+            "mean_wait": np.bincount(group, waits) / counts,
+            "max_wait": longest,
+            "recorded_mean_wait": np.bincount(group, np.nan_to_num(recorded))
+            / np.bincount(group, ~np.isnan(recorded)),
+            "cpu_seconds": used,
+            "share_of_usage": used / used.sum(),
+            "gpu_seconds": np.bincount(group, ran["gpus"] * ran["execution_time"]),
+        }

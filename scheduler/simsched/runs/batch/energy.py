@@ -9,7 +9,7 @@ from simsched.base.columns import Column, Ints
 from simsched.base.instants import is_before
 from simsched.base.tables import Table, select
 from simsched.core.batch.scenario import BatchOutcome, BatchScenario
-from simsched.results.energy.meter import Activity, Energy, Spans
+from simsched.results.energy import Activity, Energy, Spans
 from simsched.results.ranges import Ranges
 from simsched.runs.energy import HostHistory, SpeedCurve
 

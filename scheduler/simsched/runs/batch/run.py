@@ -12,8 +12,7 @@ from simsched.core.batch.scenario import BatchOutcome
 from simsched.files.dates import on_the_clock
 from simsched.files.disk import PathLike
 from simsched.options.batch import BatchOptions
-from simsched.results.metrics.batch import batch_metrics
-from simsched.results.metrics.usage import usage_tables
+from simsched.results.metrics.batch import batch_metrics, usage_tables
 from simsched.runs.batch import tables as make
 from simsched.runs.batch.build import load_batch_rules, simulate_batch
 from simsched.runs.batch.energy import batch_energy, measured_span

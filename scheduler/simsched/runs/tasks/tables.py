@@ -17,8 +17,7 @@ from simsched.core.tasks.scenario import (
 from simsched.core.tasks.storage import files_by_writer
 from simsched.platform.capabilities import HELD, PARTS
 from simsched.platform.model import Host
-from simsched.results.metrics.allocation import allocation_curve, gpu_share_at_full_demand
-from simsched.results.metrics.tasks import task_metrics
+from simsched.results.metrics.tasks import allocation_curve, gpu_share_at_full_demand, task_metrics
 from simsched.runs.undone_work import undone_in_tasks
 from simsched.workload.tasks.model import Graph
 

@@ -1,4 +1,4 @@
-"""The charts of numeric axes, as a curve or a heat map, and those of a search's trials."""
+"""A study's charts of numeric axes, of a search's trials, and of one metric against another."""
 
 import math
 from dataclasses import replace
@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from simsched.base.tables import Table, select, text
+from simsched.report import study_marks as marks
 from simsched.report.chart import BLUE, GREY, RED, Chart, VegaLite, data, quantity, tooltip
-from simsched.report.study import marks
-from simsched.report.study.instances import RATIO_TITLE, conditions_of, figures_on_cells
-from simsched.report.study.names import Names
-from simsched.results.study_view import has_overall
+from simsched.report.study_marks import Names
+from simsched.results.metrics.catalog import COUNTS_OF_UNDONE_WORK
+from simsched.results.study_view import has_overall, means_of, metric_title
 
 _MOST_PANELS = 6
 _WIDE_RANGE = 20  # from the least value to the largest, at which an axis may be logarithmic
@@ -22,8 +22,8 @@ def parameter_charts(names: Names) -> list[Chart]:
     if len(numeric) not in (1, 2):
         return []
     if has_overall(result):
-        source, value, title = result.overall, "ratio_to_best", RATIO_TITLE
-        conditions = conditions_of(names)
+        source, value, title = result.overall, "ratio_to_best", marks.RATIO_TITLE
+        conditions = names.conditions
     else:
         source, value, title = result.ranking, "mean", names.metric_and_direction
         conditions = names.within
@@ -156,7 +156,7 @@ def _grid(table: Table, axes: list[str], title: str, groups: dict[str, str]) -> 
     layers = [{"mark": "rect", "encoding": {"color": shades}}]
     if width >= 44 and height >= 14:
         dark = table["value"].min() + 0.6 * np.ptp(table["value"])
-        layers.append(figures_on_cells("value", f"datum.value > {dark}"))
+        layers.append(marks.figures_on_cells("value", f"datum.value > {dark}"))
     panel = {
         "width": width * columns,
         "height": height * rows,
@@ -165,3 +165,50 @@ def _grid(table: Table, axes: list[str], title: str, groups: dict[str, str]) -> 
     }
     body = marks.in_panels(table, panel, groups)
     return Chart("grid", f"Effect of {' and '.join(axes)}", body, f"Cells: {title}.")
+
+
+def tradeoff_charts(names: Names) -> list[Chart]:
+    """The last compared axis labels the points, and the others each get a line."""
+    ranking, options = names.result.ranking, names.result.options
+    if not (against := options.get("against")):
+        return []
+    *others, last = names.compared or names.within
+    in_panels = [axis for axis in names.within if axis != last]
+    others = [axis for axis in others if axis not in in_panels]
+    places = {label: place for place, label in enumerate(options["vary"][last])}
+    table = {
+        "group": names.of(ranking, in_panels),
+        "variant": names.of(ranking, others),
+        "label": names.of(ranking, [last]),
+        "place": np.array([places.get(label, 0) for label in ranking[last]]),
+        "x": means_of(names.result, against),
+        "y": ranking["mean"],
+        "flattered": ranking["flattered"] == 1,
+    }
+    without = ""
+    if against not in COUNTS_OF_UNDONE_WORK:  # or else the chart itself shows the price
+        table, without = marks.without_the_flattered(table)
+    table = select(table, ~np.isnan(table["x"] + table["y"]))
+    if not len(table["x"]):
+        return []
+    table, left_out = marks.first_few(table, "group", _MOST_PANELS, "panels")
+    scale = {"zero": False, "padding": 36, "nice": False}
+    encoding = {
+        "x": quantity("x", metric_title(names.stored, against), scale=scale),
+        "y": quantity("y", names.metric, scale=scale),
+        "color": marks.line_colours(table["variant"]) if others else {"value": BLUE},
+        "tooltip": tooltip("label", "x", "y"),
+    }
+    layers = [
+        {"mark": {"type": "line", "opacity": 0.4}, "encoding": {"order": {"field": "place"}}},
+        {"mark": {"type": "point", "filled": True, "size": 70, "opacity": 1}},
+        {
+            "mark": {"type": "text", "align": "left", "dx": 7, "dy": -7, "fontSize": 12},
+            "encoding": {"text": {"field": "label"}},
+        },
+    ]
+    panel = {"width": marks.PLOT_WIDTH, "height": 340, "encoding": encoding, "layer": layers}
+    groups = marks.panel_titles(filter(None, table["group"]), in_panels)
+    note = f"A point is the mean of the runs with one value of {last}.{without}{left_out}"
+    title = f"{options['metric']} against {against}"
+    return [Chart("against", title, marks.in_panels(table, panel, groups), note)]

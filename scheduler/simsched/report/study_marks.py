@@ -1,15 +1,83 @@
-"""The pieces that a study's charts share."""
+"""What a study's charts share: their names for things, and their pieces."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
 
 import numpy as np
 
-from simsched.base.tables import Table, select
+from simsched.base.columns import Column
+from simsched.base.tables import Table, row_count, select, text
 from simsched.report.chart import PALETTE, WIDTH, VegaLite, colours, data, quantity, tooltip
+from simsched.results.metrics.catalog import METRICS
+from simsched.results.result import ResultData
+from simsched.results.study_view import in_readable_units, metric_title
 
+_SELF_EXPLAINING = ("platform", "workload", "variant")
 PLOT_WIDTH = WIDTH - 180
 MOST_VARIANTS = 25  # in a chart that gives each a row or a column
 MOST_LINES = len(PALETTE)
+RATIO_TITLE = "Ratio to the best (1 is the best)"
+
+
+@dataclass(frozen=True)
+class Names:
+    stored: ResultData
+
+    @cached_property
+    def result(self) -> ResultData:
+        """What the charts draw."""
+        return in_readable_units(self.stored)
+
+    @property
+    def within(self) -> list[str]:
+        return list(self.result.options["within"])
+
+    @property
+    def compared(self) -> list[str]:
+        return list(self.result.options["baseline"])
+
+    @property
+    def conditions(self) -> list[str]:
+        """The axes that have an overall ranking for each of their values."""
+        return [axis for axis in self.within if axis in self.result.overall]
+
+    @property
+    def metric(self) -> str:
+        return metric_title(self.stored, self.stored.options["metric"])
+
+    @property
+    def metric_and_direction(self) -> str:
+        options = self.result.options
+        more_is_better = METRICS[options["kind"]][options["metric"]].more_is_better
+        hints = {True: ", higher is better", False: ", lower is better", None: ""}
+        return self.metric + hints[more_is_better]
+
+    def of(self, table: Table, axes: list[str]) -> Column:
+        """A name for each row, from its values on these axes."""
+
+        def part(axis: str, row: int) -> str:
+            value = str(table[axis][row])
+            if axis in self._axes_of_files:
+                return PurePath(value).name
+            if len(axes) == 1 or axis in _SELF_EXPLAINING:
+                return value
+            return f"{axis.removeprefix('workload.')}={value}"
+
+        rows = range(row_count(table))
+        return text(", ".join(part(a, row) for a in axes if table[a][row]) for row in rows)
+
+    @cached_property
+    def _axes_of_files(self) -> set[str]:
+        """Those whose files all have different names, so that the folders can be left out."""
+        axes = self.result.options["vary"]
+        return {
+            axis
+            for axis in axes.keys() & {"platform", "workload"}
+            if all(PurePath(value).suffix[1:].isalpha() for value in axes[axis])
+            and len({PurePath(value).name for value in axes[axis]}) == len(axes[axis])
+        }
 
 
 def dots_and_bars(middle: str, low: str, high: str, title: str, colour: VegaLite) -> list[VegaLite]:
@@ -92,3 +160,17 @@ def first_few(table: Table, field: str, most: int, noun: str) -> tuple[Table, st
     shown = set(values[:most])
     kept = select(table, np.array([value in shown for value in table[field]]))
     return kept, f" Only the first {most} of {len(values)} {noun} are drawn."
+
+
+def figures_on_cells(field: str, is_dark: str) -> VegaLite:
+    colour = {"condition": {"test": is_dark, "value": "white"}, "value": "black"}
+    figure = {
+        "field": field,
+        "type": "quantitative",
+        "format": ",.4~r" if field == "value" else ".2f",
+    }
+    return {
+        "transform": [{"filter": f"isValid(datum.{field})"}],
+        "mark": {"type": "text", "fontSize": 11},
+        "encoding": {"text": figure, "color": colour},
+    }

@@ -10,6 +10,7 @@ from simsched.base.instants import is_before
 from simsched.base.states import PowerState
 from simsched.base.tables import Table
 from simsched.platform.model import NO_SLEEP_STATES, NO_WATTAGE, Host
+from simsched.results.ranges import Ranges
 
 # The columns of power.csv that count hosts. A host's state is its place in this list.
 STATES = ("idle", "working", "shutting_down", "asleep", "booting", "down")
@@ -183,3 +184,28 @@ def _power_table(curves: Sequence[Mapping[str, Column]]) -> Table:
     return {"time": np.append(time[rows], time[-1])} | {
         name: level[last_again] for name, level in levels.items()
     }
+
+
+class NotAwake(NamedTuple):
+    """Each entry is one host in one state. A state that lasts to the end has an infinite one."""
+
+    host: Ints
+    start: Column
+    end: Column
+    state: Column
+
+
+def not_awake(changes: Table, firsts: Ints) -> NotAwake:
+    """From power_states.csv. `firsts` has each host's first processor, then one past the last."""
+    change, host, _ = Ranges(changes["processors"]).on_hosts(firsts)
+    order = np.argsort(host, kind="stable")
+    change, host = change[order], host[order]
+    start = changes["time"][change]
+    end = np.where(host == np.append(host[1:], -1), np.roll(start, -1), np.inf)
+    kept = (changes["state"] != PowerState.AWAKE.value)[change] & (start < end)
+    return NotAwake(host[kept], start[kept], end[kept], changes["state"][change[kept]])
+
+
+def count_boots(changes: Table, firsts: Ints) -> int:
+    boots = changes["processors"][changes["state"] == PowerState.BOOTING.value]
+    return len(Ranges(boots).on_hosts(firsts)[0])

@@ -1,0 +1,189 @@
+"""The page's words and tables, above and below its charts. Every text in them is escaped."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from html import escape
+
+import numpy as np
+
+from simsched.base.errors import listing
+from simsched.base.notes import counted
+from simsched.base.readable import amount_text, duration_text, moment_text
+from simsched.base.tables import Table, as_rows, places_of, select
+from simsched.base.units import percent, rounded
+from simsched.report.timeline import Clock
+from simsched.results.metrics.catalog import headline_rows
+from simsched.results.result import ResultData, rows_in
+from simsched.results.study_view import ranking_table, tables_to_show
+
+_MOST_ROWS = 200
+_MAIN_RULE = {"batch": "policy", "tasks": "score", "mapreduce": "speculation"}
+_MOST_FLAGS_IN_A_TITLE = 4
+# A card that leads to its cause: it chooses the first row, among those with this word if any.
+_FINDS = {
+    **dict.fromkeys(["max_wait", "longest_wait"], ""),
+    **{"killed_jobs": "killed", "rejected_jobs": "rejected", "dropped_tasks": "dropped"},
+    **dict.fromkeys(["backups", "maps_speculative_local", "maps_speculative_remote"], "backup"),
+    "reduces_speculative": "backup reduce",
+    "failed_jobs": "failed",
+}
+
+
+def paragraph(text: str, style: str = "") -> str:
+    return f'<p class="{style}">{escape(text)}</p>' if style else f"<p>{escape(text)}</p>"
+
+
+def _folded(title: str, content: str) -> str:
+    return f"<details><summary>{escape(title)}</summary>{content}</details>"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header."""
+
+    def line(cells: Sequence[str], tag: str) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    body = "".join(line(row, "td") for row in rows[1 : _MOST_ROWS + 1])
+    left_out = len(rows) - 1 - _MOST_ROWS
+    more = paragraph(f"And {left_out:,} more, in the result's CSV files.") if left_out > 0 else ""
+    return f'<div class="table"><table>{line(rows[0], "th")}{body}</table></div>{more}'
+
+
+def title_of(result: ResultData) -> str:
+    if "tuned" in result.summary:
+        tuned = listing(result.summary["tuning"]["ranges"])
+        return f"Tuning of {tuned}, by {result.options['metric']}"
+    if result.kind == "study":
+        return f"Study of {listing(result.options['vary'])}, by {result.options['metric']}"
+    inputs = result.summary["inputs"]
+    flags = result.summary["command"][4:] if result.summary["command_is_recorded"] else []
+    title = f"{result.kind}: {inputs['workload']['name']} on {inputs['platform']['name']}"
+    rule = "planner" if result.options.get("planner") else _MAIN_RULE.get(result.kind)
+    if not rule:
+        return title
+    others = [flag.removeprefix("--") for flag in flags if not flag.startswith(f"--{rule}=")]
+    settings = [f"{rule}={result.options[rule]}", *others]
+    more = ", …" if len(settings) > _MOST_FLAGS_IN_A_TITLE else ""
+    return f"{title}, with {', '.join(settings[:_MOST_FLAGS_IN_A_TITLE])}{more}"
+
+
+def study_opening(result: ResultData) -> Iterator[str]:
+    yield from map(paragraph, result.summary["verdict"])
+    yield from (paragraph(line, "warning") for line in result.summary["warnings"])
+    yield from (table(each.rows) for each in reversed(tables_to_show(result)))
+
+
+def run_opening(result: ResultData, clock: Clock | None) -> Iterator[str]:
+    command = result.summary["command"]
+    differences = ", ".join(flag.replace("=", " ", 1) for flag in command[4:])
+    if not result.summary["command_is_recorded"]:
+        yield paragraph(f"Options that were given or worked out: {differences or 'none'}.")
+    elif differences:
+        yield paragraph(f"Options that differ from the defaults: {differences}.")
+    else:
+        yield paragraph("Every option has its default.")
+    yield f'<pre class="command">{escape(shlex.join(command))}</pre>'
+    yield paragraph(
+        "That command repeats the run, from the same folder. An input that was given by its full "
+        "path, or as a Python object, has only its name there.",
+        "note",
+    )
+    cards = (_card(result, *row) for row in headline_rows(result.kind, result.metrics))
+    yield f'<div class="figures">{"".join(cards)}</div>'
+    yield from (paragraph(line, "warning") for line in _what_is_covered(result, clock))
+
+
+def _card(result: ResultData, metric: str, value: str, in_full: str) -> str:
+    content = f"<b>{value}</b>{metric.replace('_', ' ')}"
+    if metric in _FINDS and result.metrics[metric]:
+        return f'<button data-find="{_FINDS[metric]}" title="{in_full}">{content}</button>'
+    return f'<div title="{in_full}">{content}</div>'
+
+
+def _what_is_covered(result: ResultData, clock: Clock | None) -> Iterator[str]:
+    if clock and not clock.is_whole_run:
+        yield (
+            f"The charts over time, and their table, show only the stretch from "
+            f"{moment_text(clock.first)} to {moment_text(clock.last)}. The figures above, and "
+            "everything below those charts, are not limited to it."
+        )
+    if clock and clock.warmup_end is not None:
+        yield (
+            f"The warm-up is {counted(result.metrics['warmup_jobs'], 'job')}, submitted up to "
+            f"{moment_text(clock.warmup_end)}. The figures above and the charts of waits leave "
+            "them out. The charts over time show them, and shade that time."
+        )
+
+
+def closing(result: ResultData) -> Iterator[str]:
+    if verdicts := result.summary.get("instance_verdicts"):
+        lines = "".join(map(paragraph, verdicts[:_MOST_ROWS]))
+        yield _folded("Each instance's ranking", table(ranking_table(result).rows) + lines)
+    for title, rows in _tables(result):
+        if len(rows) > 1:
+            yield f"<h2>{escape(title)}</h2>{table(rows)}"
+    for name in ("accounts", "users"):
+        if name in result.tables:
+            yield _folded(f"Waits and usage of {name}", table(_usage(result.tables[name])))
+    for name in ("metrics", "options", "inputs", "versions"):
+        entries = [
+            [key, json.dumps(value)] for key, value in result.summary["as_stored"][name].items()
+        ]
+        yield _folded(f"All {name}", table([["name", "value"], *entries]))
+
+
+def _tables(result: ResultData) -> Iterator[tuple[str, list[list[str]]]]:
+    if result.kind == "batch":
+        rejected = as_rows(select(result.jobs, result.jobs["final_state"] == "REJECTED"))
+        rows = [[job["job_id"], job["reject_reason"]] for job in rejected]
+        yield "Rejected jobs", [["job", "reason"], *rows]
+    rows = [[row["id"], row["reason"]] for row in rows_in(result, "reservations") if row["reason"]]
+    yield "Refused reservations", [["id", "reason"], *rows]
+    rows = [
+        [f["host"], moment_text(f["time"]), f["evidence"]] for f in rows_in(result, "stragglers")
+    ]
+    yield "Stragglers", [["host", "flagged at", "evidence"], *rows]
+    if result.kind == "tasks" and not result.options["fill"]:
+        yield "Totals by host, from the busiest", _totals_by_host(result)
+
+
+def _totals_by_host(result: ResultData) -> list[list[str]]:
+    hosts, ran = result.hosts, select(result.tasks, ~np.isnan(result.tasks["start"]))
+    rows, count = places_of(ran["host"], result.hosts["host"]), len(hosts["host"])
+    core_seconds = np.bincount(rows, (ran["finish"] - ran["start"]) * ran["cores"], count)
+    shares = core_seconds / hosts["cores"] / (result.metrics["makespan"] or 1)
+    last = np.full(count, np.nan)
+    np.fmax.at(last, rows, ran["finish"])
+    columns = {
+        "host": hosts["host"],
+        "cores": map(rounded, hosts["cores"]),
+        "tasks done": map(rounded, np.bincount(rows, ran["state"] == "done", count)),
+        "core time": map(duration_text, core_seconds),
+        "utilization": map(percent, shares),
+        "last finish": ("" if np.isnan(time) else moment_text(time) for time in last),
+        "fetched": (
+            amount_text(size, "B") for size in np.bincount(rows, ran["bytes_fetched"], count)
+        ),
+    }
+    if "energy" in hosts:
+        columns["energy"] = (
+            "" if np.isnan(each) else amount_text(each, "J") for each in hosts["energy"]
+        )
+    lines = list(map(list, zip(*columns.values(), strict=True)))
+    return [list(columns), *(lines[row] for row in np.argsort(-shares, kind="stable"))]
+
+
+def _usage(usage: Table) -> list[list[str]]:
+    """The heaviest users of the machine come first."""
+
+    def cell(name: str, value: str | float) -> str:
+        if isinstance(value, str):
+            return value
+        if np.isnan(value):
+            return ""
+        return duration_text(value) if name.endswith(("wait", "seconds")) else rounded(value)
+
+    rows = sorted(as_rows(usage), key=lambda row: -row["cpu_seconds"])
+    header = [name.replace("seconds", "time").replace("_", " ") for name in usage]
+    return [header, *([cell(*item) for item in row.items()] for row in rows)]

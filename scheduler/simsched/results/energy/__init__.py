@@ -1,1 +1,0 @@
-"""Joules, from what ran where."""
