@@ -56,7 +56,7 @@ class _BatchAuditor:
         self._stays = list(map(Stay, *times, names, attempts["allocated_resources"]))
         # Each attempt of a job, with the job's row.
         pairs = zip(self._stays, attempts["job"].tolist(), strict=True)
-        self._runs = [(stay, self._jobs[job]) for stay, job in pairs if job >= 0]
+        self._of_jobs = [(stay, self._jobs[job]) for stay, job in pairs if job >= 0]
 
     def audit(self) -> Audit:
         faults = [
@@ -76,7 +76,7 @@ class _BatchAuditor:
 
     def _request_faults(self) -> Iterator[str]:
         may_overrun = self._result.options["overrun"] == "continue"
-        for stay, job in self._runs:
+        for stay, job in self._of_jobs:
             yield from stay_faults(stay, job, self._firsts[-1], may_overrun=may_overrun)
             if stay.start < job["eligible_time"] - TOLERANCE:
                 yield f"{stay.name} starts at {stay.start:.15g}, before it is eligible"
@@ -107,7 +107,7 @@ class _BatchAuditor:
 
     def _sharing_faults(self) -> Iterator[str]:
         """A stage holds its processors and its memory for its whole window."""
-        holders = [(stay, job["memory"]) for stay, job in self._runs]
+        holders = [(stay, job["memory"]) for stay, job in self._of_jobs]
         for row in rows_in(self._result, "stages"):
             name = f"reservation {row['id']}"
             window = Stay(row["start"], row["end"], name, row["allocated_resources"])
@@ -151,7 +151,7 @@ class _BatchAuditor:
     def _dependency_faults(self) -> Iterator[str]:
         if "dependencies" not in self._result.tables:
             return
-        first_attempt = {job["job_id"]: stay for stay, job in reversed(self._runs)}
+        first_attempt = {job["job_id"]: stay for stay, job in reversed(self._of_jobs)}
         ended = [job for job in self._jobs if not math.isnan(job["finish_time"])]
         ended.sort(key=lambda job: job["finish_time"])
         end_of_job = {job["job_id"]: job["finish_time"] for job in ended}
@@ -164,15 +164,16 @@ class _BatchAuditor:
                 yield f"{child.name} starts too soon for its parent, job {parent}"
 
     def _throttle_faults(self) -> Iterator[str]:
-        throttles = {job["array"]: job["throttle"] for _, job in self._runs if job["throttle"]}
-        members = (Holding(stay, job["array"], 1) for stay, job in self._runs if job["throttle"])
+        throttles = {job["array"]: job["throttle"] for _, job in self._of_jobs if job["throttle"]}
+        members = (Holding(stay, job["array"], 1) for stay, job in self._of_jobs if job["throttle"])
         for stay, array, _ in overloads(members, throttles):
             yield f"{stay.name} puts array {array} over its throttle of {throttles[array]}"
 
     def _shape_faults(self) -> Iterator[str]:
         gpus = []
-        for stay, job in self._runs:
-            nodes, most = job["nodes"], job["max_nodes"]
+        for stay, job in self._of_jobs:
+            nodes = job["nodes"]
+            most = job["max_nodes"]
             if not (job["gpus"] or nodes or most):
                 continue
             counts = self._counts(stay)
@@ -190,10 +191,10 @@ class _BatchAuditor:
         """A host has a place for every attempt, and that of an exclusive job takes them all."""
         if not self._result.jobs["exclusive"].any():
             return
-        places = len(self._runs)
+        places = len(self._of_jobs)
         holdings = [
             Holding(stay, host, places if job["exclusive"] else 1)
-            for stay, job in self._runs
+            for stay, job in self._of_jobs
             for host in self._counts(stay)
         ]
         for stay, host, _ in overloads(holdings, dict.fromkeys(self._result.hosts["host"], places)):

@@ -40,10 +40,12 @@ def _work_while_not_awake(result: ResultData) -> Iterator[str]:
     rows = np.arange(len(result.hosts["host"]) + 1)
     work_from, off_from = np.searchsorted(host[by_host], rows), np.searchsorted(off.host, rows)
     for row, host_name in enumerate(result.hosts["host"]):
-        work, first = by_host[work_from[row] : work_from[row + 1]], off_from[row]
+        work = by_host[work_from[row] : work_from[row + 1]]
+        first = off_from[row]
         # A host's stretches do not overlap, so only the last to begin before the finish can clash.
         begun = np.searchsorted(off.start[first : off_from[row + 1]], finish[work] - TOLERANCE)
-        work, last = work[begun > 0], first + begun[begun > 0] - 1
+        work = work[begun > 0]
+        last = first + begun[begun > 0] - 1
         clashes = (start[work] + TOLERANCE < off.end[last]) & (start[work] < finish[work])
         for each, stretch in zip(work[clashes], last[clashes], strict=True):
             state = off.state[stretch].replace("_", " ")
@@ -56,7 +58,8 @@ def _has_work_outside_the_makespan(result: ResultData) -> bool:
 
 
 def _account_faults(result: ResultData) -> Iterator[str]:
-    metrics, power = result.metrics, result.power
+    metrics = result.metrics
+    power = result.power
     billed = sum(np.nansum(table.get("consumed_energy", ())) for table in result.tables.values())
     if _has_work_outside_the_makespan(result):
         billed = min(billed, metrics["energy_work"])  # more is right, but less never is
@@ -71,6 +74,7 @@ def _account_faults(result: ResultData) -> Iterator[str]:
     for parts, whole, joules in sums:
         if not math.isclose(joules, metrics[whole], rel_tol=1e-7, abs_tol=slack):
             yield f"{parts} add up to {joules:.12g} J, but {whole} is {metrics[whole]:.12g} J"
-    counted, hosts = np.sum([power[state] for state in STATES], axis=0), len(result.hosts["host"])
+    counted = np.sum([power[state] for state in STATES], axis=0)
+    hosts = len(result.hosts["host"])
     for row in np.flatnonzero(counted[:-1] != hosts)[:1]:
         yield f"power.csv counts {counted[row]} of the {hosts} hosts at {power['time'][row]:.15g}"

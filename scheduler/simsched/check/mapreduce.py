@@ -11,7 +11,8 @@ from simsched.results.result import ResultData
 
 
 def audit_mapreduce(result: ResultData) -> Audit:
-    attempts, jobs = as_rows(result.tasks), as_rows(result.jobs)
+    attempts = as_rows(result.tasks)
+    jobs = as_rows(result.jobs)
     suffixes = {
         job["job_id"]: "" if is_one_job_file(result) else f" of job {job['job_id']}" for job in jobs
     }
@@ -83,7 +84,8 @@ def _shuffle_faults(attempts: list[Record]) -> Iterator[str]:
     first_output: dict[str, float] = {}
     for row in attempts:
         if row["phase"] == "map" and row["state"] != "cancelled":
-            name, finish = row["task_id"], float(row["finish"])
+            name = row["task_id"]
+            finish = float(row["finish"])
             first_output[name] = min(finish, first_output.get(name, finish))
     last_map = max(first_output, key=first_output.__getitem__, default="")
     for row in attempts:

@@ -62,8 +62,10 @@ class JobStories:
 
     def of_row(self, row: int) -> Iterator[str]:
         job = row_of(self._jobs, row)
-        name, submit = job["job_id"], job["submission_time"]
-        size, limit = job["requested_number_of_resources"], job["requested_time"]
+        name = job["job_id"]
+        submit = job["submission_time"]
+        size = job["requested_number_of_resources"]
+        limit = job["requested_time"]
         length = lasting(limit) if limit >= 0 else "no set time"
         asked = f"{size} processor{'s' if size > 1 else ''} for {length}"
         yield f"Job {name} was submitted at {at(submit)}, asking for {asked}."
@@ -111,7 +113,8 @@ class JobStories:
         yield f"It was not eligible until {at(job['eligible_time'])}: {why}."
 
     def _wait(self, row: int, job: Record) -> Iterator[str]:
-        submit, allocated = job["submission_time"], self._allocated.item(row)
+        submit = job["submission_time"]
+        allocated = self._allocated.item(row)
         first = min(row, int(self._last_finish_so_far.searchsorted(submit)))
         stop = int(self._jobs["submission_time"].searchsorted(allocated + INSTANT, "right"))
         self.effort += stop - first
@@ -133,22 +136,26 @@ class JobStories:
 
     def _in_the_way(self, row: int, submit: float, near: slice) -> Iterator[str]:
         """`near` has every job that was there while this one waited."""
-        allocated, began = self._allocated.item(row), self._allocated[near]
-        had_not_ended, total = is_before(submit, self._finish[near]), self._firsts.item(-1)
+        allocated = self._allocated.item(row)
+        began = self._allocated[near]
+        had_not_ended = is_before(submit, self._finish[near])
+        total = self._firsts.item(-1)
         sizes = self._jobs["requested_number_of_resources"][near]
         free = total - sizes[at_or_before(began, submit) & had_not_ended].sum()
         yield f"When it came, {free} of the {total} processors were free."
         if len(ahead := self._waiting_at(submit, slice(near.start, row))):
             yield f"Waiting already: {some('job', ahead)}."
 
-        went_first, own = is_before(began, allocated), self._processors(row)
+        went_first = is_before(began, allocated)
+        own = self._processors(row)
         meanwhile = near.start + np.flatnonzero(went_first & had_not_ended)
         last_first = meanwhile[np.argsort(-self._finish[meanwhile], kind="stable")].tolist()
         if holders := [
             other for other in last_first if not own.isdisjoint(self._processors(other))
         ]:
             yield f"In the way, on the processors that it got: {some('job', self._ids[holders])}."
-            last, end = self._ids[holders[0]], self._finish.item(holders[0])
+            last = self._ids[holders[0]]
+            end = self._finish.item(holders[0])
             yield f"The last of them to end was job {last}, at {at(end)}."
         else:
             yield f"Its processors were idle, but {self._other_causes()} held it back."
@@ -181,7 +188,8 @@ def _priority(parts: Record) -> str:
 
 
 def _promise(job: Record) -> Iterator[str]:
-    promised, start = job["predicted_start"], job["starting_time"]
+    promised = job["predicted_start"]
+    start = job["starting_time"]
     if math.isnan(promised) or at_or_before(max(promised, start), job["submission_time"]):
         return
     why = f", held back by: {job['wait_reason']}" if job["wait_reason"] else ""

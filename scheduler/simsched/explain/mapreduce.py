@@ -25,7 +25,8 @@ class MapReduceStories(TaskStories):
 
     def named(self, name: str) -> Iterator[str]:
         """`name` is a job's id, or JOB/TASK. If there is one job, the task is enough."""
-        jobs, attempts = self._jobs, self._result.tasks
+        jobs = self._jobs
+        attempts = self._result.tasks
         if name in jobs:
             self.effort += row_count(attempts)
             return _job_story(self._result, jobs[name], attempts)
@@ -41,7 +42,8 @@ class MapReduceStories(TaskStories):
         return self.of_row(rows[0])
 
     def _steps(self, attempt: Record) -> Iterator[str]:
-        size, began = amount_text(attempt["bytes_fetched"], "B"), attempt["compute_start"]
+        size = amount_text(attempt["bytes_fetched"], "B")
+        began = attempt["compute_start"]
         if attempt["locality"] == "local":
             yield "The host held its chunk."
         elif attempt["locality"] == "rack":
@@ -97,7 +99,8 @@ def _first_wait(
     result: ResultData, job: Record, attempts: Table, phase: str, own: Table
 ) -> Iterator[str]:
     """For the phase's first slot, from when its tasks could start."""
-    since, assigned = job["submit"], own["assigned"][own["phase"] == phase].min()
+    since = job["submit"]
+    assigned = own["assigned"][own["phase"] == phase].min()
     if phase == "reduce":
         reports = np.sort(own["closed"][(own["phase"] == "map") & (own["state"] == "done")])
         needed = math.ceil(result.options["slow_start"] * len(reports) - 1e-9)

@@ -55,7 +55,8 @@ class TaskStories:
             yield f"It was dropped, since no host had room for its {_request(attempts[-1])}."
 
     def _readiness(self, first: Record) -> Iterator[str]:
-        name, finished = first["task_id"], self._finished
+        name = first["task_id"]
+        finished = self._finished
         before = self._result.edges["predecessor"][self._edges_into[name]].tolist()
         if not first["attempt"] and first["state"] == "failed":
             failed = some("task", (task for task in before if task not in finished))
@@ -86,7 +87,8 @@ class TaskStories:
         if attempt["bytes_fetched"]:
             size = amount_text(attempt["bytes_fetched"], "B")
             yield f"It fetched {size}, and had its inputs at {at(attempt['inputs_arrived'])}."
-        since, start = attempt["inputs_arrived"], attempt["start"]
+        since = attempt["inputs_arrived"]
+        start = attempt["start"]
         if is_before(since, start):
             ahead = self._ran_between(attempt["host"], since, start)
             behind = f", behind {some('task', ahead)}" if len(ahead) else ""
@@ -115,7 +117,8 @@ class TaskStories:
         return ids
 
     def _ending(self, attempt: Record, attempts: list[Record]) -> Iterator[str]:
-        state, finish = attempt["state"], attempt["finish"]
+        state = attempt["state"]
+        finish = attempt["finish"]
         if (flag := self._flags.get(attempt["host"])) and flag["time"] <= finish:
             yield f"Its host was flagged at {at(flag['time'])}: {flag['evidence']}."
         winners = [a for a in attempts if a["state"] == "done" and a["assigned"] < finish]
@@ -152,7 +155,8 @@ class TaskStories:
 def last_waited_for(result: ResultData) -> Column:
     """For each attempt of a run of tasks, in a few words, what set the time of its start."""
     tasks = result.tasks
-    assigned, boot_wait = tasks["assigned"], tasks["boot_wait"]
+    assigned = tasks["assigned"]
+    boot_wait = tasks["boot_wait"]
     at_the_master = "its turn in the plan" if result.options["planner"] else "a host with room"
     causes = {
         "": np.isnan(tasks["start"]),

@@ -43,7 +43,8 @@ def unknown(noun: str, name: str, ids: Iterable[str]) -> InputError:
 class PowerStory:
     def __init__(self, result: ResultData) -> None:
         self._changes = result.tables.get("power_states")
-        self._names, self._firsts = result.hosts["host"], firsts_of(result.hosts)
+        self._names = result.hosts["host"]
+        self._firsts = firsts_of(result.hosts)
 
     def waits(
         self, processors: ProcessorSet, allocated: float, boot_wait: float, *, had_waited: bool

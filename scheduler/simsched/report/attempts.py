@@ -1,7 +1,6 @@
 """How runs of tasks and of MapReduce both draw and list their attempts."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from heapq import heappop, heappush
 
 import numpy as np
@@ -10,32 +9,15 @@ from simsched.base.columns import Column
 from simsched.base.tables import Table, places_of, row_count, select, text
 from simsched.report.chart import GREY, PURPLE, RED
 from simsched.report.contents import Field
-from simsched.report.gantt import Gantt, Rows
-from simsched.report.hosts import HOST_KINDS, flags_at, host_boxes
-from simsched.report.timeline import Clock
 from simsched.results.result import ResultData
 
-_ENDINGS = {"backup": PURPLE, "cancelled": GREY, "killed or failed": RED}
+ENDINGS = {"backup": PURPLE, "cancelled": GREY, "killed or failed": RED}
 
 
 def those_that_ran(attempts: Table) -> Table:
     """With the `row` that each has among all the attempts."""
     numbered = attempts | {"row": np.arange(row_count(attempts))}
     return select(numbered, ~np.isnan(attempts["start"]))
-
-
-def schedule(
-    result: ResultData, parts: Sequence[Table], clock: Clock, kinds: dict[str, str]
-) -> Gantt:
-    names = result.hosts["host"].tolist()
-    edges = np.arange(len(names) + 1)
-    return Gantt(
-        [*parts, *host_boxes(result, edges, clock)],
-        Rows("Host", len(names), names),
-        clock,
-        kinds | _ENDINGS | HOST_KINDS,
-        flags_at(result, edges),
-    )
 
 
 def kinds_of(ran: Table, usual: Column | str) -> Column:
@@ -54,12 +36,14 @@ def attempt_fields(attempts: Table) -> dict[str, Field]:
 def _outcomes(attempts: Table) -> Column:
     """Where a task had a backup, they say which attempt won."""
     tasks = list(zip(attempts.get("job_id", attempts["task_id"]), attempts["task_id"], strict=True))
-    states, numbers = attempts["state"], attempts["attempt"]
+    states = attempts["state"]
+    numbers = attempts["attempt"]
     contested = {tasks[row] for row in np.flatnonzero(attempts["backup"])}
     winners = {tasks[row]: numbers[row] for row in np.flatnonzero(states == "done")}
 
     def outcome(row: int) -> str:
-        task, words = tasks[row], str(states[row])
+        task = tasks[row]
+        words = str(states[row])
         if task in contested and words == "done":
             words = "won"
         elif task in contested and task in winners and words == "cancelled":
@@ -76,13 +60,16 @@ def lanes_of(
     rows = places_of(ran["host"], result.hosts["host"])
     taken: defaultdict[int, int] = defaultdict(int)  # a bit for each lane
     leaving: list[tuple[float, int, int]] = []
-    lowest, counts = np.zeros(len(rows)), lanes.tolist()
+    lowest = np.zeros(len(rows))
+    counts = lanes.tolist()
     for attempt in np.argsort(ran["start"], kind="stable").tolist():
         while leaving and leaving[0][0] <= ran["start"][attempt] + 1e-6:
             _, row, bits = heappop(leaving)
             taken[row] &= ~bits
-        row, width = int(rows[attempt]), int(widths[attempt])
-        block, places = (1 << width) - 1, range(counts[row] - width + 1)
+        row = int(rows[attempt])
+        width = int(widths[attempt])
+        block = (1 << width) - 1
+        places = range(counts[row] - width + 1)
         # Where the free lanes are not side by side, it overlaps as little as it can.
         lowest[attempt] = lane = min(
             places, key=lambda at: (taken[row] >> at & block).bit_count(), default=0

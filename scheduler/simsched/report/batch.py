@@ -9,8 +9,8 @@ from simsched.base.tables import Table, row_count, select, text
 from simsched.explain.job import JobStories, overtaking_is_backfilling
 from simsched.report.chart import BLUE, GREEN, ORANGE, PURPLE, RED, WINE
 from simsched.report.contents import Contents, Field, Listing
-from simsched.report.gantt import Gantt, Rows, boxes
-from simsched.report.hosts import HOST_KINDS, down_series, flags_at, host_boxes, power_charts
+from simsched.report.gantt import boxes
+from simsched.report.hosts import down_series, gantt_of, power_charts
 from simsched.report.levels import Levels, Series
 from simsched.report.timeline import Clock
 from simsched.report.waits import replay_charts, waits_by_size
@@ -55,8 +55,6 @@ def batch_contents(result: ResultData, since: float | None, until: float | None)
         clock = replace(clock, warmup_end=measured["submission_time"].min(initial=last))
 
     firsts = firsts_of(result.hosts)
-    parts = [*work.values(), *host_boxes(result, firsts, clock)]
-    rows = Rows("Processor", int(firsts[-1]))
     in_use = {
         name: Series(_KINDS.get(name, BLUE), part["from"], part["to"], part["high"] - part["low"])
         for name, part in work.items()
@@ -65,8 +63,8 @@ def batch_contents(result: ResultData, since: float | None, until: float | None)
     waiting = Series(ORANGE, queued, attempts["start"])
     sizes = measured["requested_number_of_resources"]
     charts = [
-        Gantt(parts, rows, clock, _KINDS | HOST_KINDS, flags_at(result, firsts)),
-        Levels("utilization", "Utilization", clock, "Processors", in_use, whole=rows.size),
+        gantt_of(result, list(work.values()), clock, _KINDS),
+        Levels("utilization", "Utilization", clock, "Processors", in_use, whole=int(firsts[-1])),
         Levels("queue", "Queue", clock, "Jobs waiting", {"waiting": waiting}),
         *power_charts(result, clock),
     ]

@@ -11,12 +11,20 @@ VegaLite = dict[str, Any]
 
 WIDTH = 820
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
-BLUE, ORANGE, GREEN, RED, SKY, PURPLE, GREY = (
-    *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#999999"),
-)
-YELLOW, WINE = "#f0e442", "#882255"
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+GREEN = "#009e73"
+RED = "#d55e00"
+SKY = "#56b4e9"
+PURPLE = "#cc79a7"
+GREY = "#999999"
+YELLOW = "#f0e442"
+WINE = "#882255"
 # The page's dark theme, in charts.js, has its own in place of these.
-INK, PAPER, PALE_BLUE, PALE_GREY = "#000000", "#ffffff", "#bcdcf0", "#d9d9d9"
+INK = "#000000"
+PAPER = "#ffffff"
+PALE_BLUE = "#bcdcf0"
+PALE_GREY = "#d9d9d9"
 PALETTE = [BLUE, ORANGE, GREEN, RED, SKY, PURPLE, INK, GREY, YELLOW, WINE]
 
 _CONFIG = {
@@ -39,6 +47,12 @@ class Chart:
     def spec(self, *, titled: bool = False) -> VegaLite:
         title = {"text": self.title, "anchor": "start", "subtitle": self.note}
         return {**self.body, "config": _CONFIG} | ({"title": title} if titled else {})
+
+
+def plot(rows: Table, encoding: VegaLite, mark: Any, height: Any, width: float = WIDTH) -> VegaLite:
+    """A chart's body. In place of one mark, it may have a list of layers."""
+    body = {"data": data(rows), "width": width, "height": height, "encoding": encoding}
+    return body | {"layer" if isinstance(mark, list) else "mark": mark}
 
 
 def data(table: Table) -> VegaLite:

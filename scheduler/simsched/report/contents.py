@@ -15,7 +15,9 @@ from simsched.report.timeline import Clock, TimeChart, packed
 
 _MOST_ROWS = 400_000
 # Stories stop at the first of these, so that the page stays small and is written in seconds.
-_MOST_STORIES, _MOST_LETTERS, _MOST_EFFORT = 100_000, 24_000_000, 30_000_000
+_MOST_STORIES = 100_000
+_MOST_LETTERS = 24_000_000
+_MOST_EFFORT = 30_000_000
 
 
 class Field(NamedTuple):
@@ -44,8 +46,10 @@ class Listing:
         return np.sort(self._first_to_last(rows)[:_MOST_ROWS])
 
     def source(self, clock: Clock) -> dict[str, Any]:
-        rows, total = self.rows_in(clock), len(self.fields[self.sorted_by].values)
-        stories, notes = self._stories(rows), []
+        rows = self.rows_in(clock)
+        total = len(self.fields[self.sorted_by].values)
+        stories = self._stories(rows)
+        notes = []
         largest = f"with the largest values under “{self.sorted_by}”"
         if len(rows) < total:
             which = largest if len(rows) == _MOST_ROWS else "in the stretch that is shown"
@@ -77,7 +81,9 @@ class Listing:
     def _stories(self, rows: Ints) -> dict[int, str]:
         if not self.stories:
             return {}
-        told, letters, effort_before = {}, 0, self.stories.effort
+        told = {}
+        letters = 0
+        effort_before = self.stories.effort
         for row in self._first_to_last(rows)[:_MOST_STORIES].tolist():
             told[row] = "\n".join((self.tell or self.stories.of_row)(row))
             letters += len(told[row])

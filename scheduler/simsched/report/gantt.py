@@ -14,8 +14,11 @@ from simsched.report.timeline import ITS_ROW, X2, Clock, TimeChart, X, layer, me
 
 MOST_BOXES = 6000  # that are drawn one by one
 _MOST_BOXES_IN_A_PAGE = 3_000_000
-_TIME_BINS, _TIME_BINS_IN_A_PAGE, _BANDS = 240, 2000, 50
+_TIME_BINS = 240
+_TIME_BINS_IN_A_PAGE = 2000
+_BANDS = 50
 _MOST_NAMED_ROWS = 40
+_FLAG_NOTE = "A triangle marks where a host was flagged as a straggler."
 NOBODY = -1
 
 
@@ -72,8 +75,12 @@ class Gantt(TimeChart):
         super().__init__("gantt", "Schedule", clock, rows.height)
         every = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         seen = clock.shows(every["from"], every["to"]) & (every["from"] < every["to"])
-        self.boxes, self._rows, self._flags = select(every, seen), rows, flags
+        self.boxes = select(every, seen)
+        self._rows = rows
+        self._flags = flags
         self._height_for_an_edge = 3 * rows.size / rows.height  # a thinner box would fade
+        self._is_too_large = row_count(self.boxes) > _MOST_BOXES_IN_A_PAGE
+        self._flag_notes = [_FLAG_NOTE] if row_count(flags) else []
         present = set(self.boxes["kind"])
         self._kinds = {kind: colour for kind, colour in kinds.items() if kind in present}
 
@@ -106,7 +113,8 @@ class Gantt(TimeChart):
         return {"flags": self._flags | {"from": self._flags["time"]}}
 
     def figure_rows(self) -> tuple[dict[str, Table], str]:
-        count, notes = row_count(self.boxes), []
+        count = row_count(self.boxes)
+        notes = []
         if count > MOST_BOXES:
             drawn = self._cells(_TIME_BINS)
             drawn["edge"] = np.zeros(row_count(drawn))
@@ -120,28 +128,18 @@ class Gantt(TimeChart):
             is_tall = drawn["high"] - drawn["low"] > self._height_for_an_edge
             drawn["edge"] = 0.5 * (is_wide & is_tall)
         drawn = {name: column for name, column in drawn.items() if name not in ("owner", "label")}
-        return {"boxes": drawn, **self.fixed_rows()}, " ".join([*notes, *self._flag_notes()])
+        return {"boxes": drawn, **self.fixed_rows()}, " ".join([*notes, *self._flag_notes])
 
     @property
     def note(self) -> str:
-        left_out = (
+        notes = [
             f"Its {row_count(self.boxes):,} boxes are too many for a page, so only their bins are "
             "kept. With --since and --until, a report shows a stretch in full."
-        )
-        return " ".join(
-            [left_out, *self._flag_notes()] if self._is_too_large_for_a_page else self._flag_notes()
-        )
-
-    def _flag_notes(self) -> list[str]:
-        has_flags = row_count(self._flags) > 0
-        return ["A triangle marks where a host was flagged as a straggler."] if has_flags else []
-
-    @property
-    def _is_too_large_for_a_page(self) -> bool:
-        return row_count(self.boxes) > _MOST_BOXES_IN_A_PAGE
+        ]
+        return " ".join(notes + self._flag_notes if self._is_too_large else self._flag_notes)
 
     def source(self) -> dict[str, Any]:
-        kept = self._cells(_TIME_BINS_IN_A_PAGE) if self._is_too_large_for_a_page else self.boxes
+        kept = self._cells(_TIME_BINS_IN_A_PAGE) if self._is_too_large else self.boxes
         numbers = {"kind": np.zeros(row_count(kept))}
         for number, kind in enumerate(self._kinds):
             numbers["kind"][kept["kind"] == kind] = number
@@ -164,7 +162,8 @@ class Gantt(TimeChart):
         return np.unique(np.linspace(0, self._rows.size, _BANDS + 1).round())
 
     def _cells(self, bins: int) -> Table:
-        edges, bands = np.linspace(self.clock.first, self.clock.last, bins + 1), self._bands()
+        edges = np.linspace(self.clock.first, self.clock.last, bins + 1)
+        bands = self._bands()
         shares = np.zeros((len(self._kinds), len(bands) - 1, bins))
         for number, kind in enumerate(self._kinds):
             its = select(self.boxes, self.boxes["kind"] == kind)

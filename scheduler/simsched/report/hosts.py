@@ -1,29 +1,44 @@
 """What the hosts themselves add to the charts: outages, sleep and power."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from simsched.base.columns import Column, Ints
 from simsched.base.tables import Table, places_of, row_count, select, text
 from simsched.report.chart import GREEN, GREY, INK, PALE_GREY, YELLOW
-from simsched.report.gantt import boxes
+from simsched.report.gantt import Gantt, Rows, boxes
 from simsched.report.levels import Levels, Series
 from simsched.report.timeline import Clock
 from simsched.results.energy import not_awake
 from simsched.results.ranges import firsts_of
 from simsched.results.result import ResultData
 
-HOST_KINDS = {"host down": INK, "asleep": PALE_GREY, "shutting down": GREY, "booting": YELLOW}
+_HOST_KINDS = {"host down": INK, "asleep": PALE_GREY, "shutting down": GREY, "booting": YELLOW}
 
 
-def host_boxes(result: ResultData, edges: Ints, clock: Clock) -> Iterator[Table]:
-    """Host n lies between `edges[n]` and the next, on the Gantt chart's axis."""
-    outages, host = result.outages, places_of(result.outages["host"], result.hosts["host"])
-    end = np.fmin(outages["up"], clock.last)
-    yield boxes(
-        outages["down"], end, edges[host], edges[host + 1], "host down", label=outages["host"]
-    )
+def gantt_of(
+    result: ResultData, work: Sequence[Table], clock: Clock, kinds: dict[str, str]
+) -> Gantt:
+    """With a row for each processor of a batch run, and otherwise for each host."""
+    names = result.hosts["host"].tolist()
+    # Host n lies between `edges[n]` and the next.
+    edges = np.arange(len(names) + 1)
+    rows = Rows("Host", len(names), names)
+    if result.kind == "batch":
+        edges = firsts_of(result.hosts)
+        rows = Rows("Processor", int(edges[-1]))
+    flagged = places_of(result.stragglers["host"], names)
+    flags = result.stragglers | {"low": (edges[flagged] + edges[flagged + 1]) / 2}
+    parts = [*work, *_host_boxes(result, edges, clock)]
+    return Gantt(parts, rows, clock, kinds | _HOST_KINDS, flags)
+
+
+def _host_boxes(result: ResultData, edges: Ints, clock: Clock) -> Iterator[Table]:
+    down, up, name = (result.outages[column] for column in ("down", "up", "host"))
+    host = places_of(name, result.hosts["host"])
+    end = np.fmin(up, clock.last)
+    yield boxes(down, end, edges[host], edges[host + 1], "host down", label=name)
     if "power_states" in result.tables:
         off = not_awake(result.power_states, firsts_of(result.hosts))
         kinds = text(state.replace("_", " ") for state in off.state)
@@ -40,14 +55,10 @@ def down_series(result: ResultData, capacities: Column, clock: Clock) -> dict[st
     return {"host down": Series(INK, outages["down"], np.fmin(outages["up"], clock.last), weights)}
 
 
-def flags_at(result: ResultData, edges: Ints) -> Table:
-    host = places_of(result.stragglers["host"], result.hosts["host"])
-    return result.stragglers | {"low": (edges[host] + edges[host + 1]) / 2}
-
-
 def power_charts(result: ResultData, clock: Clock) -> Iterator[Levels]:
     if "power" in result.tables:
-        time, watts = result.power["time"], result.power["watts"]
+        time = result.power["time"]
+        watts = result.power["watts"]
         series = {"power": Series(GREEN, time[:-1], time[1:], watts[:-1])}
         yield Levels("power", "Power", clock, "Power", series, unit="W")
 
@@ -60,6 +71,5 @@ def _joined(each: Table) -> Table:
         goes_on &= each[name][1:] == each[name][:-1]
     if not goes_on.any():
         return each
-    return select(each, np.append(True, ~goes_on)) | {
-        "high": each["high"][np.append(~goes_on, True)]
-    }
+    highs = each["high"][np.append(~goes_on, True)]
+    return select(each, np.append(True, ~goes_on)) | {"high": highs}

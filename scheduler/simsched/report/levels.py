@@ -42,9 +42,11 @@ class Levels(TimeChart):
         self._colours = {name: each.colour for name, each in series.items()}
         self._times = _changes(clock, series)
         self._levels = np.array([_levels(self._times, each) for each in series.values()])
-        self._whole, self._unit = whole, unit_for(unit, self._levels.sum(axis=0).max())
+        self._whole = whole
+        self._unit = unit_for(unit, self._levels.sum(axis=0).max())
         self._label = f"{label} ({self._unit.name})" if unit and not whole else label
-        self._base_unit, self._divisor = unit, whole or self._unit.size
+        self._base_unit = unit
+        self._divisor = whole or self._unit.size
 
     def layers(self, x: VegaLite, *, is_live: bool) -> list[VegaLite]:
         top = {"expr": "top"} if is_live else self._levels.sum(axis=0).max() / self._divisor or 1
@@ -67,7 +69,8 @@ class Levels(TimeChart):
         ]
 
     def figure_rows(self) -> tuple[dict[str, Table], str]:
-        times, levels = self._times, self._levels / self._divisor
+        times = self._times
+        levels = self._levels / self._divisor
         if levels.shape[1] <= MOST_STEPS:
             return {"steps": self._stacked(times, levels)}, ""
         edges = np.linspace(times[0], times[-1], _BINS + 1)
@@ -114,6 +117,7 @@ def _changes(clock: Clock, series: Mapping[str, Series]) -> Column:
 
 
 def _levels(edges: Column, series: Series) -> Column:
-    weights, cells = np.broadcast_to(series.weight, len(series.start)), len(edges) + 1
+    weights = np.broadcast_to(series.weight, len(series.start))
+    cells = len(edges) + 1
     rises, falls = (np.bincount(edges.searchsorted(t), weights, cells) for t in series[1:3])
     return np.cumsum(rises - falls)[: len(edges) - 1].round(6).clip(0)

@@ -5,41 +5,29 @@ from collections.abc import Iterator
 import numpy as np
 
 from simsched.base.columns import Column
-from simsched.base.tables import Table, from_rows, select, text
+from simsched.base.tables import Table, select, text
 from simsched.explain.mapreduce import MapReduceStories
-from simsched.report.attempts import attempt_fields, kinds_of, lanes_of, schedule, those_that_ran
-from simsched.report.chart import (
-    BLUE,
-    GREEN,
-    ORANGE,
-    PALETTE,
-    PURPLE,
-    SKY,
-    WIDTH,
-    Chart,
-    colours,
-    data,
-    quantity,
-    tooltip,
-)
+from simsched.report.attempts import ENDINGS, attempt_fields, kinds_of, lanes_of, those_that_ran
+from simsched.report.chart import BLUE, GREEN, ORANGE, PALETTE, PURPLE, SKY
 from simsched.report.contents import Contents, Field, Listing
 from simsched.report.gantt import Gantt, boxes
-from simsched.report.hosts import down_series, power_charts
+from simsched.report.hosts import down_series, gantt_of, power_charts
 from simsched.report.levels import Levels, Series
 from simsched.report.timeline import Clock
-from simsched.report.waits import by_size, size_axis, size_classes
+from simsched.report.waits import by_size, locality_by_size
 from simsched.results.attempts import is_one_job_file, slots_of
 from simsched.results.result import ResultData
 
-_LEVELS = {"local": BLUE, "rack": SKY, "remote": ORANGE}
 _SIZES = {"jobs of 1 to 10 maps": 10, "jobs of 11 to 100 maps": 100, "larger jobs": np.inf}
 
 
 def mapreduce_contents(result: ResultData, since: float | None, until: float | None) -> Contents:
-    attempts, jobs = result.tasks, result.jobs
-    ran, stories = those_that_ran(attempts), MapReduceStories(result)
+    attempts = result.tasks
+    jobs = result.jobs
+    ran = those_that_ran(attempts)
+    stories = MapReduceStories(result)
     clock = Clock.over(jobs["submit"].min(), jobs["finish"].max(), since, until)
-    charts = [_phases(ran, clock), _schedule(result, ran, clock), *power_charts(result, clock)]
+    charts = [_phases(ran, clock), _gantt(result, ran, clock), *power_charts(result, clock)]
     fields = attempt_fields(attempts) | {
         "chunk": Field(attempts["locality"]),
         "assigned": Field(attempts["assigned"], "moment", "since"),
@@ -50,18 +38,17 @@ def mapreduce_contents(result: ResultData, since: float | None, until: float | N
     fields = {"job": Field(attempts["job_id"])} | fields
     listings = [Listing("attempt", fields, ("job", "task"), "took", stories), _jobs(jobs, stories)]
     responses = jobs["finish"] - jobs["submit"]
-    by_job = [
-        by_size("responses", "Response time", "job", "Maps", jobs["maps"], responses),
-        _locality(jobs),
-    ]
-    return Contents([*_shares(result, ran, clock), *charts, *by_job], clock, listings)
+    by_job = by_size("responses", "Response time", "job", "Maps", jobs["maps"], responses)
+    charts = [*_shares(result, ran, clock), *charts]
+    return Contents([*charts, by_job, locality_by_size(jobs)], clock, listings)
 
 
 def _jobs(jobs: Table, stories: MapReduceStories) -> Listing:
     fields = {
         "job": Field(jobs["job_id"]),
         "pool": Field(jobs["pool"]),
-        **{name: Field(jobs[name], "number") for name in ("maps", "reduces")},
+        "maps": Field(jobs["maps"], "number"),
+        "reduces": Field(jobs["reduces"], "number"),
         "submitted": Field(jobs["submit"], "moment", "since"),
         "waited": Field(jobs["start"] - jobs["submit"], "duration", "wait"),
         "ran": Field(jobs["finish"] - jobs["start"], "duration", "run"),
@@ -71,7 +58,8 @@ def _jobs(jobs: Table, stories: MapReduceStories) -> Listing:
 
 
 def _phases(ran: Table, clock: Clock) -> Levels:
-    is_map, first = ran["phase"] == "map", 1.0 * (ran["backup"] == 0)
+    is_map = ran["phase"] == "map"
+    first = 1.0 * (ran["backup"] == 0)
     fetched = np.fmin(ran["compute_start"], ran["finish"])
     phases = {
         "map": Series(BLUE, ran["start"], ran["finish"], first * is_map),
@@ -82,9 +70,10 @@ def _phases(ran: Table, clock: Clock) -> Levels:
     return Levels("phases", "Phases", clock, "Attempts under way", phases)
 
 
-def _schedule(result: ResultData, ran: Table, clock: Clock) -> Gantt:
+def _gantt(result: ResultData, ran: Table, clock: Clock) -> Gantt:
     slots = sum(n for phases, n in slots_of(result).items() if np.isin(ran["phase"], phases).any())
-    is_map, ones = ran["phase"] == "map", np.ones(len(ran["phase"]))
+    is_map = ran["phase"] == "map"
+    ones = np.ones(len(ran["phase"]))
     lanes = lanes_of(ran, result, ones, np.asarray(slots))
     fetched = np.fmin(ran["compute_start"], ran["finish"])
     fetching = kinds_of(ran, np.where(is_map, "fetching a chunk", "shuffle"))
@@ -94,7 +83,7 @@ def _schedule(result: ResultData, ran: Table, clock: Clock) -> Gantt:
         boxes(fetched, ran["finish"], *lanes, computing, ran["row"]),
     ]
     kinds = {"fetching a chunk": SKY, "map": BLUE, "shuffle": ORANGE, "reduce": GREEN}
-    return schedule(result, parts, clock, kinds)
+    return gantt_of(result, parts, clock, kinds | ENDINGS)
 
 
 def _shares(result: ResultData, ran: Table, clock: Clock) -> Iterator[Levels]:
@@ -113,7 +102,8 @@ def _shares(result: ResultData, ran: Table, clock: Clock) -> Iterator[Levels]:
         }
         series |= down_series(result, slots, clock)
         kind = f"{phases[0]} " if len(phases) == 1 else ""
-        name, title = f"{kind}slots".replace(" ", "-"), f"Shares of the {kind}slots"
+        name = f"{kind}slots".replace(" ", "-")
+        title = f"Shares of the {kind}slots"
         yield Levels(name, title, clock, "Slots", series, whole=int(slots.sum()))
 
 
@@ -129,26 +119,3 @@ def _holders(jobs: Table) -> Column:
     return text(
         next(name for name, most in _SIZES.items() if maps <= most) for maps in jobs["maps"]
     )
-
-
-def _locality(jobs: Table) -> Chart:
-    rows = [
-        (size, level, place, jobs[f"{level}_maps"][its].sum() / jobs["maps"][its].sum())
-        for size, its in size_classes(jobs["maps"])
-        for place, level in enumerate(_LEVELS)
-    ]
-    table = from_rows(
-        {"size": "text", "locality": "text", "place": "integer", "share": "number"}, rows
-    )
-    encoding = {
-        "x": size_axis("Maps", len(set(table["size"]))),
-        "y": quantity(
-            "share", "Share of the maps", axis={"format": ".0%"}, scale={"domain": [0, 1]}
-        ),
-        "color": colours("locality", _LEVELS),
-        "order": {"field": "place"},
-        "tooltip": tooltip("size", "locality", "share"),
-    }
-    mark = {"type": "bar", "size": 26}
-    body = {"data": data(table), "width": WIDTH, "height": 180, "mark": mark, "encoding": encoding}
-    return Chart("locality", "Locality by job size", body, "Each map counts by its first attempt.")

@@ -22,7 +22,14 @@ from simsched.report.contents import Contents
 from simsched.report.gantt import Gantt
 from simsched.report.mapreduce import mapreduce_contents
 from simsched.report.plans import predict_contents, reserve_contents
-from simsched.report.prose import closing, paragraph, run_opening, study_opening, table, title_of
+from simsched.report.prose import (
+    closing,
+    html_table,
+    paragraph,
+    run_opening,
+    study_opening,
+    title_of,
+)
 from simsched.report.study import study_charts
 from simsched.report.tasks import tasks_contents
 from simsched.report.timeline import TimeChart, packed
@@ -39,14 +46,15 @@ _POLICY = (
     "style-src 'unsafe-inline'; img-src data:"
 )
 _CONTENTS = {
-    **{"batch": batch_contents, "tasks": tasks_contents, "mapreduce": mapreduce_contents},
-    **{"reserve": reserve_contents, "predict": predict_contents},
+    "batch": batch_contents,
+    "tasks": tasks_contents,
+    "mapreduce": mapreduce_contents,
+    "reserve": reserve_contents,
+    "predict": predict_contents,
 }
 
 
-def contents_of(
-    result: ResultData, since: float | None = None, until: float | None = None
-) -> Contents:
+def _contents_of(result: ResultData, since: float | None, until: float | None) -> Contents:
     if result.kind == "study":
         return Contents(study_charts(result))
     return _CONTENTS[result.kind](result, since, until)
@@ -55,7 +63,7 @@ def contents_of(
 def charts_of(
     result: ResultData, since: float | None = None, until: float | None = None
 ) -> list[Chart]:
-    return contents_of(upgraded(result), since, until).figures()
+    return _contents_of(upgraded(result), since, until).figures()
 
 
 def write_report(
@@ -74,10 +82,10 @@ def write_report(
             if time is not None:
                 note(f"{flag} has no effect on a study, whose charts are not over time.")
     result = upgraded(result)
-    contents = contents_of(result, since, until)
+    contents = _contents_of(result, since, until)
     if out.is_dir():
         out /= "report.html"
-    html = encoded(page(result, contents), out)
+    html = encoded(_html(result, contents), out)
     inputs = [*inputs, *files_of_result(Path(os.path.realpath(out)).parent)]
     check_output(out, html, inputs, force=force or bool(our_page(out)))
     drawings = {}
@@ -85,8 +93,8 @@ def write_report(
         path = out.parent / "figures" / f"{chart.name}.{figures}"
         drawings[path] = _drawn(chart, path.suffix)
         check_output(path, drawings[path], inputs, force=force)
-    for path, data in ({out: html} | drawings).items():
-        write_output(path, data)
+    for path, content in ({out: html} | drawings).items():
+        write_output(path, content)
     return [out, *drawings]
 
 
@@ -97,15 +105,16 @@ def notebook_view(result: ResultData) -> str:
     if result.kind == "study":
         parts += study_opening(result)
     else:
-        parts.append(table([("metric", "value", ""), *headline_rows(result.kind, result.metrics)]))
-    for chart in Contents(contents_of(result).charts[:1]).figures():
+        rows = headline_rows(result.kind, result.metrics)
+        parts.append(html_table([("metric", "value", ""), *rows]))
+    for chart in Contents(_contents_of(result, None, None).charts[:1]).figures():
         picture = b64encode(vl_convert.vegalite_to_png(chart.spec(titled=True), scale=1.5)).decode()
         source = f"data:image/png;base64,{picture}"
         parts.append(f'<img alt="{escape(chart.title)}" src="{source}" style="max-width:56em">')
     return f"<div>{''.join(parts)}</div>"
 
 
-def page(result: ResultData, contents: Contents) -> str:
+def _html(result: ResultData, contents: Contents) -> str:
     title = escape(title_of(result))
     drawn = [each if isinstance(each, Chart) else each.live() for each in contents.charts]
     # With every "<" escaped, no text of the user's can end the script element.

@@ -35,13 +35,16 @@ def reserve_contents(result: ResultData, since: float | None, until: float | Non
             name: Series(colour, start[rows], end[rows], held[resource][rows] * size)
             for name, (colour, rows) in groups.items()
         }
-        title, whole = f"Reserved {word}", max(1, capacity) * size
+        title = f"Reserved {word}"
+        whole = max(1, capacity) * size
         charts.append(Levels(resource, title, clock, word.title(), series, unit=unit, whole=whole))
     return Contents(charts, clock)
 
 
 def predict_contents(result: ResultData, since: float | None, until: float | None) -> Contents:
-    steps, jobs, now = result.schedule, result.jobs, result.options["now"]
+    steps = result.schedule
+    jobs = result.jobs
+    now = result.options["now"]
     length = steps["time"].max() - now or 60
     clock = Clock.over(now, now + length * (1 + _LAST_STEP), since, until)
     charts = []

@@ -22,11 +22,16 @@ _MAIN_RULE = {"batch": "policy", "tasks": "score", "mapreduce": "speculation"}
 _MOST_FLAGS_IN_A_TITLE = 4
 # A card that leads to its cause: it chooses the first row, among those with this word if any.
 _FINDS = {
-    **dict.fromkeys(["max_wait", "longest_wait"], ""),
-    **{"killed_jobs": "killed", "rejected_jobs": "rejected", "dropped_tasks": "dropped"},
-    **dict.fromkeys(["backups", "maps_speculative_local", "maps_speculative_remote"], "backup"),
-    "reduces_speculative": "backup reduce",
+    "max_wait": "",
+    "longest_wait": "",
+    "killed_jobs": "killed",
     "failed_jobs": "failed",
+    "rejected_jobs": "rejected",
+    "dropped_tasks": "dropped",
+    "backups": "backup",
+    "maps_speculative_local": "backup",
+    "maps_speculative_remote": "backup",
+    "reduces_speculative": "backup reduce",
 }
 
 
@@ -38,7 +43,7 @@ def _folded(title: str, content: str) -> str:
     return f"<details><summary>{escape(title)}</summary>{content}</details>"
 
 
-def table(rows: Sequence[Sequence[str]]) -> str:
+def html_table(rows: Sequence[Sequence[str]]) -> str:
     """The first row is the header."""
 
     def line(cells: Sequence[str], tag: str) -> str:
@@ -71,7 +76,7 @@ def title_of(result: ResultData) -> str:
 def study_opening(result: ResultData) -> Iterator[str]:
     yield from map(paragraph, result.summary["verdict"])
     yield from (paragraph(line, "warning") for line in result.summary["warnings"])
-    yield from (table(each.rows) for each in reversed(tables_to_show(result)))
+    yield from (html_table(each.rows) for each in reversed(tables_to_show(result)))
 
 
 def run_opening(result: ResultData, clock: Clock | None) -> Iterator[str]:
@@ -119,18 +124,18 @@ def _what_is_covered(result: ResultData, clock: Clock | None) -> Iterator[str]:
 def closing(result: ResultData) -> Iterator[str]:
     if verdicts := result.summary.get("instance_verdicts"):
         lines = "".join(map(paragraph, verdicts[:_MOST_ROWS]))
-        yield _folded("Each instance's ranking", table(ranking_table(result).rows) + lines)
+        yield _folded("Each instance's ranking", html_table(ranking_table(result).rows) + lines)
     for title, rows in _tables(result):
         if len(rows) > 1:
-            yield f"<h2>{escape(title)}</h2>{table(rows)}"
+            yield f"<h2>{escape(title)}</h2>{html_table(rows)}"
     for name in ("accounts", "users"):
         if name in result.tables:
-            yield _folded(f"Waits and usage of {name}", table(_usage(result.tables[name])))
+            yield _folded(f"Waits and usage of {name}", html_table(_usage(result.tables[name])))
     for name in ("metrics", "options", "inputs", "versions"):
         entries = [
             [key, json.dumps(value)] for key, value in result.summary["as_stored"][name].items()
         ]
-        yield _folded(f"All {name}", table([["name", "value"], *entries]))
+        yield _folded(f"All {name}", html_table([["name", "value"], *entries]))
 
 
 def _tables(result: ResultData) -> Iterator[tuple[str, list[list[str]]]]:
@@ -140,21 +145,23 @@ def _tables(result: ResultData) -> Iterator[tuple[str, list[list[str]]]]:
         yield "Rejected jobs", [["job", "reason"], *rows]
     rows = [[row["id"], row["reason"]] for row in rows_in(result, "reservations") if row["reason"]]
     yield "Refused reservations", [["id", "reason"], *rows]
-    rows = [
-        [f["host"], moment_text(f["time"]), f["evidence"]] for f in rows_in(result, "stragglers")
-    ]
+    flags = rows_in(result, "stragglers")
+    rows = [[flag["host"], moment_text(flag["time"]), flag["evidence"]] for flag in flags]
     yield "Stragglers", [["host", "flagged at", "evidence"], *rows]
     if result.kind == "tasks" and not result.options["fill"]:
         yield "Totals by host, from the busiest", _totals_by_host(result)
 
 
 def _totals_by_host(result: ResultData) -> list[list[str]]:
-    hosts, ran = result.hosts, select(result.tasks, ~np.isnan(result.tasks["start"]))
-    rows, count = places_of(ran["host"], result.hosts["host"]), len(hosts["host"])
+    hosts = result.hosts
+    ran = select(result.tasks, ~np.isnan(result.tasks["start"]))
+    rows = places_of(ran["host"], result.hosts["host"])
+    count = len(hosts["host"])
     core_seconds = np.bincount(rows, (ran["finish"] - ran["start"]) * ran["cores"], count)
     shares = core_seconds / hosts["cores"] / (result.metrics["makespan"] or 1)
     last = np.full(count, np.nan)
     np.fmax.at(last, rows, ran["finish"])
+    fetched = np.bincount(rows, ran["bytes_fetched"], count)
     columns = {
         "host": hosts["host"],
         "cores": map(rounded, hosts["cores"]),
@@ -162,14 +169,11 @@ def _totals_by_host(result: ResultData) -> list[list[str]]:
         "core time": map(duration_text, core_seconds),
         "utilization": map(percent, shares),
         "last finish": ("" if np.isnan(time) else moment_text(time) for time in last),
-        "fetched": (
-            amount_text(size, "B") for size in np.bincount(rows, ran["bytes_fetched"], count)
-        ),
+        "fetched": (amount_text(size, "B") for size in fetched),
     }
     if "energy" in hosts:
-        columns["energy"] = (
-            "" if np.isnan(each) else amount_text(each, "J") for each in hosts["energy"]
-        )
+        joules = hosts["energy"]
+        columns["energy"] = ("" if np.isnan(each) else amount_text(each, "J") for each in joules)
     lines = list(map(list, zip(*columns.values(), strict=True)))
     return [list(columns), *(lines[row] for row in np.argsort(-shares, kind="stable"))]
 

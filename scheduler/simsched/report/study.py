@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from simsched.base.tables import Table, as_rows, from_rows, select, text
+from simsched.base.tables import Table, as_rows, from_rows, places_of, select, text
 from simsched.base.units import confidence_level
 from simsched.report import study_marks as marks
 from simsched.report.chart import (
@@ -15,7 +15,7 @@ from simsched.report.chart import (
     Chart,
     VegaLite,
     colours,
-    data,
+    plot,
     quantity,
     tooltip,
 )
@@ -80,9 +80,8 @@ def _panel_charts(names: Names, ranking: Table) -> list[Chart]:
     note = f"A dot is a mean, and its line the 95% interval.{left_out}"
     if ranking["flattered"].any():
         note += " A grey one leaves more of the work undone, and cannot win."
-    charts = [
-        Chart("ranking", "Ranking", marks.row_for_each_variant(ranking, layers, groups), note)
-    ]
+    body = marks.row_for_each_variant(ranking, layers, groups)
+    charts = [Chart("ranking", "Ranking", body, note)]
     if names.compared and len(set(ranking["variant"])) > 1:
         charts.append(_differences(names, ranking, groups, left_out))
     return [*charts, _spread(names, ranking, groups, left_out)]
@@ -90,7 +89,8 @@ def _panel_charts(names: Names, ranking: Table) -> list[Chart]:
 
 def _trend_charts(names: Names, ranking: Table) -> list[Chart]:
     """A line for each variant, through its mean in each group."""
-    steps, lines = len(set(ranking["group"])), len(set(ranking["variant"]))
+    steps = len(set(ranking["group"]))
+    lines = len(set(ranking["variant"]))
     if not names.compared or not 1 < steps <= _MOST_STEPS or lines > marks.MOST_LINES:
         return []
     groups = list(dict.fromkeys(ranking["group"]))
@@ -108,13 +108,8 @@ def _trend_charts(names: Names, ranking: Table) -> list[Chart]:
         "color": colour,
         "tooltip": tooltip("variant", "group", "mean", "ci_low", "ci_high"),
     }
-    title = names.metric_and_direction
-    layers = [
-        *marks.line_with_points(quantity("mean", title), colour),
-        {"mark": "rule", "encoding": {"y": quantity("ci_low", title), "y2": {"field": "ci_high"}}},
-    ]
-    size = {"width": marks.PLOT_WIDTH, "height": 300}
-    body = {"data": data(ranking), **size, "encoding": encoding, "layer": layers}
+    layers = marks.means_on_a_line("mean", names.metric_and_direction, colour)
+    body = plot(ranking, encoding, layers, 300, marks.PLOT_WIDTH)
     name = f"{names.result.options['metric']} against {x['title']}"
     has_intervals = (ranking["ci_low"] < ranking["ci_high"]).any()
     note = "Means, with their 95% intervals." if has_intervals else ""
@@ -153,12 +148,8 @@ def _spread(names: Names, ranking: Table, groups: dict[str, str], left_out: str)
     replicate = "window" if "windows" in result.options else "seed"
     values = result.runs[result.options["metric"]]
     runs = _named(names, result.runs) | {replicate: result.runs[replicate], "value": values}
-    places = {
-        pair: n for n, pair in enumerate(zip(ranking["group"], ranking["variant"], strict=True))
-    }
-    place = np.array(
-        [places.get(pair, -1) for pair in zip(runs["group"], runs["variant"], strict=True)]
-    )
+    pairs = [table["group"] + "\n" + table["variant"] for table in (runs, ranking)]
+    place = places_of(*pairs)
     in_order = np.argsort(place, kind="stable")
     runs = select(runs, in_order[(place[in_order] >= 0) & ~np.isnan(values[in_order])])
     dots = {
@@ -198,10 +189,8 @@ def _overall_charts(names: Names, ranking: Table) -> list[Chart]:
     )
     body = marks.row_for_each_variant(shown, layers, groups)
     profile = _profile(names, ranking, overall, groups)
-    return [
-        replace(profile, note=profile.note + without),
-        Chart("overall", "Overall ranking", body, note),
-    ]
+    profile = replace(profile, note=profile.note + without)
+    return [profile, Chart("overall", "Overall ranking", body, note)]
 
 
 def _profile(names: Names, ranking: Table, overall: Table, groups: dict[str, str]) -> Chart:
@@ -215,31 +204,22 @@ def _profile(names: Names, ranking: Table, overall: Table, groups: dict[str, str
     widest = max(1.01, 1.02 * float(np.nanmax(ranking["ratio_to_best"][drawn], initial=1)))
     rows = []
     for group, variant in zip(shown["group"], shown["variant"], strict=True):
-        ratios = ranking["ratio_to_best"][
-            drawn & (condition == group) & (ranking["variant"] == variant)
-        ]
+        its = drawn & (condition == group) & (ranking["variant"] == variant)
+        ratios = ranking["ratio_to_best"][its]
         for ratio in np.unique([1, *ratios[~np.isnan(ratios)], widest]):
             rows.append((group, variant, ratio, np.mean(ratios <= ratio)))
-    table = from_rows(
-        {"group": "text", "variant": "text", "ratio": "number", "share": "number"}, rows
-    )
-    colour = marks.line_colours(shown["variant"])
-    panel = {
-        "width": marks.PLOT_WIDTH,
-        "height": 300,
-        "mark": {"type": "line", "interpolate": "step-after", "strokeWidth": 2},
-        "encoding": {
-            "x": quantity(
-                "ratio",
-                marks.RATIO_TITLE,
-                scale={"type": "log", "domain": [1, widest], "nice": False},
-                axis={"values": _ticks(widest), "format": ",.6~r"},
-            ),
-            "y": quantity("share", "Instances within that ratio", axis={"format": ".0%"}),
-            "color": colour,
-            "tooltip": tooltip("variant", "ratio", "share"),
-        },
+    types = {"group": "text", "variant": "text", "ratio": "number", "share": "number"}
+    table = from_rows(types, rows)
+    scale = {"type": "log", "domain": [1, widest], "nice": False}
+    axis = {"values": _ticks(widest), "format": ",.6~r"}
+    encoding = {
+        "x": quantity("ratio", marks.RATIO_TITLE, scale=scale, axis=axis),
+        "y": quantity("share", "Instances within that ratio", axis={"format": ".0%"}),
+        "color": marks.line_colours(shown["variant"]),
+        "tooltip": tooltip("variant", "ratio", "share"),
     }
+    steps = {"type": "line", "interpolate": "step-after", "strokeWidth": 2}
+    panel = plot(table, encoding, steps, 300, marks.PLOT_WIDTH)
     note = f"Higher is better. A line starts at the share of instances that it wins.{left_out}"
     return Chart("profile", "Performance profile", marks.in_panels(table, panel, groups), note)
 
@@ -261,19 +241,11 @@ def _heat_map(names: Names, ranking: Table) -> Chart:
     darkest = max(1.01, float(np.nanquantile(cells["ratio_to_best"], 0.95)))
     labels = {"labelFontSize": min(12, row_height - 1), "labelLimit": 340, "ticks": False}
     is_long = max(map(len, variants)) * 6.5 > column_width
+    above = {"orient": "top", "labelAngle": -40 if is_long else 0, "labelLimit": 160}
+    beside = labels if row_height >= _LEAST_LABELLED_ROW else None
     encoding = {
-        "x": {
-            "field": "variant",
-            "sort": variants[:columns],
-            "title": None,
-            "axis": {"orient": "top", "labelAngle": -40 if is_long else 0, "labelLimit": 160},
-        },
-        "y": {
-            "field": "group",
-            "sort": None,
-            "title": None,
-            "axis": labels if row_height >= _LEAST_LABELLED_ROW else None,
-        },
+        "x": {"field": "variant", "sort": variants[:columns], "title": None, "axis": above},
+        "y": {"field": "group", "sort": None, "title": None, "axis": beside},
         "tooltip": tooltip("group", "variant", "mean", "ratio_to_best"),
     }
     layers = [{"mark": "rect", "encoding": {"color": _shades(darkest)}}]
@@ -281,13 +253,12 @@ def _heat_map(names: Names, ranking: Table) -> Chart:
         layers.append(
             marks.figures_on_cells("ratio_to_best", f"datum.ratio_to_best > {darkest**0.6}")
         )
-    size = {"width": column_width * columns, "height": row_height * rows}
     note = f"Each cell is a variant's {names.result.options['metric']} over the best in its row."
     if columns < len(variants):
         note += f" Only the best {columns} of {len(variants)} variants are drawn."
     if np.isnan(ratios).any():
         note += " A blank is a ratio to 0, or a variant that leaves more of the work undone."
-    body = {"data": data(cells), **size, "encoding": encoding, "layer": layers}
+    body = plot(cells, encoding, layers, row_height * rows, column_width * columns)
     return Chart("instances", "Each instance", body, note)
 
 

@@ -111,16 +111,14 @@ def panel_titles(groups: Iterable[str], axes: list[str]) -> dict[str, str]:
     return {group: heading + group for group in groups}
 
 
-def in_panels(table: Table, panel: VegaLite, groups: dict[str, str]) -> VegaLite:
-    if not groups:
-        return {"data": data(table), **panel}
-    return {
-        "vconcat": [
-            {"title": {"text": title, "fontSize": 12}, "data": data(select(table, chosen)), **panel}
-            for group, title in groups.items()
-            if (chosen := table["group"] == group).any()
-        ]
-    }
+def in_panels(table: Table, body: VegaLite, groups: dict[str, str]) -> VegaLite:
+    """The body once for each group, with that group's rows of the table."""
+    panels = [
+        body | {"title": {"text": title, "fontSize": 12}, "data": data(select(table, chosen))}
+        for group, title in groups.items()
+        if (chosen := table["group"] == group).any()
+    ]
+    return {"vconcat": panels} if groups else body | {"data": data(table)}
 
 
 def line_colours(variants: Iterable[str]) -> VegaLite:
@@ -128,13 +126,18 @@ def line_colours(variants: Iterable[str]) -> VegaLite:
     return colours("variant", by_variant) | {"legend": {"columns": 5}}
 
 
-def line_with_points(y: VegaLite, colour: VegaLite) -> list[VegaLite]:
+def means_on_a_line(field: str, title: str, colour: VegaLite, **axis: VegaLite) -> list[VegaLite]:
     """Each variant's points have a shape of their own, so that the chart also reads in grey."""
-    shape = {}
+    line = {"y": quantity(field, title, **axis)}
+    points = dict(line)
     if "field" in colour:
-        shape["shape"] = colour | {"scale": {"domain": colour["scale"]["domain"]}}
-    points = {"type": "point", "filled": True, "size": 60, "opacity": 1}
-    return [{"mark": "line", "encoding": {"y": y}}, {"mark": points, "encoding": {"y": y, **shape}}]
+        points["shape"] = colour | {"scale": {"domain": colour["scale"]["domain"]}}
+    interval = {"y": quantity("ci_low", title, **axis), "y2": {"field": "ci_high"}}
+    return [
+        {"mark": "line", "encoding": line},
+        {"mark": {"type": "point", "filled": True, "size": 60, "opacity": 1}, "encoding": points},
+        {"mark": "rule", "encoding": interval},
+    ]
 
 
 def with_both_ends(table: Table, middle: str, ends: str) -> Table:
@@ -164,11 +167,8 @@ def first_few(table: Table, field: str, most: int, noun: str) -> tuple[Table, st
 
 def figures_on_cells(field: str, is_dark: str) -> VegaLite:
     colour = {"condition": {"test": is_dark, "value": "white"}, "value": "black"}
-    figure = {
-        "field": field,
-        "type": "quantitative",
-        "format": ",.4~r" if field == "value" else ".2f",
-    }
+    digits = ",.4~r" if field == "value" else ".2f"
+    figure = {"field": field, "type": "quantitative", "format": digits}
     return {
         "transform": [{"filter": f"isValid(datum.{field})"}],
         "mark": {"type": "text", "fontSize": 11},

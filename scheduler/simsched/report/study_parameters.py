@@ -7,7 +7,7 @@ import numpy as np
 
 from simsched.base.tables import Table, select, text
 from simsched.report import study_marks as marks
-from simsched.report.chart import BLUE, GREY, RED, Chart, VegaLite, data, quantity, tooltip
+from simsched.report.chart import BLUE, GREY, RED, Chart, VegaLite, plot, quantity, tooltip
 from simsched.report.study_marks import Names
 from simsched.results.metrics.catalog import COUNTS_OF_UNDONE_WORK
 from simsched.results.study_view import has_overall, means_of, metric_title
@@ -22,10 +22,14 @@ def parameter_charts(names: Names) -> list[Chart]:
     if len(numeric) not in (1, 2):
         return []
     if has_overall(result):
-        source, value, title = result.overall, "ratio_to_best", marks.RATIO_TITLE
+        source = result.overall
+        value = "ratio_to_best"
+        title = marks.RATIO_TITLE
         conditions = names.conditions
     else:
-        source, value, title = result.ranking, "mean", names.metric_and_direction
+        source = result.ranking
+        value = "mean"
+        title = names.metric_and_direction
         conditions = names.within
     others = [axis for axis in names.compared if axis not in numeric]
     for axis in numeric:
@@ -35,14 +39,14 @@ def parameter_charts(names: Names) -> list[Chart]:
     table |= {"value": source[value], "ci_low": source["ci_low"], "ci_high": source["ci_high"]}
     table["variant"] = names.of(source, others)
     table["flattered"] = source["flattered"] == 1
-    in_panels = conditions if len(numeric) == 1 else [*conditions, *others]
-    table["group"] = names.of(source, in_panels)
+    panel_axes = conditions if len(numeric) == 1 else [*conditions, *others]
+    table["group"] = names.of(source, panel_axes)
     table, without = marks.without_the_flattered(table)
     table = marks.with_both_ends(select(table, ~np.isnan(table["value"])), "value", "ci")
     if not len(table["value"]):
         return []
     table, left_out = marks.first_few(table, "group", _MOST_PANELS, "panels")
-    groups = marks.panel_titles(filter(None, table["group"]), in_panels)
+    groups = marks.panel_titles(filter(None, table["group"]), panel_axes)
     draw = _curve if len(numeric) == 1 else _grid
     chart = draw(table, numeric, title, groups)
     return [replace(chart, note=chart.note + without + left_out)]
@@ -50,11 +54,13 @@ def parameter_charts(names: Names) -> list[Chart]:
 
 def trial_charts(names: Names) -> list[Chart]:
     """A panel for each key that was tuned."""
-    trials, summary = names.result.trials, names.result.summary
+    trials = names.result.trials
+    summary = names.result.summary
     title = f"{summary['options']['metric']} over the baseline's"
-    panels, is_best = [], trials["trial"] == summary["tuning"]["best_trial"]
+    panels = []
+    is_best = trials["trial"] == summary["tuning"]["best_trial"]
     can_win = trials["can_win"]
-    colours = [{"test": "datum.best", "value": RED}, {"test": "!datum.can_win", "value": GREY}]
+    unusual = [{"test": "datum.best", "value": RED}, {"test": "!datum.can_win", "value": GREY}]
     for name, values in summary["tuning"]["ranges"].items():
         table = {
             "trial": trials["trial"],
@@ -70,13 +76,12 @@ def trial_charts(names: Names) -> list[Chart]:
         encoding = {
             "x": x,
             "y": quantity("value", title, scale={"zero": False, "padding": 10}),
-            "color": {"condition": colours, "value": BLUE},
+            "color": {"condition": unusual, "value": BLUE},
             "tooltip": tooltip("trial", "x", "value"),
         }
         dots = {"type": "point", "filled": True, "size": 60}
-        rows = data(select(table, np.argsort(is_best, kind="stable")))
-        size = {"width": marks.PLOT_WIDTH, "height": 200}
-        panels.append({"data": rows, **size, "mark": dots, "encoding": encoding})
+        best_last = select(table, np.argsort(is_best, kind="stable"))
+        panels.append(plot(best_last, encoding, dots, 200, marks.PLOT_WIDTH))
     note = "A dot is a trial, and the red one is the best. These runs tuned, so they flatter it."
     if not can_win[~np.isnan(trials["ratio_to_baseline"])].all():
         note += " Grey ones left more of the work undone."
@@ -103,81 +108,54 @@ def _curve(table: Table, axes: list[str], title: str, groups: dict[str, str]) ->
     grows_by_factors = (
         0 < values[0] * _WIDE_RANGE <= values[-1] and np.median(values) < values[-1] / 3
     )
-    scale = {
-        "type": "log" if grows_by_factors else "linear",
-        "zero": False,
-        "padding": 12,
-        "nice": False,
-    }
+    scale = {"zero": False, "nice": False}
+    along = scale | {"type": "log" if grows_by_factors else "linear", "padding": 12}
     ticks = {"values": values.tolist(), "format": ",.6~r"} if len(values) <= 12 else {}
     colour = marks.line_colours(table["variant"]) if any(table["variant"]) else {"value": BLUE}
     encoding = {
-        "x": quantity("x", axes[0], scale=scale, axis=ticks),
+        "x": quantity("x", axes[0], scale=along, axis=ticks),
         "color": colour,
         "tooltip": tooltip("x", "value", "ci_low", "ci_high"),
     }
-    y = {"scale": {"zero": False, "padding": 10, "nice": False}}
-    layers = [
-        *marks.line_with_points(quantity("value", title, **y), colour),
-        {
-            "mark": "rule",
-            "encoding": {"y": quantity("ci_low", title, **y), "y2": {"field": "ci_high"}},
-        },
-    ]
-    size = {"width": marks.PLOT_WIDTH, "height": 300}
-    body = marks.in_panels(table, {**size, "encoding": encoding, "layer": layers}, groups)
-    return Chart(
-        "curve", f"Effect of {axes[0]}", body, f"Means, with their 95% intervals.{left_out}"
-    )
+    layers = marks.means_on_a_line("value", title, colour, scale=scale | {"padding": 10})
+    body = marks.in_panels(table, plot(table, encoding, layers, 300, marks.PLOT_WIDTH), groups)
+    note = f"Means, with their 95% intervals.{left_out}"
+    return Chart("curve", f"Effect of {axes[0]}", body, note)
 
 
 def _grid(table: Table, axes: list[str], title: str, groups: dict[str, str]) -> Chart:
     columns, rows = len(set(table["x"])), len(set(table["y"]))
     width, height = min(70, marks.PLOT_WIDTH / columns), min(32, 500 / rows)
+    ordinal = {"type": "ordinal", "axis": {"labelOverlap": True}}
+    upright = {"labelOverlap": True, "labelAngle": 0}
     encoding = {
-        "x": {
-            "field": "x",
-            "type": "ordinal",
-            "title": axes[0],
-            "axis": {"labelAngle": 0, "labelOverlap": True},
-        },
-        "y": {
-            "field": "y",
-            "type": "ordinal",
-            "title": axes[1],
-            "sort": "descending",
-            "axis": {"labelOverlap": True},
-        },
+        "x": ordinal | {"field": "x", "title": axes[0], "axis": upright},
+        "y": ordinal | {"field": "y", "title": axes[1], "sort": "descending"},
         "tooltip": tooltip("x", "y", "value", "ci_low", "ci_high"),
     }
-    shades = quantity(
-        "value", None, scale={"scheme": "blues", "zero": False}, legend={"gradientLength": 240}
-    )
+    blues = {"scheme": "blues", "zero": False}
+    shades = quantity("value", None, scale=blues, legend={"gradientLength": 240})
     layers = [{"mark": "rect", "encoding": {"color": shades}}]
     if width >= 44 and height >= 14:
         dark = table["value"].min() + 0.6 * np.ptp(table["value"])
         layers.append(marks.figures_on_cells("value", f"datum.value > {dark}"))
-    panel = {
-        "width": width * columns,
-        "height": height * rows,
-        "encoding": encoding,
-        "layer": layers,
-    }
+    panel = plot(table, encoding, layers, height * rows, width * columns)
     body = marks.in_panels(table, panel, groups)
     return Chart("grid", f"Effect of {' and '.join(axes)}", body, f"Cells: {title}.")
 
 
 def tradeoff_charts(names: Names) -> list[Chart]:
     """The last compared axis labels the points, and the others each get a line."""
-    ranking, options = names.result.ranking, names.result.options
+    ranking = names.result.ranking
+    options = names.result.options
     if not (against := options.get("against")):
         return []
     *others, last = names.compared or names.within
-    in_panels = [axis for axis in names.within if axis != last]
-    others = [axis for axis in others if axis not in in_panels]
+    panel_axes = [axis for axis in names.within if axis != last]
+    others = [axis for axis in others if axis not in panel_axes]
     places = {label: place for place, label in enumerate(options["vary"][last])}
     table = {
-        "group": names.of(ranking, in_panels),
+        "group": names.of(ranking, panel_axes),
         "variant": names.of(ranking, others),
         "label": names.of(ranking, [last]),
         "place": np.array([places.get(label, 0) for label in ranking[last]]),
@@ -207,8 +185,8 @@ def tradeoff_charts(names: Names) -> list[Chart]:
             "encoding": {"text": {"field": "label"}},
         },
     ]
-    panel = {"width": marks.PLOT_WIDTH, "height": 340, "encoding": encoding, "layer": layers}
-    groups = marks.panel_titles(filter(None, table["group"]), in_panels)
+    panel = plot(table, encoding, layers, 340, marks.PLOT_WIDTH)
+    groups = marks.panel_titles(filter(None, table["group"]), panel_axes)
     note = f"A point is the mean of the runs with one value of {last}.{without}{left_out}"
     title = f"{options['metric']} against {against}"
     return [Chart("against", title, marks.in_panels(table, panel, groups), note)]

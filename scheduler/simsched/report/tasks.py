@@ -7,11 +7,11 @@ import numpy as np
 
 from simsched.base.tables import Table, row_count, select
 from simsched.explain.task import TaskStories, last_waited_for
-from simsched.report.attempts import attempt_fields, kinds_of, lanes_of, schedule, those_that_ran
-from simsched.report.chart import BLUE, GREY, ORANGE, WIDTH, Chart, colours, data, quantity, tooltip
+from simsched.report.attempts import ENDINGS, attempt_fields, kinds_of, lanes_of, those_that_ran
+from simsched.report.chart import BLUE, GREY, ORANGE, Chart, colours, plot, quantity, tooltip
 from simsched.report.contents import Contents, Field, Listing
 from simsched.report.gantt import boxes
-from simsched.report.hosts import down_series, power_charts
+from simsched.report.hosts import down_series, gantt_of, power_charts
 from simsched.report.levels import Levels, Series
 from simsched.report.timeline import Clock
 from simsched.report.waits import waits_by_size
@@ -37,14 +37,13 @@ def tasks_contents(result: ResultData, since: float | None, until: float | None)
     waiting = Series(ORANGE, first["ready"], np.fmin(first["start"], first["finish"]))
     done = select(ran, ran["state"] == "done")
     charts = [
-        schedule(result, [work], clock, {"done": BLUE}),
+        gantt_of(result, [work], clock, {"done": BLUE} | ENDINGS),
         *_utilizations(result, ran, clock),
         Levels("queue", "Queue", clock, "Tasks waiting", {"ready and waiting": waiting}),
         *power_charts(result, clock),
     ]
-    waits = waits_by_size(
-        "task", "Gflop", np.ceil(done["flops"] / 1e9), done["start"] - done["ready"]
-    )
+    sizes = np.ceil(done["flops"] / 1e9)
+    waits = waits_by_size("task", "Gflop", sizes, done["start"] - done["ready"])
     return Contents([*curve, *charts, waits], clock, [_listing(result)])
 
 
@@ -61,11 +60,10 @@ def _utilizations(result: ResultData, ran: Table, clock: Clock) -> Iterator[Leve
 
 def _listing(result: ResultData) -> Listing:
     tasks = result.tasks
+    waits = np.fmin(tasks["start"], tasks["finish"]) - tasks["ready"]
     fields = attempt_fields(tasks) | {
         "ready": Field(tasks["ready"], "moment", "since"),
-        "waited": Field(
-            np.fmin(tasks["start"], tasks["finish"]) - tasks["ready"], "duration", "wait"
-        ),
+        "waited": Field(waits, "duration", "wait"),
         "last waited for": Field(last_waited_for(result)),
         "ran": Field(tasks["finish"] - tasks["start"], "duration", "run"),
     }
@@ -76,26 +74,18 @@ def _listing(result: ResultData) -> Listing:
 def _allocation(curve: Table) -> Chart:
     ideal = np.minimum(curve["arrived"], 100)
     last = max(100, int(curve["arrived"].max()))
-    x = quantity(
-        "arrived", "GPU demand arrived (% of capacity)", scale={"domain": [0, last], "nice": False}
-    )
+    scale = {"domain": [0, last], "nice": False}
     lines = {
         "arrived": np.tile(curve["arrived"], 2),
         "allocated": np.append(ideal, curve["allocated"]),
         "series": np.repeat(["with no fragments", "this run"], len(ideal)),
     }
-    body = {
-        "data": data(lines),
-        "width": WIDTH,
-        "height": 320,
-        "mark": {"type": "line", "point": {"size": 8}},
-        "encoding": {
-            "x": x,
-            "y": quantity("allocated", "GPUs allocated (% of capacity)"),
-            "color": colours("series", {"this run": BLUE, "with no fragments": GREY}),
-            "tooltip": tooltip("series", "arrived", "allocated"),
-        },
+    encoding = {
+        "x": quantity("arrived", "GPU demand arrived (% of capacity)", scale=scale),
+        "y": quantity("allocated", "GPUs allocated (% of capacity)"),
+        "color": colours("series", {"this run": BLUE, "with no fragments": GREY}),
+        "tooltip": tooltip("series", "arrived", "allocated"),
     }
-    return Chart(
-        "allocation", "Allocated against arrived", body, "A dropped task counts as arrived."
-    )
+    body = plot(lines, encoding, {"type": "line", "point": {"size": 8}}, height=320)
+    note = "A dropped task counts as arrived."
+    return Chart("allocation", "Allocated against arrived", body, note)

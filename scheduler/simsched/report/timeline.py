@@ -70,7 +70,10 @@ class Clock:
 
 class TimeChart(ABC):
     def __init__(self, name: str, title: str, clock: Clock, height: int) -> None:
-        self.name, self.title, self.clock, self._height = name, title, clock, height
+        self.name = name
+        self.title = title
+        self.clock = clock
+        self._height = height
 
     @property
     def note(self) -> str:
@@ -140,7 +143,8 @@ def mean_levels(edges: Column, starts: Column, ends: Column, weights: Column) ->
     """The mean, between each two edges, of the weight of the intervals that are open."""
     times = np.clip(np.append(starts, ends), edges[0], edges[-1])
     order = np.argsort(times, kind="stable")
-    times, levels = times[order], np.cumsum(np.append(weights, -weights)[order])
+    times = times[order]
+    levels = np.cumsum(np.append(weights, -weights)[order])
     if len(times) == 0:
         return np.zeros(len(edges) - 1)
     area = np.append(0, np.cumsum(levels[:-1] * np.diff(times)))

@@ -1,4 +1,4 @@
-"""Waits by size, in classes that double, and a replay's waits beside those of its record."""
+"""Charts by size, in classes that double, and of a replay's waits beside those of its record."""
 
 from collections.abc import Iterator
 
@@ -10,22 +10,25 @@ from simsched.base.tables import Table, from_rows, select, text
 from simsched.report.chart import (
     BLUE,
     GREY,
+    ORANGE,
     PALE_BLUE,
     RED,
+    SKY,
     WIDTH,
     Chart,
     VegaLite,
     colours,
-    data,
+    plot,
     quantity,
     tooltip,
 )
 from simsched.results.metrics.batch import totals_by
 
 _MOST_GROUPS = 15
+_LOCALITIES = {"local": BLUE, "rack": SKY, "remote": ORANGE}
 
 
-def size_classes(sizes: Column) -> Iterator[tuple[str, Column]]:
+def _size_classes(sizes: Column) -> Iterator[tuple[str, Column]]:
     """Each class's name, and which of the sizes are in it."""
     powers = np.ceil(np.log2(np.maximum(sizes, 1))).astype(int)
     for power in np.unique(powers).tolist():
@@ -33,7 +36,7 @@ def size_classes(sizes: Column) -> Iterator[tuple[str, Column]]:
         yield f"{low}-{high}" if low < high else str(high), powers == power
 
 
-def size_axis(title: str, classes: int) -> VegaLite:
+def _size_axis(title: str, classes: int) -> VegaLite:
     axis = {"labelAngle": -30 if classes > 11 else 0}
     return {"field": "size", "sort": None, "title": title, "axis": axis}
 
@@ -47,14 +50,14 @@ def by_size(
 ) -> Chart:
     unit, seconds = unit_for("s", np.quantile(times, 0.95) if len(sizes) else 0)
     rows = []
-    for name, members in size_classes(sizes):
+    for name, members in _size_classes(sizes):
         waits = times[members] / seconds
         figures = np.append(np.quantile(waits, [0.1, 0.5, 0.9]), waits.mean())
         rows.append((name, len(waits), *figures))
     names = ("10th percentile", "median", "90th percentile", "mean")
     table = from_rows({"size": "text", "count": "integer"} | dict.fromkeys(names, "number"), rows)
     title = f"{what} ({unit})"
-    x = size_axis(size_unit, len(rows))
+    x = _size_axis(size_unit, len(rows))
     medians = table["median"]
     is_wide = len(rows) > 0 and table[names[0]].min() > 0 and medians.max() > 100 * medians.min()
     scale = {"type": "log" if is_wide else "linear"}
@@ -76,13 +79,7 @@ def by_size(
         table[f"its {name}"] = text(duration_text(value * seconds) for value in table[name])
     in_words = ({"field": f"its {name}", "title": name} for name in names)
     encoding = {"x": x, "tooltip": [*tooltip("size", "count"), *in_words]}
-    body = {
-        "data": data(table),
-        "width": WIDTH,
-        "height": 220,
-        "encoding": encoding,
-        "layer": layers,
-    }
+    body = plot(table, encoding, layers, height=220)
     note = (
         "A bar spans the 10th to the 90th percentile. The line is the median, and the dot the mean."
     )
@@ -100,7 +97,7 @@ def replay_charts(measured: Table) -> Iterator[Chart]:
             totals = totals_by("group", text(each or "(none)" for each in jobs[column]), jobs)
             busiest = np.sort(np.argsort(-totals["jobs"], kind="stable")[:_MOST_GROUPS])
             yield _replay_chart(name, select(totals, busiest), len(totals["group"]))
-    classes = list(size_classes(jobs["requested_number_of_resources"]))
+    classes = list(_size_classes(jobs["requested_number_of_resources"]))
     place = sum(number * members for number, (_, members) in enumerate(classes))
     totals = totals_by("group", text(f"{number:03}" for number in np.asarray(place)), jobs)
     yield _replay_chart("size", totals | {"group": text(name for name, _ in classes)}, len(classes))
@@ -118,19 +115,34 @@ def _replay_chart(by: str, totals: Table, groups: int) -> Chart:
         "length": waits / seconds,
     }
     encoding = {
-        "y": {
-            "field": by,
-            "sort": None,
-            "title": "Processors" if by == "size" else by.capitalize(),
-        },
+        "y": {"field": by, "sort": None, "title": "Processors" if by == "size" else by.title()},
         "yOffset": {"field": "source"},
         "x": quantity("length", f"Mean wait ({unit})", axis={"tickCount": 8}),
         "color": colours("source", {"recorded": GREY, "simulated": BLUE}),
         "tooltip": tooltip(by, "jobs", "source", "mean wait"),
     }
-    size = {"width": WIDTH - 60, "height": {"step": 11}}
-    body = {"data": data(table), **size, "mark": "bar", "encoding": encoding}
+    body = plot(table, encoding, "bar", {"step": 11}, WIDTH - 60)
     note = "Where the two differ, trust a what-if no further than that."
     if shown < groups:
         note += f" These are the {shown} of {groups:,} with the most jobs."
     return Chart(f"recorded-by-{by}", f"Recorded and simulated waits, by {by}", body, note)
+
+
+def locality_by_size(jobs: Table) -> Chart:
+    rows = [
+        (size, level, place, jobs[f"{level}_maps"][its].sum() / jobs["maps"][its].sum())
+        for size, its in _size_classes(jobs["maps"])
+        for place, level in enumerate(_LOCALITIES)
+    ]
+    types = {"size": "text", "locality": "text", "place": "integer", "share": "number"}
+    table = from_rows(types, rows)
+    percents = {"format": ".0%"}
+    encoding = {
+        "x": _size_axis("Maps", len(set(table["size"]))),
+        "y": quantity("share", "Share of the maps", axis=percents, scale={"domain": [0, 1]}),
+        "color": colours("locality", _LOCALITIES),
+        "order": {"field": "place"},
+        "tooltip": tooltip("size", "locality", "share"),
+    }
+    body = plot(table, encoding, {"type": "bar", "size": 26}, height=180)
+    return Chart("locality", "Locality by job size", body, "Each map counts by its first attempt.")

@@ -71,7 +71,9 @@ class EnergyMeter:
 
         `speed_changes` has what a speed profile adds to a host's share of its speed, which is 1.
         """
-        self._window, self._states, self._speed_changes = window, states, speed_changes
+        self._window = window
+        self._states = states
+        self._speed_changes = speed_changes
         self._cores = np.array([host.cores for host in hosts])
         wattages = [host.wattage or NO_WATTAGE for host in hosts]
         _, self._epsilon, self._full, _ = np.array(wattages, float).T
@@ -79,8 +81,10 @@ class EnergyMeter:
 
     def measure(self, activities: Iterable[Activity], owners: int) -> Energy:
         """The activities cover all the hosts, a few at a time so that memory stays small."""
-        of_owners, of_hosts = np.zeros(owners), np.zeros(len(self._cores))
-        of_states, curves = np.zeros(len(STATES)), []
+        of_owners = np.zeros(owners)
+        of_hosts = np.zeros(len(self._cores))
+        of_states = np.zeros(len(STATES))
+        curves = []
         for activity in activities:
             others = activity.resting, activity.throttled, self._states, self._speed_changes
             kinds = [activity.held, *(spans.on(activity.hosts) for spans in others)]
@@ -150,9 +154,11 @@ class _Steps:
 
     def changes(self, watts: Column, state: Ints) -> Table:
         """At each time, how the watts and the number of hosts in each state change."""
-        lasting, moments = ~self._is_last, len(self.times)
+        lasting = ~self._is_last
+        moments = len(self.times)
         begins, ends = self._moment[lasting], np.roll(self._moment, -1)[lasting]
-        watts, offsets = watts[lasting], state[lasting] * moments
+        watts = watts[lasting]
+        offsets = state[lasting] * moments
         cells = len(STATES) * moments
         counts = np.bincount(offsets + begins, None, cells) - np.bincount(
             offsets + ends, None, cells
@@ -199,7 +205,8 @@ def not_awake(changes: Table, firsts: Ints) -> NotAwake:
     """From power_states.csv. `firsts` has each host's first processor, then one past the last."""
     change, host, _ = Ranges(changes["processors"]).on_hosts(firsts)
     order = np.argsort(host, kind="stable")
-    change, host = change[order], host[order]
+    change = change[order]
+    host = host[order]
     start = changes["time"][change]
     end = np.where(host == np.append(host[1:], -1), np.roll(start, -1), np.inf)
     kept = (changes["state"] != PowerState.AWAKE.value)[change] & (start < end)

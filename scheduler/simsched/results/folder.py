@@ -16,8 +16,10 @@ from simsched.files.disk import real_path, unwritable
 from simsched.files.outputs import is_ours
 
 SUMMARY = "summary.json"
-_REPORT, _FIGURES = "report.html", "figures"
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_REPORT = "report.html"
+_FIGURES = "figures"
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
 
 
 def read_summary(folder: Path) -> dict[str, Any] | None:

@@ -44,10 +44,8 @@ class Ranges:
         outside these hosts are left out.
         """
         inside = np.flatnonzero((self.last >= firsts[0]) & (self.first < firsts[-1]))
-        first, stop = (
-            self.first[inside].clip(firsts[0]),
-            (self.last[inside] + 1).clip(0, firsts[-1]),
-        )
+        first = self.first[inside].clip(firsts[0])
+        stop = (self.last[inside] + 1).clip(0, firsts[-1])
         low = np.searchsorted(firsts, first, "right") - 1
         touched = np.searchsorted(firsts, stop) - low
         run = np.repeat(np.arange(len(inside)), touched)

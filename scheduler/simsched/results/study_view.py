@@ -41,7 +41,8 @@ def metric_title(result: ResultData, metric: str) -> str:
 
 def in_readable_units(result: ResultData) -> ResultData:
     """The study, with its one or two metrics in the units of `metric_title`."""
-    kind, metric = result.options["kind"], result.options["metric"]
+    kind = result.options["kind"]
+    metric = result.options["metric"]
     shown = {metric, result.options.get("against", metric)} & result.runs.keys()
     runs = {name: result.runs[name] / unit_of(kind, name, result.runs).size for name in shown}
     size = unit_of(kind, metric, result.runs).size
@@ -84,7 +85,8 @@ def ranking_table(result: ResultData) -> TextTable:
 
 def means_of(result: ResultData, metric: str) -> Column:
     """For each row of the ranking, the mean of another metric over its runs."""
-    runs, axes = result.runs, list(result.options["vary"])
+    runs = result.runs
+    axes = list(result.options["vary"])
     values = defaultdict(list)
     for *labels, value in zip(*(runs[axis] for axis in axes), runs.get(metric, ()), strict=False):
         if not math.isnan(value):

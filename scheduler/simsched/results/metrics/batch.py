@@ -10,14 +10,6 @@ from simsched.base.tables import Table, select, text
 from simsched.platform.topology import Level, Topology, levels_of
 from simsched.results.ranges import Ranges
 
-_OF_PLACES = (
-    "contiguity_factor",
-    "contiguous_jobs",
-    "locality_factor",
-    "local_jobs",
-    "level_factor",
-)
-
 
 def batch_metrics(
     jobs: Table, processors: int, topology: Topology, slowdown_bound: float, p: float
@@ -55,7 +47,8 @@ def _prediction_errors(ran: Table) -> dict[str, Any]:
 
 def _against_the_record(ran: Table) -> dict[str, Any]:
     known = select(ran, ~np.isnan(ran["recorded_start"]))
-    waits, recorded = known["waiting_time"], known["recorded_start"] - known["submission_time"]
+    waits = known["waiting_time"]
+    recorded = known["recorded_start"] - known["submission_time"]
     ranks = [_ranks(each.round(6)) for each in (waits, recorded)]
     both_vary = len(waits) > 1 and all(map(np.ptp, ranks))
     return {
@@ -77,8 +70,10 @@ def _times(
 ) -> dict[str, Any]:
     if len(ran["job_id"]) == 0:  # every figure is then undefined
         ran = {name: np.array([np.nan]) for name in ran}
-    size, run = ran["requested_number_of_resources"], ran["execution_time"]
-    wait, flow = ran["waiting_time"], ran["turnaround_time"]
+    size = ran["requested_number_of_resources"]
+    run = ran["execution_time"]
+    wait = ran["waiting_time"]
+    flow = ran["turnaround_time"]
     slowdown = flow / np.maximum(run, slowdown_bound)
     bounded = np.maximum(1, slowdown)
     last_finish = ran["finish_time"].max()
@@ -133,9 +128,8 @@ def _blocks_touched(runs: Ranges, level: Level) -> Column:
 
 def _topology_metrics(allocations: Column, sizes: Column, topology: Topology) -> dict[str, Any]:
     """How close together each job's processors were."""
-    if len(allocations) == 0:
-        return {name: 0 if name.endswith("_jobs") else None for name in _OF_PLACES}
-    levels, runs = levels_of(topology), Ranges(allocations)
+    levels = levels_of(topology)
+    runs = Ranges(allocations)
     last_processor = len(levels[0].block_of) - 1
     wraps = (runs.first[runs.offsets] == 0) & (
         runs.last[runs.offsets + runs.counts - 1] == last_processor
@@ -145,8 +139,13 @@ def _topology_metrics(allocations: Column, sizes: Column, topology: Topology) ->
     locality = touched[0] / np.ceil(sizes / levels[0].largest)
     level = 1 + np.sum([count > 1 for count in touched], axis=0)
     best = 1 + np.searchsorted([level.largest for level in levels], sizes)
-    values = pieces.mean(), np.sum(pieces == 1), locality.mean(), np.sum(locality == 1)
-    return dict(zip(_OF_PLACES, (*values, np.mean(level / best)), strict=True))
+    return {
+        "contiguity_factor": mean(pieces),
+        "contiguous_jobs": np.sum(pieces == 1),
+        "locality_factor": mean(locality),
+        "local_jobs": np.sum(locality == 1),
+        "level_factor": mean(level / best),
+    }
 
 
 def usage_tables(jobs: Table) -> dict[str, Table]:
@@ -159,8 +158,10 @@ def totals_by(heading: str, names: Column, ran: Table) -> Table:
     """`names` has the group of each job."""
     numbers = {name: number for number, name in enumerate(sorted(set(names)))}
     group = np.array([numbers[name] for name in names], int)
-    waits, recorded = ran["waiting_time"], ran["recorded_start"] - ran["submission_time"]
-    counts, longest = np.bincount(group), np.zeros(len(numbers))
+    waits = ran["waiting_time"]
+    recorded = ran["recorded_start"] - ran["submission_time"]
+    counts = np.bincount(group)
+    longest = np.zeros(len(numbers))
     np.maximum.at(longest, group, waits)
     used = np.bincount(group, ran["requested_number_of_resources"] * ran["execution_time"])
     with np.errstate(invalid="ignore"):

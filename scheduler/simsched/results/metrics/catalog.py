@@ -156,10 +156,9 @@ METRICS = {
     "tasks": _TASKS | _EVERY_KIND,
     "mapreduce": _MAPREDUCE | _EVERY_KIND,
     "predict": {
-        **{
-            f"{s}_jobs": Metric("", NEITHER, f"Jobs that are {s}")
-            for s in ("running", "queued", "held")
-        },
+        "running_jobs": Metric("", NEITHER, "Jobs that are running"),
+        "queued_jobs": Metric("", NEITHER, "Jobs that are queued"),
+        "held_jobs": Metric("", NEITHER, "Jobs that are held"),
         "unbooked_jobs": Metric("", LESS, "Queued jobs that get no start"),
         "longest_wait": Metric("s", LESS, "From now to the last start"),
     },
@@ -174,29 +173,73 @@ METRICS = {
 
 # Leaving work undone cannot flatter a variant in these, since they count that work.
 COUNTS_OF_UNDONE_WORK = {
-    *("completed_jobs", "killed_jobs", "failed_jobs", "rejected_jobs", "skipped_jobs"),
-    *("success_rate", "reservations_accepted", "deadlines_met"),
-    *("failed_tasks", "dropped_tasks", "gpu_share_at_full_demand"),
-    *("undone_share", "undone_work_share"),
+    "completed_jobs",
+    "killed_jobs",
+    "failed_jobs",
+    "rejected_jobs",
+    "skipped_jobs",
+    "success_rate",
+    "reservations_accepted",
+    "deadlines_met",
+    "failed_tasks",
+    "dropped_tasks",
+    "gpu_share_at_full_demand",
+    "undone_share",
+    "undone_work_share",
 }
 
 _HEADLINES = {
     "tasks": (
-        *("tasks", "failed_tasks", "makespan", "planned_makespan", "lower_bound", "utilization"),
-        *("gpu_utilization", "peak_gpu_share", "gpu_share_at_full_demand", "load_imbalance"),
-        *("mean_wait", "p95_wait", "mean_flow_time", "bytes_moved"),
+        "tasks",
+        "failed_tasks",
+        "makespan",
+        "planned_makespan",
+        "lower_bound",
+        "utilization",
+        "gpu_utilization",
+        "peak_gpu_share",
+        "gpu_share_at_full_demand",
+        "load_imbalance",
+        "mean_wait",
+        "p95_wait",
+        "mean_flow_time",
+        "bytes_moved",
     ),
     "mapreduce": (
-        *("jobs", "makespan", "map_phase_end", "mean_response_time", "p95_response_time"),
-        *("local_share", "rack_share", "maps_local", "maps_remote", "maps_speculative_local"),
-        *("maps_speculative_remote", "reduces_normal", "reduces_speculative", "bytes_shuffled"),
+        "jobs",
+        "makespan",
+        "map_phase_end",
+        "mean_response_time",
+        "p95_response_time",
+        "local_share",
+        "rack_share",
+        "maps_local",
+        "maps_remote",
+        "maps_speculative_local",
+        "maps_speculative_remote",
+        "reduces_normal",
+        "reduces_speculative",
+        "bytes_shuffled",
         "wasted_seconds",
     ),
     "batch": (
-        *("jobs", "completed_jobs", "killed_jobs", "rejected_jobs", "makespan", "utilization"),
-        *("mean_wait", "max_wait", "mean_run_time", "mean_bounded_slowdown"),
-        *("recorded_mean_wait", "mean_start_error", "wait_rank_correlation"),
-        *("reservations", "reservations_accepted", "deadlines_met", "reserved_cpu_seconds"),
+        "jobs",
+        "completed_jobs",
+        "killed_jobs",
+        "rejected_jobs",
+        "makespan",
+        "utilization",
+        "mean_wait",
+        "max_wait",
+        "mean_run_time",
+        "mean_bounded_slowdown",
+        "recorded_mean_wait",
+        "mean_start_error",
+        "wait_rank_correlation",
+        "reservations",
+        "reservations_accepted",
+        "deadlines_met",
+        "reserved_cpu_seconds",
     ),
 }
 _HEADLINES_UNLESS_ZERO = (
@@ -206,7 +249,10 @@ _HEADLINES_UNLESS_ZERO = (
     "stragglers_detected",
     "host_failures",
     "work_lost",
-    *("energy", "energy_idle", "peak_power", "boots"),
+    "energy",
+    "energy_idle",
+    "peak_power",
+    "boots",
 )
 
 
@@ -222,6 +268,7 @@ def headline_rows(kind: str, values: Mapping[str, Any]) -> list[tuple[str, str, 
 def _written(name: str, value: float, unit: str) -> tuple[str, str]:
     if name in ("last_finish", "map_phase_end") and is_a_date(value):  # the rest are durations
         return moment_text(value), ""
-    in_full, readable = f"{plain(value)} {unit}".strip(), amount_text(value, unit)
+    in_full = f"{plain(value)} {unit}".strip()
+    readable = amount_text(value, unit)
     is_in_its_unit = not unit or readable.split()[1:] == [unit]
     return (in_full, "") if is_in_its_unit else (readable, in_full)

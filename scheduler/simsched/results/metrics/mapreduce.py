@@ -10,8 +10,9 @@ from simsched.base.tables import Table
 def mapreduce_metrics(attempts: Table) -> dict[str, Any]:
     local = attempts["locality"] == "local"
     remote = np.isin(attempts["locality"], ["rack", "remote"])
-    reduce, backup = attempts["phase"] == "reduce", attempts["backup"] == 1
-    lost = attempts["state"] == "cancelled"
+    reduce = attempts["phase"] == "reduce"
+    backup = attempts["backup"] == 1
+    cancelled = attempts["state"] == "cancelled"
     return {
         "maps_local": np.sum(local & ~backup),
         "maps_remote": np.sum(remote & ~backup),
@@ -20,7 +21,7 @@ def mapreduce_metrics(attempts: Table) -> dict[str, Any]:
         "reduces_normal": np.sum(reduce & ~backup),
         "reduces_speculative": np.sum(reduce & backup),
         "bytes_shuffled": attempts["bytes_fetched"][reduce].sum(),
-        "wasted_seconds": (attempts["closed"] - attempts["assigned"])[lost].sum(),
+        "wasted_seconds": (attempts["closed"] - attempts["assigned"])[cancelled].sum(),
         "work_lost": np.nansum(
             (attempts["finish"] - attempts["start"])[attempts["state"] == "failed"]
         ),
@@ -29,7 +30,8 @@ def mapreduce_metrics(attempts: Table) -> dict[str, Any]:
 
 def job_metrics(jobs: Table) -> dict[str, Any]:
     """Over the jobs that are measured."""
-    responses, maps = jobs["finish"] - jobs["submit"], jobs["maps"].sum()
+    responses = jobs["finish"] - jobs["submit"]
+    maps = jobs["maps"].sum()
     if not len(responses):
         undefined = ("mean_response_time", "p95_response_time", "local_share", "rack_share")
         return {"jobs": 0, **dict.fromkeys(undefined)}

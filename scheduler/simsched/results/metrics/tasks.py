@@ -16,8 +16,10 @@ def task_metrics(
     """The attempts give their task and host by number. `capacity` has a row for each host."""
     ran = select(attempts, ~np.isnan(attempts["start"]))
     makespan = np.nanmax(attempts["finish"], initial=first_release) - first_release
-    tasks, dropped = int(attempts["task_id"].max()) + 1, np.sum(attempts["state"] == "dropped")
-    lost, cores = attempts["state"] == "cancelled", capacity["cores"]
+    tasks = int(attempts["task_id"].max()) + 1
+    dropped = np.sum(attempts["state"] == "dropped")
+    cancelled = attempts["state"] == "cancelled"
+    cores = capacity["cores"]
     core_seconds = ran["cores"] * (ran["finish"] - ran["start"])
     busy = np.bincount(ran["host"], core_seconds, len(cores)) / cores
 
@@ -41,7 +43,7 @@ def task_metrics(
             "load_imbalance": busy.max() / busy.mean(),
             **_waits_and_flow_times(ran, tasks),
             "backups": attempts["backup"].sum(),
-            "wasted_seconds": (attempts["finish"] - attempts["assigned"])[lost].sum(),
+            "wasted_seconds": (attempts["finish"] - attempts["assigned"])[cancelled].sum(),
             "work_lost": np.sum(core_seconds[ran["state"] == "failed"]),
             "bytes_moved": attempts["bytes_fetched"].sum(),
         }
@@ -51,7 +53,8 @@ def _waits_and_flow_times(ran: Table, tasks: int) -> dict[str, float | None]:
     waits = np.full(tasks, np.inf)
     np.minimum.at(waits, ran["task_id"], ran["start"] - ran["ready"])
     done = select(ran, ran["state"] == "done")
-    flow_times, run_times = done["finish"] - done["ready"], done["finish"] - done["start"]
+    flow_times = done["finish"] - done["ready"]
+    run_times = done["finish"] - done["start"]
     samples = {
         "wait": waits[np.isfinite(waits)],
         "flow_time": flow_times,
