@@ -22,19 +22,11 @@ from simsched.report.contents import Contents
 from simsched.report.gantt import Gantt
 from simsched.report.mapreduce import mapreduce_contents
 from simsched.report.plans import predict_contents, reserve_contents
-from simsched.report.prose import (
-    closing,
-    html_table,
-    paragraph,
-    run_opening,
-    study_opening,
-    title_of,
-)
+from simsched.report.prose import closing, headlines, opening, paragraph, title_of
 from simsched.report.study import study_charts
 from simsched.report.tasks import tasks_contents
 from simsched.report.timeline import TimeChart, packed
 from simsched.results.folder import files_of_result, our_page
-from simsched.results.metrics.catalog import headline_rows
 from simsched.results.result import ResultData
 from simsched.results.upgrade import upgraded
 
@@ -101,12 +93,7 @@ def write_report(
 def notebook_view(result: ResultData) -> str:
     """The headline figures and the main chart. A notebook may run no script, so it is a picture."""
     result = upgraded(result)
-    parts = [f"<b>{escape(title_of(result))}</b>"]
-    if result.kind == "study":
-        parts += study_opening(result)
-    else:
-        rows = headline_rows(result.kind, result.metrics)
-        parts.append(html_table([("metric", "value", ""), *rows]))
+    parts = [f"<b>{escape(title_of(result))}</b>", *headlines(result)]
     for chart in Contents(_contents_of(result, None, None).charts[:1]).figures():
         picture = b64encode(vl_convert.vegalite_to_png(chart.spec(titled=True), scale=1.5)).decode()
         source = f"data:image/png;base64,{picture}"
@@ -120,7 +107,6 @@ def _html(result: ResultData, contents: Contents) -> str:
     # With every "<" escaped, no text of the user's can end the script element.
     specs = json.dumps({c.name: c.spec() for c in drawn}, separators=(",", ":"))
     specs = specs.replace("<", "\\u003c")
-    is_study = result.kind == "study"
     return "\n".join(
         [
             '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
@@ -128,8 +114,7 @@ def _html(result: ResultData, contents: Contents) -> str:
             '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">',
             f"<title>{title}</title><style>{_asset('page.css')}</style></head><body>",
             f'<button id="theme">Dark theme</button><h1>{title}</h1>',
-            *(study_opening(result) if is_study else run_opening(result, contents.clock)),
-            *(paragraph(text, "warning") for text in result.summary["notes"]),
+            *opening(result, contents.clock),
             *_charts_and_listings(contents),
             *closing(result),
             f'<script type="application/json" id="specs">{specs}</script>',

@@ -43,7 +43,7 @@ def _folded(title: str, content: str) -> str:
     return f"<details><summary>{escape(title)}</summary>{content}</details>"
 
 
-def html_table(rows: Sequence[Sequence[str]]) -> str:
+def _table(rows: Sequence[Sequence[str]]) -> str:
     """The first row is the header."""
 
     def line(cells: Sequence[str], tag: str) -> str:
@@ -73,13 +73,22 @@ def title_of(result: ResultData) -> str:
     return f"{title}, with {', '.join(settings[:_MOST_FLAGS_IN_A_TITLE])}{more}"
 
 
-def study_opening(result: ResultData) -> Iterator[str]:
+def headlines(result: ResultData) -> Iterator[str]:
+    """A study's verdict and rankings, or a run's main figures as a table."""
+    if result.kind != "study":
+        yield _table([("metric", "value", ""), *headline_rows(result.kind, result.metrics)])
+        return
     yield from map(paragraph, result.summary["verdict"])
     yield from (paragraph(line, "warning") for line in result.summary["warnings"])
-    yield from (html_table(each.rows) for each in reversed(tables_to_show(result)))
+    yield from (_table(each.rows) for each in reversed(tables_to_show(result)))
 
 
-def run_opening(result: ResultData, clock: Clock | None) -> Iterator[str]:
+def opening(result: ResultData, clock: Clock | None) -> Iterator[str]:
+    yield from headlines(result) if result.kind == "study" else _run_opening(result, clock)
+    yield from (paragraph(text, "warning") for text in result.summary["notes"])
+
+
+def _run_opening(result: ResultData, clock: Clock | None) -> Iterator[str]:
     command = result.summary["command"]
     differences = ", ".join(flag.replace("=", " ", 1) for flag in command[4:])
     if not result.summary["command_is_recorded"]:
@@ -124,18 +133,18 @@ def _what_is_covered(result: ResultData, clock: Clock | None) -> Iterator[str]:
 def closing(result: ResultData) -> Iterator[str]:
     if verdicts := result.summary.get("instance_verdicts"):
         lines = "".join(map(paragraph, verdicts[:_MOST_ROWS]))
-        yield _folded("Each instance's ranking", html_table(ranking_table(result).rows) + lines)
+        yield _folded("Each instance's ranking", _table(ranking_table(result).rows) + lines)
     for title, rows in _tables(result):
         if len(rows) > 1:
-            yield f"<h2>{escape(title)}</h2>{html_table(rows)}"
+            yield f"<h2>{escape(title)}</h2>{_table(rows)}"
     for name in ("accounts", "users"):
         if name in result.tables:
-            yield _folded(f"Waits and usage of {name}", html_table(_usage(result.tables[name])))
+            yield _folded(f"Waits and usage of {name}", _table(_usage(result.tables[name])))
     for name in ("metrics", "options", "inputs", "versions"):
         entries = [
             [key, json.dumps(value)] for key, value in result.summary["as_stored"][name].items()
         ]
-        yield _folded(f"All {name}", html_table([["name", "value"], *entries]))
+        yield _folded(f"All {name}", _table([["name", "value"], *entries]))
 
 
 def _tables(result: ResultData) -> Iterator[tuple[str, list[list[str]]]]:

@@ -1,12 +1,13 @@
 """Bringing a stored result up to date. No other module knows what older results lack."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from simsched.base.tables import Table, places_of, row_count, select, text
+from simsched.base.tables import Table, as_rows, from_rows, row_count, text
 from simsched.options.batch import BatchOptions
 from simsched.options.declare import Options
 from simsched.options.mapreduce import MapReduceOptions
@@ -125,36 +126,45 @@ def _the_only_job(result: ResultData) -> Table:
     }
 
 
+class _Run(NamedTuple):
+    """What an older table says of an attempt. Of a lost one, it has only the first four."""
+
+    job_id: str
+    start: float
+    finish: float
+    allocated_resources: str
+    ending: str = "lost"
+    queue: str = ""
+    boot_wait: float = 0.0
+    attempt: int = 1
+
+
 def _attempts(tables: dict[str, Table], on_failure: str) -> Table:
     """From the lost runs, each job's last run, and the reserved stages."""
-    jobs = tables["jobs"]
-    lost = tables["lost"] | {"finish": tables["lost"]["end"]}
-    last = jobs | {"start": jobs["starting_time"], "finish": jobs["finish_time"]}
-    parts = [lost, select(last, jobs["final_state"] != "REJECTED")]
-    if stages := tables.get("stages"):
-        parts.append(stages | {"job_id": stage_names(stages)})
-    unknown = {"final_state": "", "queue": "", "boot_wait": 0.0}
-    parts = [_filled(part, unknown) for part in parts]
-    in_all = ("job_id", "start", "finish", "allocated_resources")
-    runs = {name: np.concatenate([part[name] for part in parts]) for name in (*in_all, *unknown)}
-
-    # A stage, or a job under `--on-failure kill`, that was lost is here twice. Its own row stays.
-    row = places_of(runs["job_id"], jobs["job_id"])
-    is_from_lost = np.arange(len(row)) < row_count(lost)
-    has_one_run = (row < 0) | (on_failure == "kill")
-    keys = list(zip(*(runs[name] for name in in_all), strict=True))
-    losses = set(keys[: row_count(lost)])
-    was_lost = is_from_lost | (has_one_run & np.array([key in losses for key in keys], bool))
     endings = {state: ending for ending, state in FINAL_STATES.items() if ending != "lost"}
-    runs["ending"] = text(endings.get(state, "") for state in runs.pop("final_state"))
-    runs["ending"][was_lost] = "lost"
-    # Of a lost run, no table says when it got its processors, or how much of its work it did.
-    runs["assigned"] = runs["start"] - np.where(was_lost, 0, runs["boot_wait"])
-    runs["work_done"] = np.full(len(row), np.nan)
-
-    # Each stage sorts as a job of its own, after all the jobs.
-    owner = np.where(row < 0, row_count(jobs) + np.arange(len(row)), row)
-    kept = np.flatnonzero(~(is_from_lost & has_one_run))
-    kept = kept[np.argsort(owner[kept], kind="stable")]
-    numbers = np.arange(len(kept)) - owner[kept].searchsorted(owner[kept]) + 1
-    return select(runs, kept) | {"attempt": numbers}
+    lost = defaultdict(list)
+    for row in as_rows(tables["lost"]):
+        name = row["job_id"]
+        lost[name].append(_Run(name, row["start"], row["end"], row["allocated_resources"]))
+    runs = []
+    for job in as_rows(tables["jobs"]):
+        name = job["job_id"]
+        own = lost.get(name, [])
+        if job["final_state"] != "REJECTED":
+            last = _Run(name, job["starting_time"], job["finish_time"], job["allocated_resources"])
+            if on_failure == "kill" and last in own:  # then both tables have it
+                own.remove(last)
+            else:
+                last = last._replace(ending=endings.get(job["final_state"], ""))
+            own.append(last._replace(queue=job["queue"], boot_wait=job["boot_wait"]))
+        runs += [run._replace(attempt=number) for number, run in enumerate(own, 1)]
+    if stages := tables.get("stages"):
+        for name, stage in zip(stage_names(stages), as_rows(stages), strict=True):
+            run = _Run(name, stage["start"], stage["finish"], stage["allocated_resources"])
+            ending = "lost" if run in lost[name] else endings.get(stage["final_state"], "")
+            runs.append(run._replace(ending=ending))
+    types = {str: "text", float: "number", int: "integer"}
+    table = from_rows({name: types[kind] for name, kind in _Run.__annotations__.items()}, runs)
+    # No table says when a lost run got its processors, or how much of its work any run did.
+    table["assigned"] = table["start"] - table["boot_wait"] * (table["ending"] != "lost")
+    return table | {"work_done": np.full(len(runs), np.nan)}
