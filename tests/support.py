@@ -90,8 +90,7 @@ def faults(result, folder):
 
 def without_attempts(result):
     """As a batch run was once stored. `check` then makes its attempts from the edited jobs."""
-    result.tables.pop("attempts", None)
-    result.summary["tables"].pop("attempts", None)
+    del result.tables["attempts"], result.summary["tables"]["attempts"]
     return result
 
 

@@ -11,22 +11,15 @@ from support import ROOT, faults, without_attempts
 
 STORED = ROOT / "tests/stored/ac8c27e"
 JOBS = [
-    {"id": "a", "submit": 0, "run_time": 100, "cpus": 1, "walltime": 100},
+    {"id": "a", "submit": 0, "run_time": 100, "cpus": 1, "walltime": 100, "queue": "a label"},
     {"id": "b", "submit": 5, "run_time": 30, "cpus": 1, "walltime": 30},
 ]
-
-
-def with_attempts(result):
-    """If it has no attempts.csv, it gets the one that its other tables give."""
-    result.tables["attempts"] = upgraded(result).attempts
-    result.summary["tables"]["attempts"] = column_types(result.attempts)
-    return result
 
 
 def run(files, **options):
     """Job b is lost on h1, which is down from 20 to 40. Job a has h0 all along."""
     platform = files.hosts("1Gf", {"state_file": files.profile("20 0\n40 1\n")})
-    return with_attempts(simsched.run_batch(platform, JOBS, **options))
+    return simsched.run_batch(platform, JOBS, **options)
 
 
 def history(attempts):
@@ -106,7 +99,9 @@ def test_processors_that_cannot_be_read_are_refused(files):
 
 
 def test_a_lost_attempt_in_a_reserved_window_and_a_moved_stage_are_found(files):
-    result = with_attempts(simsched.load_result(STORED / "energy"))
+    result = simsched.load_result(STORED / "energy")
+    result.tables["attempts"] = upgraded(result).attempts
+    result.summary["tables"]["attempts"] = column_types(result.attempts)
     assert history(result.attempts)[-1] == ("r1 stage 1", 1, 140, 150, "done", "0")
     for column, value in {"start": 125, "finish": 130, "ending": "lost"}.items():
         result.attempts[column][0] = value

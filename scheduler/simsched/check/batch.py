@@ -216,7 +216,10 @@ class _BatchAuditor:
     def _disagreements(self) -> Iterator[str]:
         result = self._result
         states = text(FINAL_STATES.get(ending, ending) for ending in self._attempts["ending"])
-        attempts = self._attempts | {"final_state": states}
+        # Where the run had no queues, jobs.csv has the workload's label.
+        labels = result.jobs["queue"][self._attempts["job"]]
+        queues = np.where(self._attempts["queue"] == "", labels, self._attempts["queue"])
+        attempts = self._attempts | {"final_state": states, "queue": queues}
         ran = select(result.jobs, result.jobs["final_state"] != "REJECTED")
         yield from _differences("jobs", ran, select(attempts, attempts["is_final"]))
         yield from _differences("lost", result.lost, select(attempts, attempts["ending"] == "lost"))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simsched.base.tables import Table, as_rows, from_rows, row_count, text
+from simsched.base.tables import Table, as_rows, row_count, table_of, text
 from simsched.options.batch import BatchOptions
 from simsched.options.declare import Options
 from simsched.options.mapreduce import MapReduceOptions
@@ -163,8 +163,7 @@ def _attempts(tables: dict[str, Table], on_failure: str) -> Table:
             run = _Run(name, stage["start"], stage["finish"], stage["allocated_resources"])
             ending = "lost" if run in lost[name] else endings.get(stage["final_state"], "")
             runs.append(run._replace(ending=ending))
-    types = {str: "text", float: "number", int: "integer"}
-    table = from_rows({name: types[kind] for name, kind in _Run.__annotations__.items()}, runs)
+    table = table_of(_Run, runs)
     # No table says when a lost run got its processors, or how much of its work any run did.
     table["assigned"] = table["start"] - table["boot_wait"] * (table["ending"] != "lost")
     return table | {"work_done": np.full(len(runs), np.nan)}
