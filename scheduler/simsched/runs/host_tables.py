@@ -33,12 +33,13 @@ def host_tables(history: HostHistory, energy: Energy | None) -> dict[str, Table]
 def host_metrics(history: HostHistory, energy: Energy | None) -> dict[str, Any]:
     changes = history.power_states()
     measured = select(changes, changes["time"] >= history.counted_from)
-    return {
+    metrics: dict[str, Any] = {
         "stragglers_detected": len(history.events.flags),
         "host_failures": _failures(history),
-        **(energy.metrics if energy else dict.fromkeys(["energy", *ACCOUNTS, "peak_power"])),
-        "boots": count_boots(measured, np.array(history.scenario.machine.firsts)),
     }
+    for name in ("energy", *ACCOUNTS, "peak_power"):
+        metrics[name] = energy.metrics[name] if energy else None
+    return metrics | {"boots": count_boots(measured, np.array(history.scenario.machine.firsts))}
 
 
 def _hosts(history: HostHistory) -> Table:

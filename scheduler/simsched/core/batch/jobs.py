@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple
 
@@ -42,35 +43,21 @@ class AttemptRow(NamedTuple):
     penalty: float
 
 
+@dataclass(slots=True, eq=False)
 class JobState:
     """A job, or a reserved stage, which is a job with a fixed booking."""
 
-    __slots__ = (
-        "attempt_count",
-        "booking",
-        "eligible",
-        "index",
-        "job",
-        "prediction",
-        "promised",
-        "record",
-        "reject_reason",
-        "state",
-        "wait_reason",
-    )
-
-    def __init__(self, index: int, record: JobRecord, booking: Booking | None = None) -> None:
-        self.index = index
-        self.record = record  # with the true run time
-        self.booking = booking
-        self.job: Job | None = None  # what rules see, from when it is eligible until it leaves
-        self.state = State.HELD
-        self.attempt_count = 0
-        self.eligible = math.nan
-        self.prediction = math.nan
-        self.promised = math.nan
-        self.wait_reason = ""
-        self.reject_reason: str | None = None
+    index: int
+    record: JobRecord  # with the true run time
+    booking: Booking | None = None
+    job: Job | None = None  # what rules see, from when it is eligible until it leaves
+    state: State = State.HELD
+    attempt_count: int = 0
+    eligible: float = math.nan
+    prediction: float = math.nan
+    promised: float = math.nan
+    wait_reason: str = ""
+    reject_reason: str | None = None
 
     def move_to(self, state: State) -> None:
         if state not in _NEXT_STATES[self.state]:
@@ -92,20 +79,6 @@ def jobs_as_columns(jobs: list[JobState]) -> Table:
 
 
 class JobAttempt(Attempt):
-    __slots__ = (
-        "allocation",
-        "boot_wait",
-        "correction",
-        "job",
-        "orders",
-        "owner",
-        "paces",
-        "penalty",
-        "rank",
-        "running",
-        "timer",
-    )
-
     def __init__(
         self, owner: JobState, allocation: Allocation, assigned: float, start: float, penalty: float
     ) -> None:

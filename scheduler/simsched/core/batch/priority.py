@@ -5,9 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from simsched import Job, Jobs, View
 from simsched.base.columns import Column
 from simsched.base.instants import whole_periods
+from simsched.core.batch.view import View
+from simsched.interface.batch import Job
+from simsched.interface.scores import Jobs
 from simsched.platform.slurm.shares import Association, ShareTree, ancestors_of, association_of
 
 

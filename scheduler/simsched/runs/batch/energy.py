@@ -66,6 +66,7 @@ def _activities(
 
 def _attempts_that_took_time(scenario: BatchScenario, attempts: Table) -> Table:
     """`work` is what each processor had to compute, in seconds at the reference speed."""
+    # The order of a sum decides its last digits, so this one does not depend on ties in time.
     attempts = select(attempts, np.lexsort((attempts["job"], attempts["ending"] == "lost")))
     attempts = select(attempts, attempts["start"] < attempts["finish"])
     run_times = np.array([0.0 if each.profile else each.run_time for each in scenario.records])

@@ -12,19 +12,11 @@ from simsched.base.instants import is_before
 from simsched.base.processors import parse_runs
 from simsched.base.rule_log import Row, log_table
 from simsched.base.tables import Table, from_rows, row_count, select, table_of, text
-from simsched.core.attempts import Ending
 from simsched.core.batch.scenario import BatchOutcome, BatchScenario
 from simsched.platform.machine import Machine
+from simsched.results.attempts import FINAL_STATES
 from simsched.workload.batch.dependencies import Dependencies, Parent
-from simsched.workload.batch.jobs import FAILED, KILLED, SUCCEEDED, TIMED_OUT, JobRecord, Trace
-
-_FINAL_STATES = {
-    Ending.DONE: SUCCEEDED,
-    Ending.FAILED: FAILED,
-    Ending.TIMED_OUT: TIMED_OUT,
-    Ending.LOST: KILLED,
-    Ending.CANCELLED: KILLED,
-}
+from simsched.workload.batch.jobs import SUCCEEDED, JobRecord, Trace
 
 
 def fates_of(outcome: BatchOutcome) -> Table:
@@ -38,7 +30,7 @@ def fates_of(outcome: BatchOutcome) -> Table:
     def cells(column: Column, rows: Column, otherwise: Any) -> Column:
         return np.append(column, np.array([otherwise], column.dtype))[rows]
 
-    states = text([_FINAL_STATES[ending] for ending in attempts["ending"]])
+    states = text([FINAL_STATES[ending] for ending in attempts["ending"]])
     fates = outcome.jobs | {
         "start": cells(attempts["start"], final, np.nan),
         "finish": cells(attempts["finish"], final, np.nan),
