@@ -22,7 +22,7 @@ from simsched.engine.launch import launch
 from simsched.platform.load import load_platform
 from simsched.runs.inputs import InputCache
 from simsched.runs.kinds import KINDS
-from simsched.workload.in_memory import as_file
+from simsched.workload.source import as_file
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

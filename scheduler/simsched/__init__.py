@@ -10,8 +10,7 @@ if TYPE_CHECKING:
     from simsched.base.errors import InputError, PolicyError, SimulationError
     from simsched.base.instants import at_or_before
     from simsched.base.processors import ProcessorSet
-    from simsched.base.rule_log import log
-    from simsched.base.seeds import rng
+    from simsched.base.rule_tools import log, rng
     from simsched.core.batch.availability import AvailabilityProfile, Booking
     from simsched.core.batch.view import View
     from simsched.core.mapreduce.view import MapReduceJob, SlotOffer
@@ -90,8 +89,7 @@ _NAMES_BY_MODULE = {
     "base.instants": "at_or_before",
     "core.batch.availability": "AvailabilityProfile Booking",
     "base.processors": "ProcessorSet",
-    "base.rule_log": "log",
-    "base.seeds": "rng",
+    "base.rule_tools": "log rng",
     "platform.slurm.settings": "SlurmSettings",
     "platform.topology": "Topology",
     "core.batch.view": "View",

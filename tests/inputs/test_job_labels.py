@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.workload.batch.labels import Labels
+from simsched.workload.batch.jobs import Labels
 from support import notes, starts
 
 TABLE = """id,submit,run_time,cpus,walltime,deadline,team name

@@ -34,7 +34,7 @@ def generate() -> None:
 def generate_batch(out: Path | None, force: bool, **options: Any) -> None:
     """A job trace, in the Standard Workload Format."""
     from simsched.workload.batch.swf import format_swf
-    from simsched.workload.batch.synthetic_trace import generate_trace
+    from simsched.workload.batch.synthetic import generate_trace
 
     chosen = TraceOptions.of(options)
     jobs = generate_trace(chosen)
@@ -46,7 +46,7 @@ def generate_batch(out: Path | None, force: bool, **options: Any) -> None:
 @out_file
 def generate_parallel_jobs(out: Path | None, force: bool, **options: Any) -> None:
     """Jobs that communicate, as a Batsim workload."""
-    from simsched.workload.batch.synthetic_parallel import generate_parallel
+    from simsched.workload.batch.synthetic import generate_parallel
 
     chosen = ParallelOptions.of(options)
     write_or_print(_json(_command("parallel", chosen), generate_parallel(chosen)), out, force)

@@ -109,8 +109,8 @@ def import_slurm_conf(path: Path, out: Path | None, force: bool) -> None:
     The XML holds the nodes alone. For the partitions and the scheduler's settings, give slurm.conf
     itself as the platform.
     """
+    from simsched.platform.node_list import as_text, platform_of_config
     from simsched.platform.slurm.config import read_config
-    from simsched.platform.slurm.xml import as_text, platform_of_config
 
     config = read_config(path)
     write_or_print(as_text(platform_of_config(config, path)), out, force, config.files)

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from simsched.files.disk import encoded
-from simsched.files.outputs import check_output, write_output
+from simsched.files.disk import check_output, encoded, write_output
 
 
 def print_rows(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:

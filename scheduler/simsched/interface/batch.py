@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from simsched.base.processors import ProcessorSet
-from simsched.workload.batch.jobs import JobRecord
-from simsched.workload.batch.labels import NO_LABELS, Labels
+from simsched.workload.batch.jobs import NO_LABELS, JobRecord, Labels
 
 
 class Job(msgspec.Struct, frozen=True, eq=False, gc=False):

@@ -1,14 +1,18 @@
-"""What the workers offer, as numpy columns."""
+"""What the workers offer, as numpy columns, and how `--resize` changes it during a run."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simsched.base import units
 from simsched.base.columns import Column, read_only
-from simsched.base.errors import located
+from simsched.base.errors import choices_hint, located
+from simsched.files.csvfile import Row, Sheet
+from simsched.files.dates import on_the_clock
+from simsched.files.disk import read_text
 from simsched.platform.model import Platform
 from simsched.platform.power import POWER_PROPERTIES
 
@@ -30,6 +34,8 @@ _PROPERTIES: dict[str, tuple[Callable[[str], Any], Any]] = {
     "queues": (units.words, frozenset()),
 }
 KNOWN_PROPERTIES = {*_PROPERTIES, "ram", "role", "slurm_weight", *POWER_PROPERTIES}
+
+_COLUMNS = ("time", "host", "resource", "change")
 
 
 def capabilities(platform: Platform) -> dict[str, Column]:
@@ -58,3 +64,43 @@ def capabilities(platform: Platform) -> dict[str, Column]:
         except ValueError:
             columns[name] = np.array(cells, object)
     return {name: read_only(column) for name, column in columns.items()}
+
+
+class Resize(NamedTuple):
+    time: float
+    host: int
+    resource: int  # a position in HELD
+    capacity: float  # from then on
+
+
+def read_resizes(path: Path, resources: Mapping[str, Column], origin: float) -> list[Resize]:
+    """Changes of one host's resource at one time are merged. Seconds count from `origin`."""
+    hosts = {name: index for index, name in enumerate(resources["name"])}
+    sheet = Sheet(path, read_text(path), dict.fromkeys(_COLUMNS, ()), _COLUMNS)
+    sheet.note_unknown_columns()
+    changes: dict[tuple[float, int, str], tuple[float, Row]] = {}
+    for row in sheet:
+        name, resource = row.text("host"), row.text("resource").lower()
+        if name not in hosts:
+            raise row.fault(f"no worker is named {name!r}; {choices_hint(name, hosts)}")
+        if resource not in HELD:
+            raise row.fault(f"unknown resource {resource!r}; {choices_hint(resource, HELD)}")
+        amount = units.signed(units.whole_bytes if resource == "memory" else units.whole)
+        time = row.value("time", lambda cell: on_the_clock(sheet.calendar.moment(cell), origin))
+        key = time, hosts[name], resource
+        changes[key] = changes.get(key, (0, row))[0] + row.value("change", amount), row
+
+    current: dict[tuple[int, str], float] = {}
+    resizes = []
+    for time, host, resource in sorted(changes):
+        change, row = changes[time, host, resource]
+        stated = float(resources[resource][host])
+        capacity = current[host, resource] = current.get((host, resource), stated) + change
+        if stated == math.inf:
+            raise row.fault("the host states no memory to change; give it a memory property")
+        if capacity < 0:
+            raise row.fault(f"this leaves {capacity:g} {resource}; remove less")
+        if resource == "cores" and capacity > stated:
+            raise row.fault(f"the platform has only {stated:g} cores there; remove some first")
+        resizes.append(Resize(time, host, HELD.index(resource), capacity))
+    return resizes

@@ -12,20 +12,24 @@ from simsched.files.disk import read_bytes
 from simsched.files.xmlfile import Element, fault, parse_xml, read_xml
 from simsched.platform import zones
 from simsched.platform.capabilities import KNOWN_PROPERTIES
-from simsched.platform.gateways import add_bypasses
 from simsched.platform.hosts import read_hosts
-from simsched.platform.hub import seat_of_the_master
 from simsched.platform.model import Host, Platform
-from simsched.platform.node_list import is_node_list, platform_of_nodes
+from simsched.platform.node_list import WEIGHT, is_node_list, platform_of_config, platform_of_nodes
 from simsched.platform.normalise import simgrid_copy
 from simsched.platform.power import read_power
 from simsched.platform.profiles import Attachment, take_profiles
 from simsched.platform.reference_speed import take_stated_speed
-from simsched.platform.roles import Roles, actors_in, default_roles, deployed_roles, role_of
-from simsched.platform.slurm.config import read_config
-from simsched.platform.slurm.syntax import is_slurm_conf
-from simsched.platform.slurm.xml import WEIGHT, platform_of_config
+from simsched.platform.roles import (
+    Roles,
+    actors_in,
+    default_roles,
+    deployed_roles,
+    role_of,
+    seat_of_the_master,
+)
+from simsched.platform.slurm.config import is_slurm_conf, read_config
 from simsched.platform.upgrade import upgrade
+from simsched.platform.zones import add_bypasses
 
 _ROLES = {"", "worker", "compute", "compute_node", "master", "storage"}
 

@@ -1,4 +1,4 @@
-"""The node list of Alibaba's GPU trace, as a platform."""
+"""A platform from a list of nodes: that of Alibaba's GPU trace, or that of slurm.conf."""
 
 import re
 from pathlib import Path
@@ -12,9 +12,13 @@ from simsched.base.notes import note
 from simsched.files.csvfile import NOT_AVAILABLE, Row, Sheet, count_lines
 from simsched.files.disk import decoded
 from simsched.files.xmlfile import Element
+from simsched.platform.slurm.config import SlurmConfig
+from simsched.platform.slurm.settings import settings_of
 
 _COLUMNS = {"sn": (), "cpu_milli": (), "memory_mib": (), "gpu": (), "model": ()}
 _SPEED, _BANDWIDTH, _LATENCY = "1Gf", "1.25GBps", "10us"  # as `platform make` has them
+
+WEIGHT = "slurm_weight"  # the property by which the workers are ordered
 
 
 def is_node_list(data: bytes) -> bool:
@@ -74,3 +78,30 @@ def add_host(zone: Element, name: str, cores: int, properties: dict[str, str]) -
     speeds = {"bandwidth": _BANDWIDTH, "latency": _LATENCY}
     etree.SubElement(zone, "link", speeds, id=link, sharing_policy="SPLITDUPLEX")
     etree.SubElement(zone, "host_link", id=name, up=f"{link}_UP", down=f"{link}_DOWN")
+
+
+def platform_of_config(config: SlurmConfig, path: Path) -> Element:
+    root, zone = new_cluster(path)
+    partitions: dict[str, dict[str, None]] = {}
+    for name, partition in config.partitions.items():
+        for member in partition.nodes:
+            partitions.setdefault(member, {})[name] = None
+    settings = settings_of(config, ())
+    counts_memory = "consumable" in settings.stated and settings.counts_memory
+    unstated_memory = "1MiB" if counts_memory else ""  # RealMemory is 1 by default
+    for node in config.nodes.values():
+        properties = {
+            "memory": f"{node.memory / 2**20:.0f}MiB" if node.memory else unstated_memory,
+            "gpus": str(node.gpus or ""),
+            "gpu_model": node.gpu_model,
+            "queues": ",".join(partitions.get(node.name, ())),
+            WEIGHT: str(node.weight),
+        }
+        add_host(zone, node.name, node.cpus, {k: value for k, value in properties.items() if value})
+    return root
+
+
+def as_text(root: Element) -> str:
+    etree.indent(root)
+    doctype = '<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">'
+    return f'<?xml version="1.0"?>\n{doctype}\n{etree.tostring(root, encoding="unicode")}\n'

@@ -1,4 +1,4 @@
-"""How processors nest in blocks: hosts, switches, clusters, zones."""
+"""How processors nest in blocks: hosts, racks, switches, clusters, zones."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,6 +10,7 @@ from simsched.base.columns import Ints
 from simsched.base.errors import InputError
 from simsched.base.processors import ProcessorSet, as_flags, span, union
 from simsched.platform.machine import Machine
+from simsched.platform.model import Host
 
 _FEW_BLOCKS = 32  # up to here, intersecting with each block beats numpy
 
@@ -156,3 +157,18 @@ def _in_order_of_appearance(labels: Ints) -> Ints:
     """Labels already rise with each block's lowest processor. This closes their gaps."""
     ranks: Ints = np.cumsum(np.bincount(labels) > 0) - 1
     return ranks[labels]
+
+
+def racks_of(workers: list[Host]) -> tuple[int, ...]:
+    """Each worker's rack, numbered from 0: the smallest block that it shares with another."""
+    levels = levels_of(topology_of(Machine(workers, "host")))
+
+    def smallest_shared_block(worker: int) -> tuple[int, int]:
+        for height, level in enumerate(levels):
+            if level.sizes[block := int(level.block_of[worker])] > 1:
+                return height, block
+        return 0, 0
+
+    numbers: dict[tuple[int, int], int] = {}
+    blocks = map(smallest_shared_block, range(len(workers)))
+    return tuple(numbers.setdefault(block, len(numbers)) for block in blocks)

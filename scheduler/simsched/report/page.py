@@ -14,8 +14,7 @@ import numpy as np
 import vl_convert
 
 from simsched.base.notes import note
-from simsched.files.disk import encoded
-from simsched.files.outputs import check_output, write_output
+from simsched.files.disk import check_output, encoded, write_output
 from simsched.report.batch import batch_contents
 from simsched.report.chart import Chart
 from simsched.report.contents import Contents

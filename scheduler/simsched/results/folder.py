@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from simsched.base.errors import InputError
-from simsched.files.disk import real_path, unwritable
-from simsched.files.outputs import is_ours
+from simsched.files.disk import is_ours, real_path, unwritable
 
 SUMMARY = "summary.json"
 _REPORT = "report.html"

@@ -9,9 +9,15 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from simsched.base.notes import collecting_notes
 from simsched.base.processes import taking_turns
-from simsched.base.rule_log import Row, log_table, start_logging
+from simsched.base.rule_tools import (
+    Row,
+    has_been_drawn_from,
+    log_table,
+    seed_for_loading,
+    seed_for_running,
+    start_logging,
+)
 from simsched.base.rules import Spec, is_users
-from simsched.base.seeds import has_been_drawn_from, seed_for_loading, seed_for_running
 from simsched.base.tables import Table
 from simsched.core.orders import Engine
 from simsched.core.simulation import Scenario
@@ -28,7 +34,7 @@ from simsched.runs.host_tables import host_metrics, host_tables
 from simsched.runs.inert_options import Needs, note_inert_options
 from simsched.runs.inputs import InputCache, Inputs, command
 from simsched.runs.result import Result, new_result
-from simsched.workload.in_memory import as_file
+from simsched.workload.source import as_file
 
 if TYPE_CHECKING:
     from simsched.engine.local import LocalEngine

@@ -16,7 +16,7 @@ from simsched.platform.roles import natural_key
 from simsched.study.keys import key_name
 from simsched.study.model import INPUTS
 from simsched.study.parameters import options_with_parameters
-from simsched.workload.in_memory import is_table
+from simsched.workload.source import is_table
 
 
 def label(value: Any) -> str:

@@ -23,8 +23,8 @@ from simsched.study.axes import (
 from simsched.study.keys import Keys, key_name, spelled_alike, with_paths
 from simsched.study.model import INPUTS, VARIANT, Labels, Study
 from simsched.study.parameters import check_parameter, is_parameter, options_with_parameters, owner
-from simsched.workload.in_memory import as_file
 from simsched.workload.mapreduce.load import is_job_list
+from simsched.workload.source import as_file
 
 _USUAL_SEEDS = 10
 _MOST_RUNS = 1_000_000

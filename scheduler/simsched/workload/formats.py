@@ -8,13 +8,28 @@ from simsched.base.bounds import check_count
 from simsched.base.errors import InputError, located
 from simsched.files.csvfile import count_lines, key
 from simsched.files.disk import decoded, extension, read_bytes
-from simsched.workload.batch.table import COLUMNS_OF_A_TRACE, NEEDED_IN_A_TRACE
 
 SACCT_COMMAND = (
     "sacct --allusers --allocations --duplicates --parsable2 --delimiter=$'\\t' --format "
     "JobID,JobIDRaw,Submit,Eligible,Start,Elapsed,Timelimit,NCPUS,NNodes,AllocTRES,State,"
     "Partition,QOS,Account,User,SubmitLine"
 )
+
+# The columns by which a table of jobs is known, each with its other names.
+COLUMNS_OF_A_JOB = {
+    "id": ("job_id", "job"),
+    "submit": ("submit_time", "submission_time", "subtime", "arrival"),
+    "cpus": ("size", "processors", "procs", "cores", "ncpus", "requested_number_of_resources"),
+    "walltime": ("estimate", "requested_time", "timelimit"),
+    "memory": ("mem",),
+    "queue": ("partition",),
+    **dict.fromkeys(["user", "group", "architecture", "gpus", "nodes"], ()),
+}
+COLUMNS_OF_A_TRACE = {
+    **COLUMNS_OF_A_JOB,
+    "run_time": ("run", "duration", "elapsed", "execution_time"),
+}
+NEEDED_IN_A_TRACE = ("submit", "run_time", "cpus")
 
 _HEAD_BYTES = 2**17
 _LINES_EXAMINED = 30

@@ -50,7 +50,7 @@ from simsched.interface.batch import (
 )
 from simsched.platform.model import refuse_if_stalled
 from simsched.workload.batch import jobs as recorded
-from simsched.workload.batch.labels import label_types
+from simsched.workload.batch.jobs import label_types
 
 _MOST_IDLE_INSTANTS = 200_000  # with nothing running or to arrive, before the run is given up
 _MOMENT = 1.0  # seconds

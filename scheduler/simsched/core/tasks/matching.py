@@ -9,8 +9,7 @@ import numpy as np
 
 from simsched.base import units
 from simsched.base.columns import Column
-from simsched.platform.capabilities import HELD, PARTS
-from simsched.platform.resizes import Resize
+from simsched.platform.capabilities import HELD, PARTS, Resize
 from simsched.workload.tasks.model import Graph, Implementation, Requirements, TaskRecord
 
 Kind = tuple[Requirements, ...]  # what a task's implementations require, the fastest first

@@ -10,7 +10,7 @@ from simsched.core.simulation import Scenario
 from simsched.core.tasks.host_queues import TaskAttempt
 from simsched.core.tasks.placer import Decision
 from simsched.options.tasks import TasksOptions
-from simsched.platform.resizes import Resize
+from simsched.platform.capabilities import Resize
 from simsched.workload.tasks.model import Graph
 
 # Tasks and hosts are still numbers here. A task that never got a host has -1.

@@ -23,8 +23,7 @@ from simsched.core.tasks.scenario import TasksOutcome, TasksScenario, rows_of
 from simsched.core.tasks.setup import make_policy
 from simsched.core.tasks.staging import DataStaging
 from simsched.core.timers import Alarm
-from simsched.platform.capabilities import PARTS
-from simsched.platform.resizes import Resize
+from simsched.platform.capabilities import PARTS, Resize
 from simsched.workload.noise import Noise
 
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from simsched.platform.slurm.config import SlurmConfig, oversubscription
+from simsched.platform.slurm.config import Line, SlurmConfig, oversubscription
 from simsched.platform.slurm.settings import pairs_of
-from simsched.platform.slurm.syntax import Line
 
 # Each list goes from what matters most.
 _OF_THE_CLUSTER = (

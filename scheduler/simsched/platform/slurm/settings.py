@@ -9,8 +9,7 @@ from simsched.base import units
 from simsched.base.errors import InputError, choices_hint, located
 from simsched.files.slurm_text import slurm_count, slurm_time, whole_minutes
 from simsched.options.declare import OneOf
-from simsched.platform.slurm.config import SlurmConfig, default_memory
-from simsched.platform.slurm.syntax import is_yes
+from simsched.platform.slurm.config import SlurmConfig, default_memory, is_yes
 
 
 @dataclass

@@ -10,7 +10,7 @@ import numpy as np
 from simsched.base.columns import Column
 from simsched.base.instants import is_before
 from simsched.base.processors import parse_runs
-from simsched.base.rule_log import Row, log_table
+from simsched.base.rule_tools import Row, log_table
 from simsched.base.tables import Table, from_rows, row_count, select, table_of, text
 from simsched.core.batch.scenario import BatchOutcome, BatchScenario
 from simsched.platform.machine import Machine

@@ -23,8 +23,8 @@ from simsched.options.needs import Need
 from simsched.platform.capabilities import capabilities
 from simsched.platform.machine import Machine
 from simsched.platform.model import Host
-from simsched.platform.racks import racks_of
 from simsched.platform.reference_speed import speed_of_a_log
+from simsched.platform.topology import racks_of
 from simsched.runs.energy import HostHistory, bill_attempts
 from simsched.runs.inert_options import Needs, needs_of_any_run
 from simsched.runs.inputs import InputCache, Inputs

@@ -18,12 +18,11 @@ from simsched.core.tasks.scenario import TasksOutcome, TasksScenario
 from simsched.core.tasks.simulation import TasksSimulation
 from simsched.files.disk import PathLike
 from simsched.options.tasks import TasksOptions
-from simsched.platform.capabilities import capabilities
+from simsched.platform.capabilities import capabilities, read_resizes
 from simsched.platform.machine import Machine
 from simsched.platform.model import Host, Platform
+from simsched.platform.normalise import with_split_cores
 from simsched.platform.reference_speed import speed_of_a_log
-from simsched.platform.resizes import read_resizes
-from simsched.platform.shared_cores import with_split_cores
 from simsched.runs.energy import HostHistory, bill_attempts
 from simsched.runs.inputs import InputCache, Inputs
 from simsched.runs.result import Result

@@ -11,8 +11,7 @@ from simsched.base.bounds import MAX_TASKS, check_count
 from simsched.base.errors import InputError, choices_hint, located
 from simsched.base.notes import note_labels, note_unused
 from simsched.files.jsonfile import Amount, keys_beyond, typed
-from simsched.workload.batch.jobs import JobRecord, Trace
-from simsched.workload.batch.labels import NO_LABELS, Labels
+from simsched.workload.batch.jobs import NO_LABELS, JobRecord, Labels, Trace
 from simsched.workload.batch.profiles import Delay, HomogeneousTask, JobProfile, ParallelTask, Step
 
 Count = Annotated[int, Meta(ge=1)]

@@ -3,9 +3,11 @@
 import math
 import random
 from collections import Counter
+from collections.abc import ItemsView, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import msgspec
 
@@ -13,7 +15,6 @@ from simsched.base.bounds import MAX_JOBS, MAX_SECONDS, check_count, clock_origi
 from simsched.base.errors import InputError, listing, located
 from simsched.base.notes import counted, note
 from simsched.options.batch import BatchOptions
-from simsched.workload.batch.labels import NO_LABELS, Labels
 from simsched.workload.batch.profiles import JobProfile
 
 # How a job can end, in Batsim's words.
@@ -24,6 +25,48 @@ _SLURM_STATES = {
     TIMED_OUT: ("TIMEOUT", "DEADLINE"),
     KILLED: ("CANCELLED", "PREEMPTED", "NODE_FAIL", "REQUEUED"),
 }
+
+
+class Labels(Mapping[str, Any]):
+    """The fields that a job's workload gives it, and that only users' rules can use.
+
+    It cannot be changed. Unlike a proxy of a dict, it can be copied and pickled.
+    """
+
+    __slots__ = ("_values",)
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = values
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._values.items()
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
+NO_LABELS = Labels({})  # all the jobs that have none share it
+
+
+def label_types(of_jobs: Iterable[Mapping[str, Any]]) -> dict[str, type]:
+    """For each label, `float` if all its values are numbers, and else `str`."""
+    types: dict[str, type] = {}
+    for labels in of_jobs:
+        for name, value in labels.items():
+            if isinstance(value, int | float):
+                types.setdefault(name, float)
+            else:
+                types[name] = str
+    return types
 
 
 def ending_of(slurm_state: str) -> str:

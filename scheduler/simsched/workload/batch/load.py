@@ -15,8 +15,7 @@ from simsched.workload.batch.jobs import Trace, put_in_order
 from simsched.workload.batch.sacct import read_sacct
 from simsched.workload.batch.squeue import is_squeue, read_squeue, refuse_other_forms_of_squeue
 from simsched.workload.batch.swf import read_swf
-from simsched.workload.batch.synthetic_parallel import generate_parallel
-from simsched.workload.batch.synthetic_trace import generate_trace
+from simsched.workload.batch.synthetic import generate_parallel, generate_trace
 from simsched.workload.batch.table import QueueEntry, read_job_table, read_queue
 from simsched.workload.formats import Format, WorkloadFile
 from simsched.workload.source import generator_options, given_parameters

@@ -12,19 +12,9 @@ from simsched.base.errors import InputError, choices_hint
 from simsched.base.notes import note
 from simsched.files.csvfile import NOT_AVAILABLE, Row, Sheet, note_lookalikes
 from simsched.files.dates import could_be_serial_dates, duration
-from simsched.workload.batch.jobs import TIMED_OUT, JobRecord, Trace, ending_of
-from simsched.workload.batch.labels import Labels
+from simsched.workload.batch.jobs import TIMED_OUT, JobRecord, Labels, Trace, ending_of
+from simsched.workload.formats import COLUMNS_OF_A_JOB, COLUMNS_OF_A_TRACE, NEEDED_IN_A_TRACE
 
-_OF_A_JOB = {
-    "id": ("job_id", "job"),
-    "submit": ("submit_time", "submission_time", "subtime", "arrival"),
-    "cpus": ("size", "processors", "procs", "cores", "ncpus", "requested_number_of_resources"),
-    "walltime": ("estimate", "requested_time", "timelimit"),
-    "memory": ("mem",),
-    "queue": ("partition",),
-    **dict.fromkeys(["user", "group", "architecture", "gpus", "nodes"], ()),
-}
-COLUMNS_OF_A_TRACE = {**_OF_A_JOB, "run_time": ("run", "duration", "elapsed", "execution_time")}
 # sacct has most of these too, so they do not tell its output from our tables.
 _ALSO_IN_A_TRACE = {
     "eligible": ("eligible_time",),
@@ -59,9 +49,8 @@ _ONLY_OF_A_RESULT = (
     "reject_reason",
     "boot_wait",
 )
-NEEDED_IN_A_TRACE = ("submit", "run_time", "cpus")
 _OF_A_QUEUE = {
-    **_OF_A_JOB,
+    **COLUMNS_OF_A_JOB,
     **dict.fromkeys(["state", "hosts", "allocated_resources", "priority"], ()),
     "start": ("start_time", "starting_time"),
 }

@@ -1,10 +1,11 @@
-"""A seeded trace with the features of real logs that matter to backfilling."""
+"""The seeded generators of batch workloads."""
 
 import math
 import random
+from typing import Any
 
 from simsched.base.bounds import MAX_JOBS, MAX_PROCESSORS, check_count
-from simsched.options.generate import TraceOptions
+from simsched.options.generate import ParallelOptions, TraceOptions
 from simsched.workload.batch.jobs import JobRecord
 
 _DAY = 86400
@@ -13,6 +14,7 @@ _USERS, _GROUPS = 40, 5
 
 
 def generate_trace(options: TraceOptions) -> list[JobRecord]:
+    """A trace with the features of real logs that matter to backfilling."""
     check_count(options.processors, MAX_PROCESSORS, "processors")
     check_count(options.jobs, MAX_JOBS, "jobs")
     rng = random.Random(options.seed)
@@ -46,3 +48,23 @@ def _draw_submit(rng: random.Random, duration: float) -> float:
         time = rng.uniform(0, duration)
         if rng.uniform(0, 1.6) < 1 + 0.6 * math.sin(2 * math.pi * time / _DAY):
             return time
+
+
+def generate_parallel(options: ParallelOptions) -> dict[str, Any]:
+    """A Batsim workload of jobs whose hosts all exchange data."""
+    check_count(options.jobs, MAX_JOBS, "jobs")
+    rng = random.Random(options.seed)
+    jobs, profiles, time = [], {}, 0.0
+    for number in range(1, options.jobs + 1):
+        size, seconds = rng.randint(2, options.widest), 60 * rng.choice((1, 2, 5, 10))
+        name = f"{size}x{seconds}s"
+        profiles[name] = {
+            "type": "ParallelTaskHomogeneousProfile",
+            "cpu": seconds * 1e9,
+            "com": round(seconds * options.traffic / (size - 1)),
+        }
+        # The limit is generous, so that contention slows a job rather than kills it.
+        job = {"id": number, "subtime": round(time), "res": size, "walltime": 20 * seconds}
+        jobs.append(job | {"profile": name})
+        time += rng.expovariate(1 / options.gap) if options.gap else 0
+    return {"nb_res": options.widest, "jobs": jobs, "profiles": profiles}
