@@ -41,21 +41,25 @@ class Sheet:
         columns: Mapping[str, Sequence[str]],
         required: Sequence[str],
         blanks: Collection[str] = (),
+        remedy: str = "",
     ) -> None:
-        """`columns` gives each column's other names. A cell that is one of `blanks` is empty."""
+        """`columns` gives each column's other names. A cell that is one of `blanks` is empty.
+
+        `remedy` replaces the usual advice on a wrong header, for a table that a program writes.
+        """
         self.path = path
         self.blanks = blanks
         self.calendar = Calendar(text)
         self._text = text
         self._names = {key(alias): name for name in columns for alias in (name, *columns[name])}
-        self._header_line, self.delimiter, self._header = self._find_header(required)
+        self._header_line, self.delimiter, self._header = self._find_header(required, remedy)
         self.positions: dict[str, int] = {}
         for position, cell in enumerate(self._header):
             name = self._names.get(key(cell))
             if name and self.positions.setdefault(name, position) != position:
                 first = self._header[self.positions[name]]
                 raise InputError(
-                    f"{path}: columns {first!r} and {cell!r} both give {name}; keep one"
+                    f"{path}: columns {first!r} and {cell!r} both give {name}; {remedy or 'keep one'}"
                 )
 
     def note_unknown_columns(self) -> None:
@@ -163,7 +167,7 @@ class Sheet:
         except csv.Error as error:
             raise InputError(f"{self.path}, line {line}: {error}; check its quotes") from None
 
-    def _find_header(self, required: Sequence[str]) -> tuple[int, str, list[str]]:
+    def _find_header(self, required: Sequence[str], remedy: str) -> tuple[int, str, list[str]]:
         """The first line that names every required column. What stands above it is a title."""
         closest: set[str | None] = set()
         lines = islice(io.StringIO(self._text, newline=""), _MOST_TITLE_LINES)
@@ -179,9 +183,8 @@ class Sheet:
                 return number, delimiter, [cell.strip() for cell in header]
             closest = max(closest, named & set(required), key=len)
         missing = next(name for name in required if name not in closest)
-        raise InputError(
-            f"{self.path}: no column {missing!r}; expected a header row with {', '.join(required)}"
-        )
+        remedy = remedy or f"expected a header row with {', '.join(required)}"
+        raise InputError(f"{self.path}: no column {missing!r}; {remedy}")
 
 
 class Row:

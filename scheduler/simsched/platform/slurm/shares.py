@@ -66,11 +66,8 @@ def share_tree(path: Path | None, cluster: str, used: Iterable[Association]) -> 
 
 
 def _read(path: Path, cluster: str) -> ShareTree:
-    text = read_text(path)
-    try:
-        sheet = Sheet(path, text, _COLUMNS, ["Account", "User", "Share"])
-    except InputError as error:
-        raise InputError(f"{str(error).partition(';')[0]}; use `{SACCTMGR_COMMAND}`") from None
+    needed = ("Account", "User", "Share")
+    sheet = Sheet(path, read_text(path), _COLUMNS, needed, remedy=f"use `{SACCTMGR_COMMAND}`")
     rows = list(sheet)
     clusters = {row.text("Cluster") for row in rows}
     if len(clusters) > 1:

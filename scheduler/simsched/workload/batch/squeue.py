@@ -74,14 +74,13 @@ def refuse_other_forms_of_squeue(path: Path, text: str) -> None:
 
 
 def read_squeue(path: Path, text: str) -> list[QueueEntry]:
+    remedy = f"use `{SQUEUE_COMMAND}`"
     try:
-        sheet = Sheet(path, _without_bars_in_free_text(text), _COLUMNS, _NEEDED)
-    except InputError as error:
-        has_separators = re.search(r"JOBID\s?[|,;\t]|[|,;\t]\s?JOBID", text)
-        cause = (
-            str(error).partition(";")[0] if has_separators else f"{path}: its columns have no bars"
-        )
-        raise InputError(f"{cause}; use `{SQUEUE_COMMAND}`") from None
+        sheet = Sheet(path, _without_bars_in_free_text(text), _COLUMNS, _NEEDED, remedy=remedy)
+    except InputError:
+        if re.search(r"JOBID\s?[|,;\t]|[|,;\t]\s?JOBID", text):
+            raise
+        raise InputError(f"{path}: its columns have no bars; {remedy}") from None
     sheet.note_unknown_columns()
     entries = [entry for row in sheet for entry in _entries(row)]
     if ended := sum(entry.state == "ended" for entry in entries):
