@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from simsched.files.slurm_text import gpus_in_gres
@@ -50,7 +51,9 @@ class SubmitLine(NamedTuple):
     dependency: str
 
 
+@lru_cache(maxsize=10_000)
 def read_submit_line(line: str) -> SubmitLine:
+    """The members of an array all have the same line, and share what is read from it."""
     options = _options(line)
 
     def count(name: str) -> int:
