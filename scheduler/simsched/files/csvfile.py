@@ -58,9 +58,8 @@ class Sheet:
             name = self._names.get(key(cell))
             if name and self.positions.setdefault(name, position) != position:
                 first = self._header[self.positions[name]]
-                raise InputError(
-                    f"{path}: columns {first!r} and {cell!r} both give {name}; {remedy or 'keep one'}"
-                )
+                cause = f"columns {first!r} and {cell!r} both give {name}"
+                raise InputError(f"{path}: {cause}; {remedy or 'keep one'}")
 
     def note_unknown_columns(self) -> None:
         note_unused(self.path, "columns", self._unknown_columns())
@@ -70,7 +69,8 @@ class Sheet:
 
         The `hidden` columns are not used at all.
         """
-        unknown, hidden_keys = self._unknown_columns(), set(map(key, hidden))
+        unknown = self._unknown_columns()
+        hidden_keys = set(map(key, hidden))
         positions = {name: at for name, at in unknown.items() if key(name) not in hidden_keys}
         note_unused(self.path, "columns", (name for name in unknown if name not in positions))
         note_labels(self.path, "columns", positions)
@@ -239,7 +239,8 @@ class Row:
 
 def count_lines(data: bytes) -> int:
     """All but the comments and a header. It is fast, so that a huge file is refused at once."""
-    has_header, is_unended = not data[:1].isdigit(), not data.endswith(b"\n")
+    has_header = not data[:1].isdigit()
+    is_unended = not data.endswith(b"\n")
     return data.count(b"\n") + is_unended - has_header - data.count(b"\n;") - data.count(b"\n#")
 
 

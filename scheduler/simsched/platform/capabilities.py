@@ -80,7 +80,8 @@ def read_resizes(path: Path, resources: Mapping[str, Column], origin: float) -> 
     sheet.note_unknown_columns()
     changes: dict[tuple[float, int, str], tuple[float, Row]] = {}
     for row in sheet:
-        name, resource = row.text("host"), row.text("resource").lower()
+        name = row.text("host")
+        resource = row.text("resource").lower()
         if name not in hosts:
             raise row.fault(f"no worker is named {name!r}; {choices_hint(name, hosts)}")
         if resource not in HELD:

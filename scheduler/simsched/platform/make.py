@@ -17,7 +17,6 @@ from simsched.platform.power import usual_sleep_states
 from simsched.platform.reference_speed import PROPERTY
 
 _NO_TIME = 1e-12  # seconds; a speed cannot be infinite
-Part = tuple[list[str], str, str]  # a zone's lines, its id, and its gateway
 
 
 def make_platform(options: MakeOptions) -> str:
@@ -29,7 +28,7 @@ def make_platform(options: MakeOptions) -> str:
             raise InputError(f"{options.hosts} hosts do not divide among {switches} switches")
     speeds = _speed_of_each_host(options)
     writer = _Writer(options, speeds, _sleep_states(options))
-    lines, _, _ = writer.zone("site", range(options.hosts), options.fanout)
+    lines = writer.zone("site", range(options.hosts), options.fanout)
     lines = _with_reference_speed(lines, options.reference_speed or min(multimode(speeds)))
     body = "".join(f"  {line}\n" for line in lines)
     return f'{PROLOGUE}<platform version="4.1">\n{body}</platform>\n'
@@ -71,34 +70,37 @@ class _Writer:
     speeds: list[float]
     sleep: SleepStates | None
 
-    def zone(self, name: str, hosts: range, fanout: Sequence[int]) -> Part:
+    def zone(self, name: str, hosts: range, fanout: Sequence[int]) -> list[str]:
+        """Its lines. Its gateway is NAME-router."""
         if not fanout:
             return self._switch(name, hosts)
         width = len(hosts) // fanout[0]
-        router, core = f"{name}-router", f"{name}-core"
+        router = f"{name}-router"
+        core = f"{name}-core"
         inner = [f'<zone id="{core}" routing="Full"><router id="{router}"/></zone>']
         links, routes = [], []
         for index in range(fanout[0]):
             members = hosts[index * width : (index + 1) * width]
-            lines, child, gateway = self.zone(f"{name}-{index}", members, fanout[1:])
-            inner += lines
+            child = f"{name}-{index}"
+            inner += self.zone(child, members, fanout[1:])
             links.append(self._link(f"{child}-uplink", self.options.uplink))
             routes.append(
-                f'<zoneRoute src="{child}" dst="{core}" gw_src="{gateway}" gw_dst="{router}">'
+                f'<zoneRoute src="{child}" dst="{core}" gw_src="{child}-router" gw_dst="{router}">'
                 f'<link_ctn id="{child}-uplink" direction="UP"/></zoneRoute>'
             )
-        return _zone(name, "Floyd", inner + links + routes), name, router
+        return _zone(name, "Floyd", inner + links + routes)
 
-    def _switch(self, name: str, hosts: range) -> Part:
-        router, options = f"{name}-router", self.options
+    def _switch(self, name: str, hosts: range) -> list[str]:
+        router = f"{name}-router"
+        options = self.options
         if len({self.speeds[host] for host in hosts}) > 1:
-            return _zone(name, "Cluster", list(self._mixed_hosts(router, hosts))), name, router
+            return _zone(name, "Cluster", list(self._mixed_hosts(router, hosts)))
         cluster = (
             f'id="{name}" prefix="node-" suffix="" radical="{hosts[0]}-{hosts[-1]}" '
             f'{self._speed_and_cores(hosts[0])} bw="{_exact(options.bandwidth, "Bps")}" '
             f'lat="{options.latency * 1e6:.12g}us" router_id="{router}"'
         )
-        return self._with_properties("cluster", cluster), name, router
+        return self._with_properties("cluster", cluster)
 
     def _mixed_hosts(self, router: str, hosts: range) -> Iterator[str]:
         for host in hosts:

@@ -32,7 +32,8 @@ class SleepStates(NamedTuple):
 
 
 # For sums and columns, in place of what a host does not state.
-NO_WATTAGE, NO_SLEEP_STATES = Wattage(0, 0, 0, 0), SleepStates(0, 0, 0, 0, 0)
+NO_WATTAGE = Wattage(0, 0, 0, 0)
+NO_SLEEP_STATES = SleepStates(0, 0, 0, 0, 0)
 
 
 class Host(msgspec.Struct, eq=False):

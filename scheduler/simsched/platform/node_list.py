@@ -12,11 +12,15 @@ from simsched.base.notes import note
 from simsched.files.csvfile import NOT_AVAILABLE, Row, Sheet, count_lines
 from simsched.files.disk import decoded
 from simsched.files.xmlfile import Element
+from simsched.platform.normalise import PROLOGUE
 from simsched.platform.slurm.config import SlurmConfig
 from simsched.platform.slurm.settings import settings_of
 
 _COLUMNS = {"sn": (), "cpu_milli": (), "memory_mib": (), "gpu": (), "model": ()}
-_SPEED, _BANDWIDTH, _LATENCY = "1Gf", "1.25GBps", "10us"  # as `platform make` has them
+# As `platform make` has them.
+_SPEED = "1Gf"
+_BANDWIDTH = "1.25GBps"
+_LATENCY = "10us"
 
 WEIGHT = "slurm_weight"  # the property by which the workers are ordered
 
@@ -35,7 +39,7 @@ def platform_of_nodes(data: bytes, path: Path) -> Element:
         raise InputError(f"{path}: it is a list of pods; give the list of nodes first")
     sheet = Sheet(path, text, _COLUMNS, ["sn", "cpu_milli", "memory_mib", "gpu"], NOT_AVAILABLE)
     sheet.note_unknown_columns()
-    root, zone = new_cluster(path)
+    root, zone = _new_cluster(path)
     lines: dict[str, int] = {}
     for row in sheet:
         name = row.text("sn")
@@ -52,7 +56,7 @@ def platform_of_nodes(data: bytes, path: Path) -> Element:
     return root
 
 
-def new_cluster(path: Path) -> tuple[Element, Element]:
+def _new_cluster(path: Path) -> tuple[Element, Element]:
     """A platform, and its one zone."""
     root = etree.fromstring('<platform version="4.1"/>', base_url=str(path))
     return root, etree.SubElement(root, "zone", id="cluster of the list", routing="Cluster")
@@ -67,10 +71,10 @@ def _add_node(zone: Element, name: str, row: Row) -> None:
         "gpus": str(row.value("gpu", units.whole, 0)),
         "gpu_model": row.label("model"),
     }
-    add_host(zone, name, cores, properties)
+    _add_host(zone, name, cores, properties)
 
 
-def add_host(zone: Element, name: str, cores: int, properties: dict[str, str]) -> None:
+def _add_host(zone: Element, name: str, cores: int, properties: dict[str, str]) -> None:
     host = etree.SubElement(zone, "host", id=name, speed=_SPEED, core=str(cores))
     for key, value in properties.items():
         etree.SubElement(host, "prop", id=key, value=value)
@@ -81,7 +85,7 @@ def add_host(zone: Element, name: str, cores: int, properties: dict[str, str]) -
 
 
 def platform_of_config(config: SlurmConfig, path: Path) -> Element:
-    root, zone = new_cluster(path)
+    root, zone = _new_cluster(path)
     partitions: dict[str, dict[str, None]] = {}
     for name, partition in config.partitions.items():
         for member in partition.nodes:
@@ -97,11 +101,12 @@ def platform_of_config(config: SlurmConfig, path: Path) -> Element:
             "queues": ",".join(partitions.get(node.name, ())),
             WEIGHT: str(node.weight),
         }
-        add_host(zone, node.name, node.cpus, {k: value for k, value in properties.items() if value})
+        _add_host(
+            zone, node.name, node.cpus, {k: value for k, value in properties.items() if value}
+        )
     return root
 
 
 def as_text(root: Element) -> str:
     etree.indent(root)
-    doctype = '<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">'
-    return f'<?xml version="1.0"?>\n{doctype}\n{etree.tostring(root, encoding="unicode")}\n'
+    return f"{PROLOGUE}{etree.tostring(root, encoding='unicode')}\n"

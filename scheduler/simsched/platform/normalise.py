@@ -1,6 +1,6 @@
 """Writing the copy of a platform that SimGrid is given."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from lxml import etree
@@ -13,13 +13,14 @@ from simsched.platform.profiles import NEARLY_STOPPED, Attachment
 
 PROLOGUE = '<?xml version="1.0"?>\n<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">\n'
 
-_SPEED, _BANDWIDTH, _TIME = (units.flops, "f"), (units.bandwidth, "Bps"), (units.seconds, "s")
-QUANTITIES = {
-    "speed": _SPEED,
-    **dict.fromkeys(["bandwidth", "bw", "bb_bw", "bw_in", "bw_out"], _BANDWIDTH),
-    **dict.fromkeys(["limiter_link", "loopback_bw", "read_bw", "write_bw"], _BANDWIDTH),
-    **dict.fromkeys(["latency", "lat", "bb_lat", "loopback_lat"], _TIME),
-}
+_BANDWIDTHS = ("bandwidth", "bw", "bb_bw", "bw_in", "bw_out", "read_bw", "write_bw")
+_OPTIONAL_BANDWIDTHS = ("limiter_link", "loopback_bw")  # 0 is none
+_LATENCIES = ("latency", "lat", "bb_lat", "loopback_lat")
+# For each attribute that is a quantity: how it is read, and its base unit.
+QUANTITIES: dict[str, tuple[Callable[[str], float], str]] = {"speed": (units.flops, "f")}
+QUANTITIES |= dict.fromkeys(_BANDWIDTHS, (units.bandwidth.positive, "Bps"))
+QUANTITIES |= dict.fromkeys(_OPTIONAL_BANDWIDTHS, (units.bandwidth, "Bps"))
+QUANTITIES |= dict.fromkeys(_LATENCIES, (units.seconds, "s"))
 _NOT_COPIED = ("trace", "trace_connect", "actor")
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": " "})
 _MARKUP_AS_SPACES = str.maketrans("&<", "  ")
@@ -33,7 +34,8 @@ def simgrid_copy(root: Element, attachments: list[Attachment]) -> tuple[str, lis
         split = attached.kind != "SPEED" and attached.target in duplex
         for side in ("_UP", "_DOWN") if split else ("",):
             # SimGrid aborts when two resources share a profile, so each gets its own.
-            name, target = f"profile{number}{side}", (attached.target + side).translate(_ESCAPES)
+            name = f"profile{number}{side}"
+            target = (attached.target + side).translate(_ESCAPES)
             text = (
                 f'<trace id="{name}" periodicity="-1">\n'
                 f"{attached.profile.text(attached.kind).translate(_MARKUP_AS_SPACES)}\n</trace>\n"
@@ -63,9 +65,7 @@ def _value(element: Element, name: str) -> str:
     if name not in QUANTITIES or not text:
         return text.translate(_ESCAPES)
     # In base units, so that SimGrid works with the very numbers that we do.
-    dimension, unit = QUANTITIES[name]
-    may_be_zero = dimension is not units.bandwidth or name.startswith("l")
-    read = dimension if may_be_zero else dimension.positive
+    read, unit = QUANTITIES[name]
     # Only a pstate or a host that is never used can have no speed, but SimGrid aborts on it.
     least = NEARLY_STOPPED if name == "speed" else 0.0
     values = attribute(element, name, lambda text: list(map(read, text.split(","))))

@@ -1,6 +1,6 @@
 """What hosts draw and how they sleep, from SimGrid's and Batsim's properties."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from simsched.base import units
@@ -8,10 +8,8 @@ from simsched.base.errors import InputError, located
 from simsched.base.notes import counted, note
 from simsched.platform.model import NO_WATTAGE, Host, SleepStates, Wattage
 
-POWER_PROPERTIES = {
-    *("wattage_per_state", "wattage_off", "sleep_pstates"),
-    *("watt_per_state", "watt_off"),  # their names before SimGrid 3.28
-}
+_OLD_NAMES = ("watt_per_state", "watt_off")  # before SimGrid 3.28
+POWER_PROPERTIES = {"wattage_per_state", "wattage_off", "sleep_pstates", *_OLD_NAMES}
 
 
 def read_power(hosts: Sequence[Host], path: Path) -> None:
@@ -42,7 +40,8 @@ def run_at_pstate(workers: Sequence[Host], pstate: int, path: Path) -> None:
                 choices = ", ".join(map(str, for_computing))
                 raise InputError(f"it {fault} pstate {pstate}; expected one of {choices}")
         for each in alike:
-            each.pstate, each.speed = pstate, host.speeds[pstate]
+            each.pstate = pstate
+            each.speed = host.speeds[pstate]
     read_power(workers, path)
 
 
@@ -52,12 +51,12 @@ def usual_sleep_states(wattage: Wattage | None) -> SleepStates:
     return SleepStates(off, shutdown_time=0, shutdown_watts=full, boot_time=0, boot_watts=full)
 
 
-def _by_element(hosts: Sequence[Host]) -> Iterator[list[Host]]:
+def _by_element(hosts: Sequence[Host]) -> Iterable[list[Host]]:
     """The hosts of one <cluster> share their properties, which are read once."""
     groups: dict[int, list[Host]] = {}
     for host in hosts:
         groups.setdefault(id(host.properties), []).append(host)
-    return iter(groups.values())
+    return groups.values()
 
 
 def _has_only_the_old_name(host: Host) -> bool:
@@ -66,7 +65,8 @@ def _has_only_the_old_name(host: Host) -> bool:
 
 def _wattages(host: Host) -> list[Wattage]:
     """One for each pstate, or none."""
-    properties, is_old = host.properties, _has_only_the_old_name(host)
+    properties = host.properties
+    is_old = _has_only_the_old_name(host)
     name = "watt_per_state" if is_old else "wattage_per_state"
     if name not in properties:
         return []

@@ -19,8 +19,17 @@ _KINDS_BY_ATTRIBUTE = {
 }
 _KINDS_BY_ATTRIBUTE["peer"] = _KINDS_BY_ATTRIBUTE["host"]
 # Each law, and how many numbers follow its name.
-_LAWS = {"DET": 1, "EXP": 1, "EXPONENTIAL": 1, "UNIF": 2, "UNIFORM": 2}
-_LAWS |= dict.fromkeys(["NORM", "NORMAL", "GAUSS", "GAUSSIAN"], 2)
+_LAWS = {
+    "DET": 1,
+    "EXP": 1,
+    "EXPONENTIAL": 1,
+    "UNIF": 2,
+    "UNIFORM": 2,
+    "NORM": 2,
+    "NORMAL": 2,
+    "GAUSS": 2,
+    "GAUSSIAN": 2,
+}
 NEARLY_STOPPED = 1e-9  # SimGrid aborts on a speed of 0
 _LEAST_BANDWIDTH = 1e-3  # under this, rounding in SimGrid keeps a transfer from ever resuming
 
@@ -191,7 +200,8 @@ def take_profiles(root: Element, folder: Path, files: dict[str, Path]) -> list[A
     for element in root.iter("trace_connect"):
         if (name := attribute(element, "trace", str)) not in traces:
             raise fault(element, f"no trace is named {name!r}; {choices_hint(name, traces)}")
-        kind, target = element.get("kind", "HOST_AVAIL"), attribute(element, "element", str)
+        kind = element.get("kind", "HOST_AVAIL")
+        target = attribute(element, "element", str)
         attachments.append(Attachment(kind, target, traces[name], element))
     return _with_dead_links_off(attachments)
 

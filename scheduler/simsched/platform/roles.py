@@ -55,7 +55,8 @@ def deployed_roles(hosts: dict[str, Host], root: Element, path: Path) -> Roles:
     workers: dict[str, Host] = {}
     unused = []
     for actor in actors_in(root):
-        name, role = attribute(actor, "host", str), role_of(actor)
+        name = attribute(actor, "host", str)
+        role = role_of(actor)
         if not role:
             function = actor.get("function")
             raise fault(actor, f"function is {function!r}; expected 'master' or 'worker' in it")
@@ -99,7 +100,8 @@ def _time(actor: Element, name: str) -> float:
 
 def _set_times(host: Host, actor: Element) -> None:
     start, kill = (_time(actor, name) for name in _TIMES)
-    host.joins, host.leaves = max(start, 0), kill if kill > 0 else math.inf
+    host.joins = max(start, 0)
+    host.leaves = kill if kill > 0 else math.inf
     if host.leaves <= host.joins:
         raise fault(actor, "kill_time is not after start_time; make it later, or remove the actor")
 

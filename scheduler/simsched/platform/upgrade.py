@@ -111,7 +111,8 @@ def _obsolete(element: Element) -> str | None:
 
 def _obsolete_setting(prop: Element) -> str | None:
     written = prop.get("id", "").replace("_", "-")  # SimGrid now spells settings with dashes
-    name, value = _SETTINGS.get(written, written), prop.get("value", "").strip()
+    name = _SETTINGS.get(written, written)
+    value = prop.get("value", "").strip()
     prop.set("id", name)
     if name == "network/sender-gap":
         if attribute(prop, "value", units.number):

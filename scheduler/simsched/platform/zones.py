@@ -126,12 +126,14 @@ def _bypass_all_pairs(zone: Element, hops: list[_Hop]) -> None:
 def _first_hops(into: defaultdict[str, list[_Hop]], target: str) -> dict[str, _Hop]:
     """From each zone, the first hop of a path with the fewest links, as SimGrid counts cost."""
     towards: dict[str, _Hop] = {}
-    costs, frontier = {target: 0}, [(0, target)]
+    costs = {target: 0}
+    frontier = [(0, target)]
     while frontier:
         cost, zone = heapq.heappop(frontier)
         for hop in into[zone]:
             through = cost + len(hop.links)
             if through < costs.get(hop.source, through + 1):
-                costs[hop.source], towards[hop.source] = through, hop
+                costs[hop.source] = through
+                towards[hop.source] = hop
                 heapq.heappush(frontier, (through, hop.source))
     return towards

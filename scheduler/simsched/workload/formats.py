@@ -23,7 +23,11 @@ COLUMNS_OF_A_JOB = {
     "walltime": ("estimate", "requested_time", "timelimit"),
     "memory": ("mem",),
     "queue": ("partition",),
-    **dict.fromkeys(["user", "group", "architecture", "gpus", "nodes"], ()),
+    "user": (),
+    "group": (),
+    "architecture": (),
+    "gpus": (),
+    "nodes": (),
 }
 COLUMNS_OF_A_TRACE = {
     **COLUMNS_OF_A_JOB,
@@ -33,7 +37,8 @@ NEEDED_IN_A_TRACE = ("submit", "run_time", "cpus")
 
 _HEAD_BYTES = 2**17
 _LINES_EXAMINED = 30
-_TO_BATCH, _TO_TASKS = "run it with `simsched batch`", "run it with `simsched tasks`"
+_TO_BATCH = "run it with `simsched batch`"
+_TO_TASKS = "run it with `simsched tasks`"
 _AS_JOBS = "convert it to SWF, or to a CSV of submit,run_time,cpus,walltime"
 _AS_TASKS = "convert it to one that is: WfFormat, DAX, DOT, or simsched's JSON or CSV"
 _AS_JOB_LIST = "convert it to a CSV of submit,input_chunks,reduces,map_flops"

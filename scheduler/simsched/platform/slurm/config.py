@@ -46,7 +46,7 @@ def is_yes(text: str) -> bool:
     return text.lower() in _YES
 
 
-def read_lines(path: Path, files: list[Path], outer: tuple[Path, ...] = ()) -> Iterator[Line]:
+def _read_lines(path: Path, files: list[Path], outer: tuple[Path, ...] = ()) -> Iterator[Line]:
     """`files` gets each file that is read."""
     if path.resolve() in outer:
         raise InputError(f"{path} includes itself; remove that Include")
@@ -56,7 +56,7 @@ def read_lines(path: Path, files: list[Path], outer: tuple[Path, ...] = ()) -> I
         place = f"{path}, line {number}"
         if match := re.fullmatch(r"(?i)include\s+(\S+)", text):
             with located(place):
-                yield from read_lines(
+                yield from _read_lines(
                     _included(path, match[1].replace("%c", cluster)),
                     files,
                     (*outer, path.resolve()),
@@ -82,7 +82,8 @@ def _joined(text: str) -> Iterator[tuple[int, str]]:
     """Without comments, and with each line that ends in a backslash joined to the next."""
     first, whole = 0, ""
     for number, line in enumerate(f"{text}\n".split("\n"), 1):
-        first, whole = first or number, whole + re.split(r"(?<!\\)#", line)[0].rstrip()
+        first = first or number
+        whole += re.split(r"(?<!\\)#", line)[0].rstrip()
         if whole.endswith("\\"):
             whole = whole[:-1]
             continue
@@ -133,7 +134,7 @@ def read_config(path: Path) -> SlurmConfig:
         "partitionname": [],
         "downnodes": [],
     }
-    for line in read_lines(path, config.files):
+    for line in _read_lines(path, config.files):
         by_kind.get(next(iter(line.pairs)), config.settings).append(line)
 
     config.node_lines = _with_defaults(by_kind["nodename"], "nodename")

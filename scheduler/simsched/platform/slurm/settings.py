@@ -112,10 +112,23 @@ _BY_LOWER_CASE = {key.lower(): entry for key, entry in _KEYS.items()}
 _BY_PREFIX = {key.lower().partition(".")[0]: entry for key, entry in _KEYS_WITH_A_NAME.items()}
 # Slurm had dropped these by 23.11, the version that changed two defaults.
 _OBSOLETE_KEYS = (
-    *("fastschedule", "cachegroups", "checkpointtype", "jobcheckpointdir", "cryptotype"),
-    *("accountingstorageloc", "accountingstorejobcomment", "memlimitenforce", "chosloc"),
-    *("sallocdefaultcommand", "schedulerport", "schedulerauth", "schedulerrootfilter"),
-    *("defaultstoragetype", "defaultstoragehost", "defaultstorageloc", "msgaggregationparams"),
+    "fastschedule",
+    "cachegroups",
+    "checkpointtype",
+    "jobcheckpointdir",
+    "cryptotype",
+    "accountingstorageloc",
+    "accountingstorejobcomment",
+    "memlimitenforce",
+    "chosloc",
+    "sallocdefaultcommand",
+    "schedulerport",
+    "schedulerauth",
+    "schedulerrootfilter",
+    "defaultstoragetype",
+    "defaultstoragehost",
+    "defaultstorageloc",
+    "msgaggregationparams",
 )
 
 

@@ -18,14 +18,28 @@ ROOT = "root"
 _AS_ITS_PARENT = ("parent", "2147483647")  # the number is how the database keeps the word
 
 _LIMITS = (
-    *("GrpJobs", "GrpTRES", "GrpSubmit", "GrpWall", "GrpTRESMins", "GrpTRESRunMins", "MaxJobs"),
-    *("MaxTRES", "MaxTRESPerNode", "MaxSubmit", "MaxWall", "MaxTRESMins", "Priority"),
+    "GrpJobs",
+    "GrpTRES",
+    "GrpSubmit",
+    "GrpWall",
+    "GrpTRESMins",
+    "GrpTRESRunMins",
+    "MaxJobs",
+    "MaxTRES",
+    "MaxTRESPerNode",
+    "MaxSubmit",
+    "MaxWall",
+    "MaxTRESMins",
+    "Priority",
 )
 _COLUMNS = {
     "Share": ("fairshare", "shares", "rawshares"),
     "ParentName": ("parname", "parent"),
-    **dict.fromkeys(["Cluster", "Account", "User", "Partition", *_LIMITS], ()),
-}
+    "Cluster": (),
+    "Account": (),
+    "User": (),
+    "Partition": (),
+} | dict.fromkeys(_LIMITS, ())
 
 
 class Association(NamedTuple):

@@ -16,28 +16,15 @@ from simsched.workload.batch.profiles import Delay, HomogeneousTask, JobProfile,
 
 Count = Annotated[int, Meta(ge=1)]
 
-_KINDS = {
-    **dict.fromkeys(["delay", "DelayProfile"], "delay"),
-    **dict.fromkeys(["parallel", "ParallelTaskProfile", "ptask"], "parallel"),
-    **dict.fromkeys(["parallel_homogeneous", "ParallelTaskHomogeneousProfile"], "homogeneous"),
-    **dict.fromkeys(["ptask_homogeneous", "parallel_homogeneous_total"], "homogeneous"),
-    "msg_par": "parallel",  # these three are from before version 3
-    **dict.fromkeys(["msg_par_hg", "msg_par_hg_tot"], "homogeneous"),
-    **dict.fromkeys(
-        ["composed", "SequentialCompositionProfile", "sequential_composition"], "sequence"
-    ),
+_SPREADS = {
+    "DefinedAmountsUsedForEachValue": "",
+    "DefinedAmountsSpreadUniformly": "pairs",
+    "defined_amount_used_for_each_value": "",
+    "defined_amount_spread_uniformly": "pairs",
 }
-_SPREADS = {"DefinedAmountsUsedForEachValue": "", "DefinedAmountsSpreadUniformly": "pairs"}
-_SPREADS |= {"defined_amount_used_for_each_value": "", "defined_amount_spread_uniformly": "pairs"}
 _TOTALS = ("parallel_homogeneous_total", "msg_par_hg_tot")
 _DEEPEST = 100
 _REMARKS = ("description", "command", "date", "version")
-_PROFILE_KEYS = {
-    "delay": ("delay",),
-    "parallel": ("cpu", "com"),
-    "homogeneous": ("cpu", "com", "generation_strategy"),
-    "sequence": ("seq", "repeat", "nb"),
-}
 
 
 class _Job(Struct):
@@ -81,6 +68,22 @@ class _Sequence(Struct):
     seq: Annotated[list[int | str], Meta(min_length=1)]
     repeat: Count | None = None
     nb: Count = 1  # the name of `repeat` before version 3
+
+
+# Each kind of profile, and the names of its type. Those with msg_ are from before version 3.
+_TYPES: dict[type[Struct], tuple[str, ...]] = {
+    _Delay: ("delay", "DelayProfile"),
+    _Parallel: ("parallel", "ParallelTaskProfile", "ptask", "msg_par"),
+    _Homogeneous: (
+        "parallel_homogeneous",
+        "ParallelTaskHomogeneousProfile",
+        "ptask_homogeneous",
+        "msg_par_hg",
+        *_TOTALS,
+    ),
+    _Sequence: ("composed", "SequentialCompositionProfile", "sequential_composition"),
+}
+_KINDS = {name: kind for kind, names in _TYPES.items() for name in names}
 
 
 def read_batsim(document: Any, source: str) -> Trace:
@@ -143,16 +146,17 @@ class _Profiles:
         return self._read[name, hosts]
 
     def _build(self, name: str, hosts: int, within: tuple[str, ...]) -> JobProfile:
-        definition, place = self._definitions[name], f"profile {name!r}"
+        definition = self._definitions[name]
+        place = f"profile {name!r}"
         common = typed(definition, _Common, place)
         if common.type not in _KINDS:
             raise InputError(
                 f"{place} has the type {common.type!r}, which is not supported; "
                 "use delay, parallel or composed profiles"
             )
-        known = (*_PROFILE_KEYS[_KINDS[common.type]], *_REMARKS)
+        known = (*_KINDS[common.type].__struct_fields__, *_REMARKS)
         self.unused_keys += keys_beyond(_Common, [definition], known)
-        if _KINDS[common.type] != "sequence":
+        if _KINDS[common.type] is not _Sequence:
             step = _step(common.type, definition, hosts, place)
             seconds = step.seconds if isinstance(step, Delay) else math.nan
             return JobProfile(name, (step,), 1, common.ret != 0, 1, seconds)
@@ -162,7 +166,8 @@ class _Profiles:
         repeat = sequence.repeat or sequence.nb
         failures = [position for position, part in enumerate(parts) if part.fails]
         if failures:  # as in Batsim, a part that fails ends the sequence
-            parts, repeat = parts[: failures[0] + 1], 1
+            parts = parts[: failures[0] + 1]
+            repeat = 1
         steps = repeat * sum(part.step_count for part in parts)
         check_count(steps, MAX_TASKS, f"steps in {place}")
         seconds = repeat * sum(part.seconds for part in parts)
@@ -170,11 +175,11 @@ class _Profiles:
 
 
 def _step(type_name: str, definition: dict[str, Any], hosts: int, place: str) -> Step:
-    if _KINDS[type_name] == "delay":
+    if _KINDS[type_name] is _Delay:
         return Delay(typed(definition, _Delay, place).delay)
     if not definition.keys() & {"cpu", "com"}:
         raise InputError(f"{place} has neither cpu nor com; give one")
-    if _KINDS[type_name] == "parallel":
+    if _KINDS[type_name] is _Parallel:
         task = typed(definition, _Parallel, place)
         if len(task.cpu) not in (0, hosts) or len(task.com) not in (0, hosts**2):
             raise InputError(

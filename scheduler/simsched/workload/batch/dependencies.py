@@ -27,7 +27,8 @@ class Dependencies:
 
 
 def dependencies_of(trace: Trace) -> Dependencies:
-    jobs, found = trace.jobs, Dependencies()
+    jobs = trace.jobs
+    found = Dependencies()
     wanted = {name for job in jobs for name in job.after}
     uses = _uses_of_names(jobs, wanted) if wanted else {}
     numbers: dict[int, int] = {}

@@ -18,8 +18,10 @@ from simsched.options.batch import BatchOptions
 from simsched.workload.batch.profiles import JobProfile
 
 # How a job can end, in Batsim's words.
-SUCCEEDED, FAILED = "COMPLETED_SUCCESSFULLY", "COMPLETED_FAILED"
-TIMED_OUT, KILLED = "COMPLETED_WALLTIME_REACHED", "COMPLETED_KILLED"
+SUCCEEDED = "COMPLETED_SUCCESSFULLY"
+FAILED = "COMPLETED_FAILED"
+TIMED_OUT = "COMPLETED_WALLTIME_REACHED"
+KILLED = "COMPLETED_KILLED"
 _SLURM_STATES = {
     FAILED: ("FAILED", "OUT_OF_MEMORY", "BOOT_FAIL"),
     TIMED_OUT: ("TIMEOUT", "DEADLINE"),
@@ -197,7 +199,8 @@ def for_one_run(whole: Trace, options: BatchOptions) -> Trace:
     if options.load_factor != 1:
         for job in trace.jobs:
             submit = first + (job.submit - first) / options.load_factor
-            job.submit, job.eligible = submit, job.eligible + (submit - job.submit)
+            job.eligible += submit - job.submit
+            job.submit = submit
     if options.estimates != "trace":
         _replace_limits(trace.jobs, options)
     for job in trace.jobs:
@@ -238,7 +241,8 @@ def _replace_limits(jobs: list[JobRecord], options: BatchOptions) -> None:
 
 
 def _keep(trace: Trace, chosen: slice, where: str, flag: str) -> None:
-    kept, total = trace.jobs[chosen], len(trace.jobs)
+    kept = trace.jobs[chosen]
+    total = len(trace.jobs)
     if len(kept) < total:
         trace.left_out[f"a place {where} {flag}"] = total - len(kept)
         trace.cut_by.add(flag)

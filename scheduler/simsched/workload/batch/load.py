@@ -31,7 +31,13 @@ def read_trace(path: Path, columns: tuple[str, ...] | None = None) -> Trace:
 
 
 def draw_trace(generator: str, seed: int, processors: Callable[[str], int]) -> Trace:
-    trace = _generate(generator, size_for_the_machine(generator, processors), seed)
+    size = size_for_the_machine(generator, processors)
+    if generator.startswith("parallel"):
+        parallel = generator_options(generator, ParallelOptions, seed, **size)
+        trace = read_batsim(generate_parallel(parallel), generator)
+    else:
+        rigid = generator_options(generator, TraceOptions, seed, **size)
+        trace = Trace(generator, generate_trace(rigid), processors=rigid.processors)
     trace.is_generated = True
     return put_in_order(trace)
 
@@ -48,16 +54,9 @@ def size_for_the_machine(generator: str, processors: Callable[[str], int]) -> di
     return {name: value for name, value in size.items() if name not in given}
 
 
-def _generate(generator: str, size: dict[str, int], seed: int) -> Trace:
-    if generator.startswith("parallel"):
-        parallel = generator_options(generator, ParallelOptions, seed, **size)
-        return read_batsim(generate_parallel(parallel), generator)
-    rigid = generator_options(generator, TraceOptions, seed, **size)
-    return Trace(generator, generate_trace(rigid), processors=rigid.processors)
-
-
 def _read(file: WorkloadFile, columns: tuple[str, ...] | None) -> Trace:
-    path, kind = file.path, file.format
+    path = file.path
+    kind = file.format
     if kind in (Format.BATSIM, Format.OTHER_JSON):
         file.refuse_over(MAX_JOBS, "jobs", file.data.count(b'"subtime"'))
         return read_batsim(parse_json(file.text(), path), str(path))

@@ -28,18 +28,18 @@ _UNFINISHED = ("RUNNING", "SUSPENDED")
 _MAY_GO_ON = ("REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING")  # in a later row
 _SIZES = ("ncpus", "alloccpus", "reqcpus")
 _NODES = ("nnodes", "allocnodes", "reqnodes")
-_USED = {
-    *("", "jobid", "jobidraw", "submit", "start", "end", "elapsed", "elapsedraw", "suspended"),
-    *("timelimit", "timelimitraw", "state", "user", "group", "account", "partition"),
-    *(*_SIZES, "reqmem", "alloctres", "reqtres", *_NODES, "eligible", "qos", "submitline"),
-    *("allocgres", "reqgres"),
-}
+_NAMES = ("jobid", "jobidraw", "user", "group", "account", "partition", "qos")
+_DATES = ("submit", "eligible", "start", "end")
+_DURATIONS = ("elapsed", "elapsedraw", "suspended", "timelimit", "timelimitraw")
+_RESOURCES = ("reqmem", "alloctres", "reqtres", "allocgres", "reqgres")
+_USED = {"", "state", "submitline", *_NAMES, *_DATES, *_DURATIONS, *_SIZES, *_NODES, *_RESOURCES}
 _USED_TRES = ("cpu", "mem", "node", "gres/gpu", "billing", "energy")
 _PER_CPU_FLAG = 2**31 * 2**20  # some versions of sacct leave this bit in the megabytes
 
 
 def read_sacct(path: Path, text: str, columns: Sequence[str] | None) -> Trace:
-    trace, calendar = Trace(str(path), [], is_slurms=True), Calendar(text)
+    trace = Trace(str(path), [], is_slurms=True)
+    calendar = Calendar(text)
     known_names = cache(lambda: _names_in_clear_rows(records(path, text, columns)))
     headers: dict[Header, None] = {}
     other_resources: dict[str, str] = {}
@@ -78,7 +78,8 @@ class _Row:
             if cell.lower() not in _NOTHING and cell != _EMPTY_IN_R
         }
         self._calendar = calendar
-        self.given, self.asked = self._resources("alloctres"), self._resources("reqtres")
+        self.given = self._resources("alloctres")
+        self.asked = self._resources("reqtres")
 
     def job(self) -> JobRecord | str:
         """The job, or why the row is not one."""

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from simsched.base.errors import InputError
 from simsched.files.csvfile import key
 
-_FREE_TEXT = {"jobname", "constraints", "submitline", "workdir", "extra", "stdout", "stderr"}
-_FREE_TEXT |= {"comment", "admincomment", "systemcomment"}
+_COMMENTS = {"comment", "admincomment", "systemcomment", "extra"}
+_FREE_TEXT = {"jobname", "constraints", "submitline", "workdir", "stdout", "stderr", *_COMMENTS}
 _LISTS = {"alloctres", "reqtres", "nodelist", "allocgres", "reqgres", "flags"}  # with commas
 _NEEDED = (
     ("JobID", "JobIDRaw"),
@@ -23,24 +23,22 @@ _NEEDED = (
     ("NCPUS", "AllocCPUS", "ReqCPUS", "AllocTRES", "ReqTRES"),
 )
 _MOST_READINGS = 500
-_DATE = r"\d.*\d|Unknown|None|NA"
-_DURATION = r"[\d:.-]+|[A-Z]\w*"
-_NAME = r"[^\s:]*"
-# What a column's cells look like. A reading that has split a row wrongly breaks some of these.
-_FORMS = {
-    **dict.fromkeys(["jobid", "jobidraw"], r"\d[\w.+\[\]%,:-]*"),
-    **dict.fromkeys(["submit", "eligible", "start", "end"], _DATE),
-    **dict.fromkeys(["elapsed", "elapsedraw", "suspended"], r"[\d:.-]+|INVALID"),
-    **dict.fromkeys(["timelimit", "timelimitraw"], f"{_DURATION}|"),
-    **dict.fromkeys(["ncpus", "alloccpus", "reqcpus", "nnodes", "priority"], r"[\d.]*[KMG]?"),
-    **dict.fromkeys(["user", "group", "account", "partition", "qos", "reservation"], _NAME),
-    **dict.fromkeys(["alloctres", "reqtres"], r"([^\s,=]+=[^\s,=]+,?)*"),
-    "state": r"[A-Z_]+\+?( by \d+)?",
-    "exitcode": r"\d+:\d+",
-    "constraints": r"\S*",
-    "submitline": r"(?s)(\S*/)?(sbatch|salloc|srun)\b.*|",
-    "workdir": r"(?s)/.*|",
+# What the cells of some columns look like. A reading that has split a row wrongly breaks some.
+_COLUMNS_OF_FORM = {
+    r"\d[\w.+\[\]%,:-]*": ["jobid", "jobidraw"],
+    r"\d.*\d|Unknown|None|NA": ["submit", "eligible", "start", "end"],
+    r"[\d:.-]+|INVALID": ["elapsed", "elapsedraw", "suspended"],
+    r"[\d:.-]+|[A-Z]\w*|": ["timelimit", "timelimitraw"],
+    r"[\d.]*[KMG]?": ["ncpus", "alloccpus", "reqcpus", "nnodes", "priority"],
+    r"[^\s:]*": ["user", "group", "account", "partition", "qos", "reservation"],
+    r"([^\s,=]+=[^\s,=]+,?)*": ["alloctres", "reqtres"],
+    r"[A-Z_]+\+?( by \d+)?": ["state"],
+    r"\d+:\d+": ["exitcode"],
+    r"\S*": ["constraints"],
+    r"(?s)(\S*/)?(sbatch|salloc|srun)\b.*|": ["submitline"],
+    r"(?s)/.*|": ["workdir"],
 }
+_FORMS = {column: form for form, columns in _COLUMNS_OF_FORM.items() for column in columns}
 _OF_EVERY_JOB = ("jobid", "jobidraw", "submit", "elapsed", "elapsedraw")
 
 
@@ -73,7 +71,8 @@ class Record(NamedTuple):
 
     def _readings(self) -> list[dict[str, str]]:
         """Each way to give the cells to the columns. There is one, unless text holds separators."""
-        names, holders = self.header.names, self.header.holders
+        names = self.header.names
+        holders = self.header.holders
         extra = len(self.cells) - len(names)
         if extra < 0 or (extra and not holders):
             raise InputError(

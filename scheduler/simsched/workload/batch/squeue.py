@@ -34,12 +34,16 @@ SQUEUE_COMMAND = f"squeue --all --array --Format '{':|,'.join(_FIELDS.split())}:
 
 _NEEDED = ("JOBID", "STATE", "SUBMIT_TIME", "START_TIME", "CPUS", "TIME_LIMIT")
 _OPTIONAL = (
-    *("NODES", "TASKS", "MIN_MEMORY", "TRES_ALLOC", "TRES_PER_JOB", "TRES_PER_TASK"),
+    "NODES",
+    "TASKS",
+    "MIN_MEMORY",
+    "TRES_ALLOC",
+    "TRES_PER_JOB",
+    "TRES_PER_TASK",
     *("PARTITION", "ACCOUNT", "USER", "PRIORITY", "NODELIST", "REASON", "NODELIST(REASON)"),
 )
 _NO_NEWS = ("QOS", "SCHEDNODES", "DEPENDENCY", "NAME", "TIME", "TIME_LEFT", "END_TIME")
-_COLUMNS = {
-    **dict.fromkeys([*_NEEDED, *_OPTIONAL, *_NO_NEWS], ()),
+_COLUMNS = dict.fromkeys(_NEEDED + _OPTIONAL + _NO_NEWS, ()) | {
     "STATE": ("st",),
     "TRES_PER_NODE": ("gres",),
     "OVER_SUBSCRIBE": ("shared",),
@@ -143,7 +147,8 @@ def _entries(row: Row) -> Iterator[QueueEntry]:
     has_no_priority = row.text("PRIORITY") == "0" and not _reason(row)  # which is how a hold looks
     if state == "queued" and (has_no_priority or not _ONLY_WAITS_ITS_TURN.fullmatch(_reason(row))):
         state = "held"
-    start, hosts = math.nan, ""
+    start = math.nan
+    hosts = ""
     if state == "running":
         start = row.moment("START_TIME")
         listed = _cell(row, "NODELIST") or _cell(row, "NODELIST(REASON)")

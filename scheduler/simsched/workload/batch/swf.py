@@ -10,8 +10,15 @@ from simsched.base.notes import note, note_unused
 from simsched.workload.batch.jobs import JobRecord, Trace
 
 _FIELDS = 18
-_NUMBERS = {2: "submit time", 4: "run time", 5: "processors", 8: "processors", 9: "time limit"}
-_NUMBERS |= {7: "memory", 10: "memory"}
+_NUMBERS = {
+    2: "submit time",
+    4: "run time",
+    5: "processors",
+    8: "processors",
+    9: "time limit",
+    7: "memory",
+    10: "memory",
+}
 _A_PART = "a part of a job that runs whole"
 _PARTIAL = frozenset(f"{status}{end}" for status in (2, 3, 4) for end in ("", ".0"))
 _NONE = frozenset(["-1", "-1.0", "0", "0.0"])
@@ -25,11 +32,15 @@ def read_swf(path: Path, text: str) -> Trace:
     trace = Trace(str(path), [])
     if stated := re.search(r";\s*MaxProcs:\s*(\d{1,9})", text[:100_000]):
         trace.processors = int(stated[1])
-    names, unused = _Names(), _UnusedFields()
+    names = _Names()
+    partitions: set[str] = set()
+    has_more_fields = False
     parts: dict[str, JobRecord] = {}
     for number, fields in _rows(path, text):
         try:
-            submit, run_time, limit = float(fields[1]), float(fields[3]), float(fields[8])
+            submit = float(fields[1])
+            run_time = float(fields[3])
+            limit = float(fields[8])
             size, used_size = float(fields[7]), float(fields[4])
             memory, used_memory = float(fields[9]), float(fields[6])
             total = submit + run_time + limit + size + used_size + memory + used_memory
@@ -75,12 +86,16 @@ def read_swf(path: Path, text: str) -> Trace:
                 record.after = (_whole_id(fields[16].strip()),)
                 record.think_time = _seconds_or_none(fields[17], 0.0)
             trace.jobs.append(record)
-            unused.observe(fields)
+            partitions.add(fields[15])
+            has_more_fields |= len(fields) > _FIELDS
             if is_part:
                 parts[name] = record
     _drop_parts_of_whole_jobs(trace, parts)
     _drop_a_filler_in_field_17(trace)
-    note_unused(path, "fields", unused.described())
+    unused = ["16 (partition: any job may run on any worker)"] if len(partitions) > 1 else []
+    if has_more_fields:
+        unused.append(f"those after the {_FIELDS}th")
+    note_unused(path, "fields", unused)
     return trace
 
 
@@ -124,25 +139,8 @@ def _drop_a_filler_in_field_17(trace: Trace) -> None:
     if len(jobs) > 1 and jobs[0].after and all(job.after == jobs[0].after for job in jobs):
         note(f"field 17 is {jobs[0].after[0]} in every row, so it is no preceding job.", trace.name)
         for job in jobs:
-            job.after, job.think_time = (), 0.0
-
-
-class _UnusedFields:
-    """Those that would change the schedule."""
-
-    def __init__(self) -> None:
-        self._partitions: set[str] = set()
-        self._widest = 0
-
-    def observe(self, fields: list[str]) -> None:
-        self._partitions.add(fields[15])
-        self._widest = max(self._widest, len(fields))
-
-    def described(self) -> Iterator[str]:
-        if len(self._partitions) > 1:
-            yield "16 (partition: any job may run on any worker)"
-        if self._widest > _FIELDS:
-            yield f"those after the {_FIELDS}th"
+            job.after = ()
+            job.think_time = 0.0
 
 
 def format_swf(jobs: Iterable[JobRecord], processors: int, comment: str) -> str:

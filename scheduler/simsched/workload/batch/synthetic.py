@@ -10,7 +10,8 @@ from simsched.workload.batch.jobs import JobRecord
 
 _DAY = 86400
 _ROUND_MINUTES = (5, 10, 15, 30, 60, 120, 240, 480, 720, 1080, 1440)
-_USERS, _GROUPS = 40, 5
+_USERS = 40
+_GROUPS = 5
 
 
 def generate_trace(options: TraceOptions) -> list[JobRecord]:
@@ -54,9 +55,12 @@ def generate_parallel(options: ParallelOptions) -> dict[str, Any]:
     """A Batsim workload of jobs whose hosts all exchange data."""
     check_count(options.jobs, MAX_JOBS, "jobs")
     rng = random.Random(options.seed)
-    jobs, profiles, time = [], {}, 0.0
+    jobs = []
+    profiles = {}
+    time = 0.0
     for number in range(1, options.jobs + 1):
-        size, seconds = rng.randint(2, options.widest), 60 * rng.choice((1, 2, 5, 10))
+        size = rng.randint(2, options.widest)
+        seconds = 60 * rng.choice((1, 2, 5, 10))
         name = f"{size}x{seconds}s"
         profiles[name] = {
             "type": "ParallelTaskHomogeneousProfile",

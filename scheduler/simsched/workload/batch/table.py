@@ -18,13 +18,26 @@ from simsched.workload.formats import COLUMNS_OF_A_JOB, COLUMNS_OF_A_TRACE, NEED
 # sacct has most of these too, so they do not tell its output from our tables.
 _ALSO_IN_A_TRACE = {
     "eligible": ("eligible_time",),
-    **dict.fromkeys(["after", "think_time", "account", "qos", "recorded_start"], ()),
+    "after": (),
+    "think_time": (),
+    "account": (),
+    "qos": (),
+    "recorded_start": (),
 }
 # With these, a result's jobs.csv replays as it ran.
 _IN_A_RESULT = {
-    **dict.fromkeys(["recorded_run_time", "recorded_state", "predicted_run_time"], ()),
-    **dict.fromkeys(["final_state", "grace_time", "held_until", "array", "throttle"], ()),
-    **dict.fromkeys(["min_nodes", "max_nodes", "nodes_for_priority", "exclusive"], ()),
+    "recorded_run_time": (),
+    "recorded_state": (),
+    "predicted_run_time": (),
+    "final_state": (),
+    "grace_time": (),
+    "held_until": (),
+    "array": (),
+    "throttle": (),
+    "min_nodes": (),
+    "max_nodes": (),
+    "nodes_for_priority": (),
+    "exclusive": (),
 }
 # How a job once ran, in our jobs.csv or Batsim's. As labels, these would give its run time away.
 _OUTCOMES = (
@@ -51,7 +64,10 @@ _ONLY_OF_A_RESULT = (
 )
 _OF_A_QUEUE = {
     **COLUMNS_OF_A_JOB,
-    **dict.fromkeys(["state", "hosts", "allocated_resources", "priority"], ()),
+    "state": (),
+    "hosts": (),
+    "allocated_resources": (),
+    "priority": (),
     "start": ("start_time", "starting_time"),
 }
 _LONGEST_LOG = 1e8
@@ -169,7 +185,8 @@ def _job(row: Row, number: int, run_time: float, limit: float) -> JobRecord:
 
 
 def _add_its_history(job: JobRecord, row: Row, ids: set[str]) -> None:
-    job.account, job.qos = row.label("account"), row.label("qos")
+    job.account = row.label("account")
+    job.qos = row.label("qos")
     job.after = tuple(row.names("after", ids))
     job.think_time = row.value("think_time", duration, 0.0)
     if row.text("eligible") and not job.after:
