@@ -9,11 +9,11 @@ import numpy as np
 
 from simsched.base.columns import Column
 
-Row = dict[str, float | str]
+LogRow = dict[str, float | str]
 
 # Only a simulation's own process sets these, and it runs one simulation.
 _clock: Callable[[], float] | None = None
-_rows: list[Row] = []
+_rows: list[LogRow] = []
 
 
 def log(**columns: object) -> None:
@@ -26,14 +26,14 @@ def log(**columns: object) -> None:
         _rows.append({"time": _clock(), **cells})
 
 
-def start_logging(clock: Callable[[], float]) -> list[Row]:
+def start_logging(clock: Callable[[], float]) -> list[LogRow]:
     """Returns the list to which the rows will go."""
     global _clock
     _clock = clock
     return _rows
 
 
-def log_table(rows: list[Row]) -> dict[str, Column]:
+def log_table(rows: list[LogRow]) -> dict[str, Column]:
     """A column holds numbers if all its cells do, and otherwise text."""
     table = {}
     for name in {name: None for row in rows for name in row}:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from simsched.base.errors import SimulationError
 from simsched.platform.model import Platform
-from simsched.platform.state_changes import Changes, ProfileChanges, at_random, from_deployment
+from simsched.platform.state_changes import Changes, ProfileChanges, from_deployment, random_changes
 
 MOST_ATTEMPTS = 1000
 _MASTER = -1
@@ -75,7 +75,7 @@ class Outages:
             is_spared = host is platform.master and not platform.master_is_implicit
             if failures and not is_spared:
                 rng = random.Random(f"{failures.seed} {host.name}")
-                drawn = at_random(rng, since, failures.mean_time_up, failures.mean_time_down)
+                drawn = random_changes(rng, since, failures.mean_time_up, failures.mean_time_down)
                 self._schedule(worker, _RANDOM, drawn)
             if host.joins or host.leaves < math.inf:
                 self._schedule(worker, _DEPLOYMENT, from_deployment(host))

@@ -21,7 +21,7 @@ from simsched.core.orders import (
 )
 from simsched.engine.world import World
 from simsched.platform.model import Host, refuse_if_stalled
-from simsched.workload.batch.profiles import Delay
+from simsched.workload.batch.profiles import DelayStep
 
 
 class Stopped(Exception):
@@ -111,7 +111,7 @@ class Worker:
     def _follow_profile(self, order: FollowProfile) -> None:
         runs = self._parallel_tasks.setdefault(order, []) if order.is_metered else []
         for step in order.profile.steps():
-            if isinstance(step, Delay):
+            if isinstance(step, DelayStep):
                 self._sleep(step.seconds * order.penalty)
                 continue
             flops, traffic = step.amounts(len(order.hosts))

@@ -28,7 +28,7 @@ from simsched.platform.roles import (
     seat_of_the_master,
 )
 from simsched.platform.slurm.config import is_slurm_conf, read_config
-from simsched.platform.upgrade import upgrade
+from simsched.platform.upgrade import upgrade_tree
 from simsched.platform.zones import add_bypasses
 
 _ROLES = {"", "worker", "compute", "compute_node", "master", "storage"}
@@ -46,7 +46,7 @@ def load_platform(path: Path, deployment: Path | None = None) -> Platform:
         root = platform_of_nodes(data, path)
     else:
         root = parse_xml(data, path, "platform")
-    dropped = upgrade(root)
+    dropped = upgrade_tree(root)
     reference_speed = take_stated_speed(root)
     hosts = read_hosts(root)
     zones.refuse_mixed_zones(root)

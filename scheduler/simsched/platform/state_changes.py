@@ -53,7 +53,7 @@ def from_deployment(host: Host) -> Changes:
         yield host.leaves, False
 
 
-def at_random(rng: random.Random, since: float, mean_up: float, mean_down: float) -> Changes:
+def random_changes(rng: random.Random, since: float, mean_up: float, mean_down: float) -> Changes:
     date = since
     while True:
         for up, mean in ((False, mean_up), (True, mean_down)):

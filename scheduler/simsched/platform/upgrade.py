@@ -46,7 +46,7 @@ _UNUSED_SETTINGS = re.compile(
 )
 
 
-def upgrade(root: Element) -> list[str]:
+def upgrade_tree(root: Element) -> list[str]:
     """Change the tree in place, and return what was dropped from it."""
     if attribute(root, "version", units.number, 4.1) < 3:
         raise fault(root, "versions before 3 are not supported; use SimGrid's simgrid_update_xml")
@@ -128,7 +128,7 @@ def _obsolete_setting(prop: Element) -> str | None:
 def upgraded_text(path: Path, folder: Path) -> str:
     """The upgraded file, with its comments, and with profile names that work from `folder`."""
     root = read_xml(path, "platform", keep_comments=True)
-    if dropped := dict.fromkeys(upgrade(root)):
+    if dropped := dict.fromkeys(upgrade_tree(root)):
         note(f"left out: {listing(dropped, 20)}.", path)
     for element in root.iter("*"):
         for name in map(str, element.keys()):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from simsched.base.notes import collecting_notes
 from simsched.base.processes import taking_turns
 from simsched.base.rule_tools import (
-    Row,
+    LogRow,
     has_been_drawn_from,
     log_table,
     seed_for_loading,
@@ -66,7 +66,7 @@ class Record:
 
 class _Simulated(NamedTuple):
     outcome: Any
-    logged: list[Row]
+    logged: list[LogRow]
     rules_drew: bool  # at random
 
 

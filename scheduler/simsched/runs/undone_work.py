@@ -9,7 +9,7 @@ from simsched.base.columns import Column
 from simsched.base.tables import Table
 from simsched.core.reservations.admission import Verdict
 from simsched.workload.batch.jobs import JobRecord
-from simsched.workload.batch.profiles import Delay, JobProfile, ParallelTask, Step
+from simsched.workload.batch.profiles import DelayStep, JobProfile, ParallelTask, ProfileStep
 from simsched.workload.reservations import Request
 from simsched.workload.tasks.model import Graph
 
@@ -56,10 +56,10 @@ def _work_of_job(job: JobRecord, speed: float) -> float:
     return job.size * job.run_time
 
 
-def _work_of_profile(part: JobProfile | Step, hosts: int, speed: float) -> float:
+def _work_of_profile(part: JobProfile | ProfileStep, hosts: int, speed: float) -> float:
     if isinstance(part, JobProfile):
         return part.repeat * sum(_work_of_profile(each, hosts, speed) for each in part.parts)
-    if isinstance(part, Delay):
+    if isinstance(part, DelayStep):
         return hosts * part.seconds
     if isinstance(part, ParallelTask):
         return sum(part.flops) / speed

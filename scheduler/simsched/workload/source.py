@@ -23,7 +23,7 @@ from simsched.options.generate import GeneratorOptions
 
 G = TypeVar("G", bound=GeneratorOptions)
 
-Rows = list[dict[Any, Any]]
+_Rows = list[dict[Any, Any]]
 
 
 def is_generator(workload: PathLike, generators: Collection[str]) -> bool:
@@ -76,7 +76,7 @@ def as_file(workload: Any) -> Iterator[PathLike]:
             raise InputError(_with_rows_for_lines(str(error), path)) from None
 
 
-def _rows_of(table: Any) -> Rows:
+def _rows_of(table: Any) -> _Rows:
     if hasattr(table, "columns"):
         has_named_index = any(getattr(getattr(table, "index", None), "names", ()))
         frame = table.reset_index() if has_named_index else table
@@ -91,7 +91,7 @@ def _rows_of(table: Any) -> Rows:
     return rows
 
 
-def _transposed(columns: Mapping[Any, Any]) -> Rows:
+def _transposed(columns: Mapping[Any, Any]) -> _Rows:
     if all(isinstance(column, Mapping) for column in columns.values()):  # as `to_dict()` gives
         index = {key: None for column in columns.values() for key in column}
         return [{name: column.get(key) for name, column in columns.items()} for key in index]
@@ -130,7 +130,7 @@ def _plain(value: Any) -> Any:
     return str(value)
 
 
-def _save(rows: Rows, folder: Path) -> Path:
+def _save(rows: _Rows, folder: Path) -> Path:
     """Rows with nested parts are tasks as our JSON has them. Others are the lines of a CSV file."""
     if not any(row.keys() & {"flops", "implementations"} for row in rows):
         rows = list(map(_with_labels_as_cells, rows))

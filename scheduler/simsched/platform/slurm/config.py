@@ -104,7 +104,7 @@ class Node(NamedTuple):
     line: int
 
 
-class Partition(NamedTuple):
+class SlurmPartition(NamedTuple):
     nodes: list[str]
     max_time: float = math.inf
     job_factor: float = 1
@@ -117,7 +117,7 @@ class Partition(NamedTuple):
 class SlurmConfig:
     files: list[Path] = field(default_factory=list)
     nodes: dict[str, Node] = field(default_factory=dict)
-    partitions: dict[str, Partition] = field(default_factory=dict)
+    partitions: dict[str, SlurmPartition] = field(default_factory=dict)
     default_partition: str = ""
     left_out: set[str] = field(default_factory=set)  # nodes in no partition, or not up
     gpu_models: set[str] = field(default_factory=set)
@@ -258,7 +258,7 @@ def _add_partition(config: SlurmConfig, line: Line, nodes: list[str]) -> None:
     name = pairs["partitionname"]
     factor = "priorityjobfactor" if "priorityjobfactor" in pairs else "priority"
     is_exclusive = pairs.get("exclusive", "").upper() in ("NODE", "TOPO")
-    config.partitions[name] = Partition(
+    config.partitions[name] = SlurmPartition(
         nodes,
         max_time=_value(line, "maxtime", whole_minutes, math.inf),
         job_factor=_value(line, factor, slurm_count, 1),

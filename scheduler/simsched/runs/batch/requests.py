@@ -17,7 +17,7 @@ from simsched.options.planning import PredictOptions
 from simsched.platform.limits import Limits, QueueLimits, note_idle_limits, read_limits
 from simsched.platform.machine import Machine
 from simsched.platform.model import Platform
-from simsched.platform.slurm.config import Partition
+from simsched.platform.slurm.config import SlurmPartition
 from simsched.platform.slurm.settings import SlurmSettings
 from simsched.runs.batch.slurm import allocate_as_slurm, check_what_is_not_modelled
 from simsched.workload.batch.jobs import JobRecord, Trace
@@ -131,13 +131,15 @@ def _drop_limits_on_nodes(jobs: list[JobRecord], machine: Machine, source: str) 
         note(f"{jobs_that}, since the hosts here are smaller.", source)
 
 
-def partitions_of(site: Platform, settings: SlurmSettings, trace: Trace) -> dict[str, Partition]:
+def partitions_of(
+    site: Platform, settings: SlurmSettings, trace: Trace
+) -> dict[str, SlurmPartition]:
     """Those of slurm.conf, or else those that the hosts name in their property `queues`."""
     partitions = dict(site.slurm.partitions) if site.slurm else {}
     if not site.slurm and any(job.queue for job in trace.jobs):
         for host in site.workers:
             for name in host.properties.get("queues", "").replace(",", " ").split():
-                partitions.setdefault(name, Partition([])).nodes.append(host.name)
+                partitions.setdefault(name, SlurmPartition([])).nodes.append(host.name)
         if _only_numbers_that_match_none(trace, partitions):
             partitions = {}
     for name, max_time in settings.max_times.items():
@@ -150,7 +152,7 @@ def partitions_of(site: Platform, settings: SlurmSettings, trace: Trace) -> dict
 
 def limits_with_partitions(
     path: Path | None,
-    partitions: Mapping[str, Partition],
+    partitions: Mapping[str, SlurmPartition],
     settings: SlurmSettings,
     trace: Trace,
     resources: Mapping[str, Column],
@@ -171,7 +173,7 @@ def limits_with_partitions(
 def submit_to_partitions(
     trace: Trace,
     site: Platform,
-    partitions: Mapping[str, Partition],
+    partitions: Mapping[str, SlurmPartition],
     limits: Limits,
     ignore: tuple[str, ...],
 ) -> None:
@@ -235,7 +237,7 @@ def _note_partitions_not_kept_to(trace: Trace, limits: Limits) -> None:
 
 
 def _note_jobs_over_max_time(
-    jobs: list[JobRecord], partitions: Mapping[str, Partition], limits: Limits
+    jobs: list[JobRecord], partitions: Mapping[str, SlurmPartition], limits: Limits
 ) -> None:
     over = [
         job

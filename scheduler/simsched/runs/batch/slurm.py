@@ -11,7 +11,7 @@ from simsched.base.errors import InputError, listing
 from simsched.base.notes import counted, note
 from simsched.options.batch import BatchOptions
 from simsched.platform.model import Platform
-from simsched.platform.slurm.config import Partition
+from simsched.platform.slurm.config import SlurmPartition
 from simsched.platform.slurm.not_modelled import lesser_settings, oversubscribed
 from simsched.platform.slurm.settings import SlurmSettings, pairs_of
 from simsched.workload.batch.jobs import JobRecord, Trace
@@ -110,20 +110,20 @@ def note_unknown_names(settings: SlurmSettings, site: Platform, jobs: list[JobRe
 class _Nodes:
     """Those of one partition."""
 
-    partition: Partition
+    partition: SlurmPartition
     sizes: list[int]  # the different counts of CPUs, from the least
     grain: int  # CPUs are given out in multiples of this
     memories: list[float]  # the different ones that slurm.conf states, from the least
 
 
 def allocate_as_slurm(
-    trace: Trace, site: Platform, partitions: Mapping[str, Partition], settings: SlurmSettings
+    trace: Trace, site: Platform, partitions: Mapping[str, SlurmPartition], settings: SlurmSettings
 ) -> None:
     """Change each job's CPUs, nodes and memory to what Slurm would give it."""
 
     @cache
     def nodes_of(queue: str) -> _Nodes:
-        everything = Partition([host.name for host in site.workers])
+        everything = SlurmPartition([host.name for host in site.workers])
         return _nodes(partitions.get(queue, everything), site, settings)
 
     rounded = could_share = 0
@@ -161,7 +161,7 @@ def note_the_version(site: Platform, settings: SlurmSettings, default: str) -> N
     note(f"it is taken to be for Slurm {version}. The default there is {default}.", site.path)
 
 
-def _nodes(partition: Partition, site: Platform, settings: SlurmSettings) -> _Nodes:
+def _nodes(partition: SlurmPartition, site: Platform, settings: SlurmSettings) -> _Nodes:
     members = set(partition.nodes)
     sizes = sorted({host.cores for host in site.workers if host.name in members})
     nodes = [site.slurm.nodes[name] for name in members] if site.slurm else []

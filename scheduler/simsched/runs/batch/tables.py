@@ -10,12 +10,12 @@ import numpy as np
 from simsched.base.columns import Column
 from simsched.base.instants import is_before
 from simsched.base.processors import parse_runs
-from simsched.base.rule_tools import Row, log_table
+from simsched.base.rule_tools import LogRow, log_table
 from simsched.base.tables import Table, from_rows, row_count, select, table_of, text
 from simsched.core.batch.scenario import BatchOutcome, BatchScenario
 from simsched.platform.machine import Machine
 from simsched.results.attempts import FINAL_STATES
-from simsched.workload.batch.dependencies import Dependencies, Parent
+from simsched.workload.batch.dependencies import Dependencies, ParentJobs
 from simsched.workload.batch.jobs import SUCCEEDED, JobRecord, Trace
 
 
@@ -127,7 +127,7 @@ def _finite(column: Column) -> Column:
     return np.where(np.isfinite(column), column, np.nan)
 
 
-def _names_of(parent: Parent, jobs: list[JobRecord]) -> list[tuple[str, float]]:
+def _names_of(parent: ParentJobs, jobs: list[JobRecord]) -> list[tuple[str, float]]:
     """An array is known by its id and its submission, and any other parent by its rows' ids."""
     first = jobs[parent.jobs[0]]
     if parent.name == first.array:
@@ -149,7 +149,7 @@ def dependencies_table(jobs: list[JobRecord], dependencies: Dependencies) -> Tab
 
 
 def priorities_table(jobs: list[JobRecord], priorities: dict[int, Mapping[str, float]]) -> Table:
-    rows: list[Row] = [{"job_id": jobs[job].id, **priorities[job]} for job in sorted(priorities)]
+    rows: list[LogRow] = [{"job_id": jobs[job].id, **priorities[job]} for job in sorted(priorities)]
     return log_table(rows)
 
 

@@ -12,7 +12,13 @@ from simsched.base.errors import InputError, choices_hint, located
 from simsched.base.notes import note_labels, note_unused
 from simsched.files.jsonfile import Amount, keys_beyond, typed
 from simsched.workload.batch.jobs import NO_LABELS, JobRecord, Labels, Trace
-from simsched.workload.batch.profiles import Delay, HomogeneousTask, JobProfile, ParallelTask, Step
+from simsched.workload.batch.profiles import (
+    DelayStep,
+    HomogeneousTask,
+    JobProfile,
+    ParallelTask,
+    ProfileStep,
+)
 
 Count = Annotated[int, Meta(ge=1)]
 
@@ -158,7 +164,7 @@ class _Profiles:
         self.unused_keys += keys_beyond(_Common, [definition], known)
         if _KINDS[common.type] is not _Sequence:
             step = _step(common.type, definition, hosts, place)
-            seconds = step.seconds if isinstance(step, Delay) else math.nan
+            seconds = step.seconds if isinstance(step, DelayStep) else math.nan
             return JobProfile(name, (step,), 1, common.ret != 0, 1, seconds)
 
         sequence = typed(definition, _Sequence, place)
@@ -174,9 +180,9 @@ class _Profiles:
         return JobProfile(name, tuple(parts), repeat, bool(common.ret or failures), steps, seconds)
 
 
-def _step(type_name: str, definition: dict[str, Any], hosts: int, place: str) -> Step:
+def _step(type_name: str, definition: dict[str, Any], hosts: int, place: str) -> ProfileStep:
     if _KINDS[type_name] is _Delay:
-        return Delay(typed(definition, _Delay, place).delay)
+        return DelayStep(typed(definition, _Delay, place).delay)
     if not definition.keys() & {"cpu", "com"}:
         raise InputError(f"{place} has neither cpu nor com; give one")
     if _KINDS[type_name] is _Parallel:

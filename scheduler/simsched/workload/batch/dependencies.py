@@ -11,7 +11,7 @@ from simsched.base.notes import counted, note
 from simsched.workload.batch.jobs import JobRecord, Trace
 
 
-class Parent(NamedTuple):
+class ParentJobs(NamedTuple):
     """What one id stands for: a job with all its runs, or a whole array."""
 
     name: str
@@ -22,7 +22,7 @@ class Parent(NamedTuple):
 class Dependencies:
     """Children share their parents, so an array that waits for an array has few edges."""
 
-    parents: list[Parent] = field(default_factory=list)
+    parents: list[ParentJobs] = field(default_factory=list)
     of_child: dict[int, list[int]] = field(default_factory=dict)  # places in `parents`
 
 
@@ -47,17 +47,17 @@ def dependencies_of(trace: Trace) -> Dependencies:
     return found
 
 
-def _uses_of_names(jobs: list[JobRecord], names: set[str]) -> dict[str, list[Parent]]:
+def _uses_of_names(jobs: list[JobRecord], names: set[str]) -> dict[str, list[ParentJobs]]:
     """An id can be used again for other jobs. Its uses are in the order of their submission."""
-    uses: defaultdict[str, dict[float, Parent]] = defaultdict(dict)
+    uses: defaultdict[str, dict[float, ParentJobs]] = defaultdict(dict)
     for place, job in enumerate(jobs):
         submit = job.submit if math.isnan(job.first_submit) else job.first_submit
         for name in {job.id, job.id.partition("#")[0], job.raw_id, job.array} & names:
-            uses[name].setdefault(submit, Parent(name, [])).jobs.append(place)
+            uses[name].setdefault(submit, ParentJobs(name, [])).jobs.append(place)
     return {name: list(by_submit.values()) for name, by_submit in uses.items()}
 
 
-def _meant(jobs: list[JobRecord], uses: list[Parent], child: JobRecord) -> Parent:
+def _meant(jobs: list[JobRecord], uses: list[ParentJobs], child: JobRecord) -> ParentJobs:
     """The last use before the child."""
     earlier = (use for use in reversed(uses) if jobs[use.jobs[0]].submit <= child.submit)
     return next(earlier, uses[0])

@@ -7,7 +7,7 @@ from functools import cached_property
 
 
 @dataclass(frozen=True)
-class Delay:
+class DelayStep:
     seconds: float
 
 
@@ -33,13 +33,13 @@ class HomogeneousTask:
         return [self.flops / (hosts if self.spread else 1)] * hosts, matrix
 
 
-Step = Delay | ParallelTask | HomogeneousTask
+ProfileStep = DelayStep | ParallelTask | HomogeneousTask
 
 
 @dataclass(frozen=True)
 class JobProfile:
     name: str
-    parts: "tuple[Step | JobProfile, ...]"
+    parts: "tuple[ProfileStep | JobProfile, ...]"
     repeat: int
     fails: bool  # it ends with an exit code other than 0
     step_count: int
@@ -52,11 +52,11 @@ class JobProfile:
     @cached_property
     def has_delay(self) -> bool:
         return any(
-            part.has_delay if isinstance(part, JobProfile) else isinstance(part, Delay)
+            part.has_delay if isinstance(part, JobProfile) else isinstance(part, DelayStep)
             for part in self.parts
         )
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[ProfileStep]:
         for _ in range(self.repeat):
             for part in self.parts:
                 if isinstance(part, JobProfile):

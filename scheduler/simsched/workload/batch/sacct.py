@@ -13,7 +13,7 @@ from simsched.files.csvfile import key
 from simsched.files.dates import Calendar, could_be_serial_dates, duration
 from simsched.files.slurm_text import gpus_in_gres, gpus_in_tres, slurm_count, slurm_memory, tres_of
 from simsched.workload.batch.jobs import JobRecord, Trace, ending_of
-from simsched.workload.batch.sacct_rows import Header, Record, records, unclear
+from simsched.workload.batch.sacct_rows import Header, SacctRow, records, unclear
 from simsched.workload.batch.submit_line import (
     LESSER_REQUESTS,
     SubmitLine,
@@ -69,7 +69,9 @@ def read_sacct(path: Path, text: str, columns: Sequence[str] | None) -> Trace:
     return trace
 
 
-class _Row:
+class _Reading:
+    """One way to give the cells of a row to its columns."""
+
     def __init__(self, cells: dict[str, str], calendar: Calendar) -> None:
         self._columns = cells.keys()
         self._cells = {
@@ -254,7 +256,7 @@ def _add_what_held_it(job: JobRecord, asked: SubmitLine) -> None:
         )
 
 
-def _names_in_clear_rows(rows: Iterable[Record]) -> set[tuple[str, str]]:
+def _names_in_clear_rows(rows: Iterable[SacctRow]) -> set[tuple[str, str]]:
     """Each user, account, group and partition, with its column."""
     return {
         (column, cell.strip())
@@ -266,13 +268,13 @@ def _names_in_clear_rows(rows: Iterable[Record]) -> set[tuple[str, str]]:
 
 
 def _best_reading(
-    record: Record, calendar: Calendar, known_names: Callable[[], set[tuple[str, str]]]
-) -> tuple[_Row, JobRecord | str]:
+    record: SacctRow, calendar: Calendar, known_names: Callable[[], set[tuple[str, str]]]
+) -> tuple[_Reading, JobRecord | str]:
     """Of the readings that make sense, the one whose names other rows have in those columns."""
     valid, errors = [], []
     for cells in record.likeliest_readings():
         try:
-            row = _Row(cells, calendar)
+            row = _Reading(cells, calendar)
             valid.append((cells, row, row.job()))
         except InputError as error:
             errors.append(error)

@@ -56,7 +56,7 @@ class Header:
                 )
 
 
-class Record(NamedTuple):
+class SacctRow(NamedTuple):
     line: int
     header: Header
     cells: list[str]
@@ -103,7 +103,7 @@ def unclear(header: Header) -> InputError:
     )
 
 
-def records(path: Path, text: str, columns: Sequence[str] | None) -> Iterator[Record]:
+def records(path: Path, text: str, columns: Sequence[str] | None) -> Iterator[SacctRow]:
     header = _given_header(columns, text) if columns else None
     record = None
     for number, line in enumerate(text.split("\n"), 1):
@@ -118,7 +118,7 @@ def records(path: Path, text: str, columns: Sequence[str] | None) -> Iterator[Re
         else:
             if record:
                 yield record
-            record = Record(number, header, _cells(line, header))
+            record = SacctRow(number, header, _cells(line, header))
     if header is None:
         raise InputError(
             f"{path}: no header row; name the columns, as in --columns JobID,Submit,..."
@@ -165,11 +165,11 @@ def _given_header(columns: Sequence[str], text: str) -> Header:
     return Header(columns, separator, "--columns")
 
 
-def _is_incomplete(record: Record | None) -> bool:
+def _is_incomplete(record: SacctRow | None) -> bool:
     return record is not None and len(record.cells) < len(record.header.names)
 
 
-def _continues(record: Record, cells: list[str]) -> bool:
+def _continues(record: SacctRow, cells: list[str]) -> bool:
     """Whether these cells are the rest of a field of free text that holds a line break."""
     names = record.header.names
     if len(cells) >= len(names) or (len(cells) > 1 and _begins_a_row(names, cells)):
