@@ -41,5 +41,3 @@ from .runs.tasks.run import run_tasks as run_tasks
 from .study.compare import compare as compare
 from .study.tuning.tune import tune as tune
 from .version import __version__ as __version__
-
-__all__: list[str]

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 import simsched
 from simsched.results.study_view import ranking_table
 from simsched.results.upgrade import upgraded
-from simsched.study.signed_ranks import chance_of_so_few_above_zero
+from simsched.study.overall import chance_of_so_few_above_zero
 from support import ROOT, assert_refused, cli
 
 SCORES = {"score": ["random", "round-robin"]}

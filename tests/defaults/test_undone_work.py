@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import simsched
+from simsched.base.readable import Unit
 from simsched.report.page import charts_of
 from simsched.study.overall import Overall
-from simsched.study.overall_verdict import overall_against_baseline, overall_verdict
 from simsched.study.undone import Shares, Undone
+from simsched.study.verdict import standing_of, verdict
 from support import rows
 
 
@@ -169,10 +170,12 @@ def test_an_instance_won_with_work_undone_is_no_win_though_the_mean_share_is_sma
     """b is better on 6 of 12 instances and equal on the rest, but leaves 1.5% of those six."""
     means = {f"i{n}": {"a": 100.0 + n, "b": 50.0 if n < 6 else 100.0 + n} for n in range(12)}
     undone = {f"i{n}": Undone({"b": Shares(0, 0.015 * (n < 6))}) for n in range(12)}
-    found = Overall.of(means, more_is_better=False, risk=0.05, negligible=0.001, undone_on=undone)
+    found = Overall.of(
+        means, "a", more_is_better=False, risk=0.05, negligible=0.001, undone_on=undone
+    )
     assert (found.ranked, found.wins("b"), found.times_better("b", "a")) == (["a", "b"], 6, 0)
-    assert overall_against_baseline(found, "b", "a") != "lower"
-    assert "of all" not in " ".join(overall_verdict(found, "makespan", "a"))
+    assert standing_of(found, "b") != "lower"
+    assert "of all" not in verdict(found, "makespan", Unit("s"), "instances")
 
 
 @pytest.mark.parametrize(("pstates", "tuned"), [(["0", "1"], {"pstate": "0"}), (["1", "01"], {})])

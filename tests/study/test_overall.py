@@ -4,10 +4,12 @@ import pytest
 import scipy.stats
 
 import simsched
+from simsched.base.readable import Unit
 from simsched.report.page import charts_of
+from simsched.study.cautions import of_an_overall
 from simsched.study.overall import Overall
-from simsched.study.overall_verdict import overall_verdict, overall_warnings
 from simsched.study.statistics import risk_per_comparison
+from simsched.study.verdict import verdict
 from support import cli, rows
 
 STUDY = """
@@ -32,11 +34,13 @@ def overall(values, *, more_is_better=False):
         for n, row in enumerate(zip(*values.values(), strict=True))
     }
     risk = risk_per_comparison(len(values), 1)
-    return Overall.of(means, more_is_better=more_is_better, risk=risk, negligible=0.001)
+    return Overall.of(
+        means, next(iter(values)), more_is_better=more_is_better, risk=risk, negligible=0.001
+    )
 
 
 def words(values, **direction):
-    return " ".join(overall_verdict(overall(values, **direction), "makespan", next(iter(values))))
+    return verdict(overall(values, **direction), "makespan", Unit("s"), "instances")
 
 
 def test_a_worked_case():
@@ -95,7 +99,7 @@ def test_no_instance_decides_a_steady_lead():
 def test_a_ratio_to_0_cannot_flatter_the_variant_that_lost():
     found = overall({"a": [0, 0, 0, 11], "b": [5, 5, 0, 10]})
     assert found.ranked == ["a", "b"]
-    warnings = " ".join(overall_warnings(found, 4, "mean_wait"))
+    warnings = " ".join(of_an_overall(found, 4, "mean_wait"))
     assert "is 0 on 2 of the instances" in warnings and "Use at least 6" in warnings
 
 

@@ -16,7 +16,7 @@ def contest(values, *, more_is_better=False):
 
 
 def words(values, **direction):
-    return " ".join(verdict(contest(values, **direction), "makespan", Unit("s"), "seeds"))
+    return verdict(contest(values, **direction), "makespan", Unit("s"), "seeds")
 
 
 def test_intervals_are_scipys():

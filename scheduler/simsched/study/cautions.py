@@ -1,5 +1,6 @@
 """What could mislead the reader of a study's ranking."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from simsched.base.columns import Column
 from simsched.base.readable import Unit
 from simsched.base.tables import Table
-from simsched.base.units import plain
+from simsched.base.units import percent, plain
 from simsched.study.model import Study
+from simsched.study.overall import Overall
 from simsched.study.parameters import owner
 from simsched.study.statistics import Contest, is_skewed
+from simsched.study.undone import TOLERANCE
 
 _ENOUGH_REPLICATES = 10
 _MOST_ALIKE = 3
@@ -23,10 +26,8 @@ def of_a_contest(
     for name, chosen in members.items():
         if failed := int(np.sum(runs["status"][chosen] != "ok")):
             cause = next(filter(None, runs["error"][chosen])).splitlines()[-1]
-            yield (
-                "failures",
-                f"{failed} of the {len(chosen)} runs of {name or 'it'} failed: {cause}",
-            )
+            which = f"{failed} of the {len(chosen)} runs of {name or 'it'}"
+            yield "failures", f"{which} failed: {cause}"
     if 0 < contest.pairs < len(study.replicates):
         only = f"Only the {contest.pairs} runs with a value for every variant are compared."
         yield "runs that are left out", only
@@ -55,6 +56,34 @@ def of_the_design(study: Study, contests: list[Contest]) -> Iterator[str]:
     if study.windows:
         yield (
             "Neighbouring windows of a trace are not independent, so intervals may be too narrow."
+        )
+
+
+def of_an_overall(overall: Overall, all_instances: int, metric: str) -> Iterator[str]:
+    count = overall.pairs
+    if count < all_instances:
+        yield (
+            f"Only the {count} of {all_instances} instances on which every variant has a {metric} "
+            "count overall."
+        )
+    if count < overall.fewest_instances:
+        pairs = math.comb(len(overall.variants), 2)
+        yield (
+            f"{count} instances are too few for an overall difference to be clear, and make the "
+            f"overall intervals too narrow. Use at least {overall.fewest_instances}"
+            f"{', or compare fewer variants' if pairs > 1 else ''}. If you want no overall "
+            "verdict, name the axes of the instances in within."
+        )
+    if flattering := overall.instances_with_flattery:
+        yield (
+            f"On {flattering} of the instances, a variant has a better {metric} than another but "
+            f"leaves over {percent(TOLERANCE)} more of the work undone. There it counts as just "
+            "behind that one."
+        )
+    if without := int((~overall.has_ratios).sum()):
+        yield (
+            f"A variant's {metric} is 0 on {without} of the instances, which ratio_to_best must "
+            "leave out. So the order goes by mean_rank."
         )
 
 

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
+from simsched.results.metrics.catalog import METRICS
 from simsched.runs.kinds import KINDS
 from simsched.study.parameters import owner, with_parameters
 
@@ -61,6 +62,10 @@ class Study:
     @property
     def replicate_name(self) -> str:
         return "window" if self.windows else "seed"
+
+    @property
+    def more_is_better(self) -> bool:
+        return bool(METRICS[self.kind][self.metric].more_is_better)
 
     @property
     def first_seed(self) -> int:

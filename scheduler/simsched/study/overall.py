@@ -8,11 +8,11 @@ from itertools import permutations
 import numpy as np
 
 from simsched.base.columns import Column
-from simsched.study.signed_ranks import chance_of_so_few_above_zero
 from simsched.study.statistics import RISK, Interval
 from simsched.study.undone import Undone
 
 _RESAMPLES = 9999
+_DECIMALS = 10  # differences that agree to so many are tied
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Overall:
     instances: list[str]
     variants: list[str]
     measured: Column  # the means, by instance and variant
+    baseline: str
     more_is_better: bool
     risk: float  # for one comparison
     negligible: float
@@ -31,6 +32,7 @@ class Overall:
     def of(
         cls,
         means: dict[str, dict[str, float]],
+        baseline: str,
         *,
         more_is_better: bool,
         risk: float,
@@ -45,7 +47,20 @@ class Overall:
             [float(f"{own[variant]:.12g}") for variant in variants] for own in whole.values()
         ]
         table = np.array(rounded).reshape(len(whole), len(variants))
-        return cls(list(whole), variants, table, more_is_better, risk, negligible, undone_on or {})
+        return cls(
+            list(whole),
+            variants,
+            table,
+            baseline,
+            more_is_better,
+            risk,
+            negligible,
+            undone_on or {},
+        )
+
+    @property
+    def pairs(self) -> int:
+        return len(self.instances)
 
     @cached_property
     def undone(self) -> Undone:
@@ -158,8 +173,11 @@ class Overall:
         return self.p_value(name, other) <= self.risk
 
     def is_negligible(self, name: str, other: str) -> bool:
+        """Only a clear difference can be."""
+        if not self.has_ratios.all() or not self.is_clear(name, other):
+            return False
         logs = self._of(self.log_ratios, name) - self._of(self.log_ratios, other)
-        return bool(self.has_ratios.all() and abs(math.expm1(logs.mean())) < self.negligible)
+        return abs(math.expm1(logs.mean())) < self.negligible
 
     @property
     def fewest_instances(self) -> int:
@@ -195,7 +213,7 @@ def _geometric_mean(logs: Column) -> Interval:
     from scipy.stats import bootstrap
 
     if len(logs) < 2:
-        return Interval(math.exp(logs[0]) if len(logs) else math.nan, math.nan, math.nan)
+        return Interval(math.exp(logs[0])) if len(logs) else Interval()
     low, high = bootstrap(
         (logs,),
         np.mean,
@@ -205,3 +223,22 @@ def _geometric_mean(logs: Column) -> Interval:
         random_state=np.random.default_rng(0),
     ).confidence_interval
     return Interval(math.exp(logs.mean()), math.exp(low), math.exp(high))
+
+
+def chance_of_so_few_above_zero(differences: Column) -> float:
+    """Wilcoxon's one-sided p-value: that of so low a sum of positive ranks, were signs random.
+
+    No difference may be 0. This is exact with ties too, where scipy's depends on its version.
+    """
+    from scipy.stats import rankdata
+
+    sizes = np.abs(differences).round(_DECIMALS)
+    ranks = (2 * rankdata(sizes)).astype(np.int64)  # doubled, so that tied ones are whole too
+    ranks //= np.gcd.reduce(ranks)
+    observed = int(ranks[differences > 0].sum())
+    chances = np.zeros(observed + 1)  # of each sum up to that, over the ranks so far
+    chances[0] = 1
+    for rank in ranks:
+        chances[rank:] += chances[:-rank]
+        chances /= 2
+    return float(chances.sum())

@@ -1,45 +1,80 @@
 """From a study's table of runs to its rankings, verdict and warnings."""
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from simsched.base.columns import Column
 from simsched.base.errors import listing
-from simsched.base.tables import Table, from_rows
-from simsched.results.metrics.catalog import METRICS
+from simsched.base.readable import Unit
+from simsched.base.tables import Table, rows_by, table_of, text
 from simsched.results.study_view import unit_of
 from simsched.study import cautions
-from simsched.study.duplicates import outcome_of
 from simsched.study.model import Labels, Study, name_of
 from simsched.study.overall import Overall, ratios_to_best
-from simsched.study.overall_verdict import (
-    overall_against_baseline,
-    overall_verdict,
-    overall_warnings,
-)
-from simsched.study.statistics import RISK, Contest, interval, risk_per_comparison
+from simsched.study.statistics import RISK, Contest, Interval, interval, risk_per_comparison
 from simsched.study.undone import Undone
-from simsched.study.verdict import Comparison, against_baseline, is_flattered, verdict
+from simsched.study.verdict import Comparison, Standing, is_flattered, standing_of, verdict
 
-_RANKING_COLUMNS = {
-    **dict.fromkeys(["rank", "runs", "mean", "ci_low", "ci_high"], "number"),
-    **dict.fromkeys(["diff", "diff_low", "diff_high"], "number"),
-    **{"verdict": "text", "negligible": "integer", "ratio_to_best": "number"},
-    "flattered": "integer",
-    "duplicate": "integer",
-}
-_OVERALL_COLUMNS = {
-    **dict.fromkeys(["rank", "instances", "ratio_to_best", "ci_low", "ci_high"], "number"),
-    **{"wins": "number", "mean_rank": "number", "p_value": "number", "verdict": "text"},
-    "instances_with_ratio": "number",
-    "flattered": "integer",
-}
 _MOST_SEPARATE_VERDICTS = 5  # beside an overall one
+_TESTED = (
+    Standing.IDENTICAL,
+    Standing.UNCLEAR,
+    Standing.NEGLIGIBLE,
+    Standing.LOWER,
+    Standing.HIGHER,
+)
+# What the work went through. Idle hosts, or another start of the clock, change none of these.
+_OF_THE_SCHEDULE = (
+    "jobs",
+    "tasks",
+    "dropped_tasks",
+    "makespan",
+    "mean_wait",
+    "max_wait",
+    "p95_wait",
+    "mean_flow_time",
+    "p95_flow_time",
+    "mean_response_time",
+    "p95_response_time",
+)
+
+
+class RankingRow(NamedTuple):
+    """Of ranking.csv, after the axes. The defaults are for a variant with no result."""
+
+    rank: float = math.nan
+    runs: float = 0
+    mean: float = math.nan
+    ci_low: float = math.nan
+    ci_high: float = math.nan
+    diff: float = math.nan
+    diff_low: float = math.nan
+    diff_high: float = math.nan
+    verdict: str = Standing.NO_RESULT.value
+    negligible: bool = False
+    ratio_to_best: float = math.nan
+    flattered: bool = False
+    duplicate: bool = False
+
+
+class OverallRow(NamedTuple):
+    """Of overall.csv, likewise."""
+
+    rank: float = math.nan
+    instances: float = 0
+    ratio_to_best: float = math.nan
+    ci_low: float = math.nan
+    ci_high: float = math.nan
+    wins: float = math.nan
+    mean_rank: float = math.nan
+    p_value: float = math.nan
+    verdict: str = Standing.NO_RESULT.value
+    instances_with_ratio: float = 0
+    flattered: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,15 +102,13 @@ def analyse(study: Study, runs: Table) -> Findings:
     contests = [group.contest for group in groups]
     findings = Findings(groups, 1 - contests[0].risk)
     rows = [row for group in groups for row in _ranking_rows(study, group)]
-    findings.tables["ranking"] = from_rows(
-        dict.fromkeys(study.axes, "text") | _RANKING_COLUMNS, rows
-    )
+    findings.tables["ranking"] = _table(list(study.axes), RankingRow, rows)
 
     unit = unit_of(study.kind, study.metric, runs)
     by_topic = [
-        (topic, _place(group.labels) + text)
+        (topic, _place(group.labels) + said)
         for group in groups
-        for topic, text in cautions.of_a_contest(study, runs, group.members, group.contest, unit)
+        for topic, said in cautions.of_a_contest(study, runs, group.members, group.contest, unit)
     ]
     findings.warnings = [
         *cautions.a_few_of_each(by_topic),
@@ -87,12 +120,12 @@ def analyse(study: Study, runs: Table) -> Findings:
 
     replicates = f"{study.replicate_name}s"
     findings.verdict = [
-        _place(group.labels) + " ".join(verdict(group.contest, study.metric, unit, replicates))
+        _place(group.labels) + verdict(group.contest, study.metric, unit, replicates)
         for group in distinct(groups)
     ]
     findings.warnings += _copies(groups)
     if len(distinct(groups)) > len(study.combinations(study.condition_axes)):
-        _add_overall(study, findings)
+        _add_overall(study, findings, unit)
     elif all(contest.samples and contest.nothing_varies for contest in contests):
         findings.verdict.append(
             "For statistics, use several workloads, seeds with a generator or noise, "
@@ -102,10 +135,10 @@ def analyse(study: Study, runs: Table) -> Findings:
 
 
 def groups_of(study: Study, runs: Table) -> list[Group]:
-    rows = defaultdict(list)
-    for row, labels in enumerate(zip(*(runs[axis] for axis in study.axes), strict=True)):
-        rows[labels].append(row)
-    variants, places, groups = _variants(study), study.combinations(study.within), []
+    rows = rows_by(zip(*(runs[axis] for axis in study.axes), strict=True))
+    variants = _variants(study)
+    places = study.combinations(study.within)
+    groups = []
     first_with: dict[Hashable, Labels] = {}
     for place in places:
         members = {
@@ -115,7 +148,7 @@ def groups_of(study: Study, runs: Table) -> list[Group]:
         contest = Contest.of(
             {name: runs[study.metric][chosen] for name, chosen in members.items()},
             name_of(study.baseline),
-            more_is_better=bool(METRICS[study.kind][study.metric].more_is_better),
+            more_is_better=study.more_is_better,
             risk=risk_per_comparison(len(variants), len(places)),
             negligible=study.negligible,
             undone=Undone.of(study, runs, members),
@@ -136,7 +169,8 @@ def overall_of(study: Study, groups: list[Group], risk: float) -> Overall:
     }
     return Overall.of(
         means,
-        more_is_better=groups[0].contest.more_is_better,
+        name_of(study.baseline),
+        more_is_better=study.more_is_better,
         risk=risk,
         negligible=study.negligible,
         undone_on={name_of(group.labels): group.contest.undone for group in groups},
@@ -173,7 +207,7 @@ def _is_flattered(comparison: Comparison, name: str) -> bool:
     return any(is_flattered(comparison, name, other) for other in comparison.ranked)
 
 
-def _rank(comparison: Contest | Overall, name: str) -> int:
+def _rank(comparison: Comparison, name: str) -> int:
     """Variants share a rank if they gave the same, and did as much of the work."""
     return next(
         rank
@@ -182,77 +216,104 @@ def _rank(comparison: Contest | Overall, name: str) -> int:
     )
 
 
-def _ranking_rows(study: Study, group: Group) -> Iterator[tuple[Any, ...]]:
-    contest, variants = group.contest, _variants(study)
-    ranked, baseline = contest.ranked, contest.baseline
-    means = np.array([contest.samples[name].mean() for name in ranked])
-    flattered = np.array([_is_flattered(contest, name) for name in ranked], bool)
-    ratios = np.full(len(ranked), math.nan)
-    if not flattered.all():
-        ratios[~flattered] = ratios_to_best(means[~flattered], contest.more_is_better)
-    is_a_copy = group.copy_of is not None
-
-    def labels_of(name: str) -> list[str]:
-        return [(group.labels | variants[name])[axis] for axis in study.axes]
-
-    for name, ratio, is_flattered_here in zip(ranked, ratios, flattered, strict=True):
-        own, word = interval(contest.samples[name], RISK), against_baseline(contest, name)
-        difference = contest.difference(name, baseline) if baseline in ranked else [math.nan] * 3
-        is_tested = word in ("lower", "higher", "no clear difference")
-        slight = is_tested and contest.is_negligible(name, baseline)
-        figures = _rank(contest, name), contest.pairs, *own, *difference
-        yield *labels_of(name), *figures, word, slight, ratio, is_flattered_here, is_a_copy
-    for name in variants:
-        if name not in ranked:
-            no_figures = math.nan, 0, *[math.nan] * 6
-            yield *labels_of(name), *no_figures, "no result", False, math.nan, False, is_a_copy
+def _table(axes: list[str], row_type: type, rows: Sequence[tuple[Labels, NamedTuple]]) -> Table:
+    table = {axis: text(labels[axis] for labels, _ in rows) for axis in axes}
+    return table | table_of(row_type, [row for _, row in rows])
 
 
-def _add_overall(study: Study, findings: Findings) -> None:
+def _ranking_rows(study: Study, group: Group) -> Iterator[tuple[Labels, RankingRow]]:
+    contest = group.contest
+    variants = _variants(study)
+    fair = [name for name in contest.ranked if not _is_flattered(contest, name)]
+    means = np.array([contest.samples[name].mean() for name in fair])
+    ratios = ratios_to_best(means, study.more_is_better) if fair else means
+    for name in contest.ranked:
+        own = interval(contest.samples[name], RISK)
+        standing = standing_of(contest, name)
+        has_baseline = standing is not Standing.NO_RESULT
+        difference = contest.difference(name, contest.baseline) if has_baseline else Interval()
+        row = RankingRow(
+            rank=_rank(contest, name),
+            runs=contest.pairs,
+            mean=own.mean,
+            ci_low=own.low,
+            ci_high=own.high,
+            diff=difference.mean,
+            diff_low=difference.low,
+            diff_high=difference.high,
+            verdict=standing.value,
+            negligible=standing in _TESTED and contest.is_negligible(name, contest.baseline),
+            ratio_to_best=ratios[fair.index(name)] if name in fair else math.nan,
+            flattered=name not in fair,
+            duplicate=group.copy_of is not None,
+        )
+        yield group.labels | variants[name], row
+    for name, labels in variants.items():
+        if name not in contest.ranked:
+            yield group.labels | labels, RankingRow(duplicate=group.copy_of is not None)
+
+
+def _add_overall(study: Study, findings: Findings, unit: Unit) -> None:
     """There is one overall ranking for each value of the conditions."""
     has_statistics = not all(group.contest.nothing_varies for group in findings.groups)
     if len(findings.verdict) > _MOST_SEPARATE_VERDICTS or not has_statistics:
-        findings.verdict, findings.instance_verdicts = [], findings.verdict
+        findings.instance_verdicts = findings.verdict
+        findings.verdict = []
     conditions = study.combinations(study.condition_axes)
-    baseline = name_of(study.baseline)
     rows = []
     risk = risk_per_comparison(len(_variants(study)), len(conditions))
     for condition in conditions:
         groups = [g for g in distinct(findings.groups) if condition.items() <= g.labels.items()]
-        overall, place = overall_of(study, groups, risk), _place(condition)
-        if len(overall.instances) < 2:
+        overall = overall_of(study, groups, risk)
+        place = _place(condition)
+        if overall.pairs < 2:
             findings.verdict.append(
                 f"{place}Fewer than two distinct instances gave a {study.metric} for every "
                 "variant, so there is no overall verdict."
             )
             continue
-        findings.verdict.append(place + " ".join(overall_verdict(overall, study.metric, baseline)))
-        findings.warnings += [
-            place + w for w in overall_warnings(overall, len(groups), study.metric)
-        ]
-        rows += [(*condition.values(), *row) for row in _overall_rows(study, overall)]
-    axes = dict.fromkeys([*study.condition_axes, *study.baseline], "text")
-    findings.tables["overall"] = from_rows(axes | _OVERALL_COLUMNS, rows)
-    if {"lower", "higher"} & set(findings.tables["overall"]["verdict"]):
+        findings.verdict.append(place + verdict(overall, study.metric, unit, "instances"))
+        for warning in cautions.of_an_overall(overall, len(groups), study.metric):
+            findings.warnings.append(place + warning)
+        rows += [(condition | labels, row) for labels, row in _overall_rows(study, overall)]
+    findings.tables["overall"] = _table([*study.condition_axes, *study.baseline], OverallRow, rows)
+    if any(row.verdict in (Standing.LOWER, Standing.HIGHER) for _, row in rows):
         findings.warnings += cautions.of_crossed_instances(study)
 
 
-def _overall_rows(study: Study, overall: Overall) -> Iterator[tuple[Any, ...]]:
-    variants, baseline, ranked = _variants(study), name_of(study.baseline), overall.ranked
-    for name in ranked:
+def _overall_rows(study: Study, overall: Overall) -> Iterator[tuple[Labels, OverallRow]]:
+    variants = _variants(study)
+    for name in overall.ranked:
         flattered = _is_flattered(overall, name)
-        ratio = [math.nan] * 3 if flattered else overall.ratio_to_best(name)
-        word, p_value = overall_against_baseline(overall, name, baseline), math.nan
-        if word in ("lower", "higher", "negligible", "no clear difference", "identical"):
+        ratio = Interval() if flattered else overall.ratio_to_best(name)
+        standing = standing_of(overall, name)
+        p_value = math.nan
+        if standing in _TESTED:
             # It is widened, so that 5% is the threshold.
-            p_value = min(1.0, overall.p_value(name, baseline) * RISK / overall.risk)
-        yield (
-            *(*variants[name].values(), _rank(overall, name), len(overall.instances), *ratio),
-            *(overall.wins(name), overall.mean_rank(name), p_value),
-            word,
-            overall.has_ratios.sum(),
-            flattered,
+            p_value = min(1.0, overall.p_value(name, overall.baseline) * RISK / overall.risk)
+        row = OverallRow(
+            rank=_rank(overall, name),
+            instances=overall.pairs,
+            ratio_to_best=ratio.mean,
+            ci_low=ratio.low,
+            ci_high=ratio.high,
+            wins=overall.wins(name),
+            mean_rank=overall.mean_rank(name),
+            p_value=p_value,
+            verdict=standing.value,
+            instances_with_ratio=overall.has_ratios.sum(),
+            flattered=flattered,
         )
+        yield variants[name], row
     for name, labels in variants.items():
-        if name not in ranked:
-            yield *labels.values(), math.nan, 0, *[math.nan] * 6, "no result", 0, False
+        if name not in overall.ranked:
+            yield labels, OverallRow()
+
+
+def outcome_of(study: Study, runs: Table, rows: Column) -> Hashable:
+    """It is equal for two instances if these rows of `runs` are, to within rounding.
+
+    Only runs tell identical instances, since files and options can differ to no effect.
+    """
+    metrics = [name for name in (study.metric, *_OF_THE_SCHEDULE) if name in runs]
+    return tuple(f"{value:.10g}" for name in metrics for value in runs[name][rows])

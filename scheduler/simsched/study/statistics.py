@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from simsched.base.columns import Column
 from simsched.study.undone import Undone
@@ -15,9 +14,9 @@ RISK = 0.05  # of any false claim in a whole study
 
 
 class Interval(NamedTuple):
-    mean: float
-    low: float
-    high: float
+    mean: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
 
     @property
     def excludes_zero(self) -> bool:
@@ -26,12 +25,15 @@ class Interval(NamedTuple):
 
 def interval(values: Column, risk: float) -> Interval:
     """Student's t interval for the mean. One value gives none."""
+    from scipy.special import stdtrit  # only now, since it would slow the fork of every run
+
     count = len(values)
     mean = float(values.mean()) if count else math.nan
     if count < 2:
-        return Interval(mean, math.nan, math.nan)
+        return Interval(mean)
     if np.ptp(values) == 0:
-        return Interval(*[float(values[0])] * 3)
+        only = float(values[0])
+        return Interval(only, only, only)
     half = float(stdtrit(count - 1, 1 - risk / 2) * values.std(ddof=1)) / math.sqrt(count)
     return Interval(mean, mean - half, mean + half)
 
@@ -80,13 +82,24 @@ class Contest:
 
     @property
     def nothing_varies(self) -> bool:
-        return all(_without_rounding(v - v[0], v).any() == 0 for v in self.samples.values())
+        spreads = (
+            _without_rounding(values - values[0], values) for values in self.samples.values()
+        )
+        return self.pairs < 2 or not any(spread.any() for spread in spreads)
 
     def difference(self, name: str, other: str) -> Interval:
         return interval(self._differences(name, other), self.risk)
 
+    def is_clear(self, name: str, other: str) -> bool:
+        return self.difference(name, other).excludes_zero
+
+    def is_lower(self, name: str, other: str) -> bool:
+        return self.difference(name, other).mean < 0
+
     def is_negligible(self, name: str, other: str) -> bool:
         """A clear difference goes by its mean. Any other goes by how large it could be."""
+        if self.identical(name, other):
+            return False
         difference = self.difference(name, other)
         size = abs(difference.mean) if difference.excludes_zero else np.abs(difference).max()
         return bool(size < self.negligible * abs(self.samples[other].mean()))

@@ -8,11 +8,10 @@ from simsched.base.notes import counted
 from simsched.base.readable import Unit, unit_for
 from simsched.results.metrics.catalog import METRICS
 from simsched.study.model import VARIANT, Study
-from simsched.study.overall_verdict import overall_against_baseline, overall_margin
 from simsched.study.ranking import Group, distinct, overall_of
 from simsched.study.statistics import Contest, risk_per_comparison, scales_of
 from simsched.study.undone import Undone
-from simsched.study.verdict import against_baseline, margin
+from simsched.study.verdict import Comparison, Standing, margin, standing_of
 
 TUNED = "tuned"
 
@@ -22,7 +21,7 @@ def gain(test: Study, groups: list[Group], *, by_instance: bool) -> tuple[bool, 
 
     The runs are paired by what was held out: the instances, or else the seeds or windows.
     """
-    baseline, metric = test.baseline[VARIANT], METRICS[test.kind][test.metric]
+    baseline = test.baseline[VARIANT]
     risk = risk_per_comparison(len(test.axes[VARIANT]), 1)
     if not all({TUNED, baseline} <= group.contest.samples.keys() for group in groups):
         return False, f"No gain can be shown: some held-out runs gave no {test.metric}."
@@ -31,36 +30,35 @@ def gain(test: Study, groups: list[Group], *, by_instance: bool) -> tuple[bool, 
     if undone.leaves_more(TUNED, baseline):
         contrast = undone.contrast(TUNED, baseline)
         return False, f"No gain: on the runs held out, the tuned setting {contrast}."
+    unit = Unit("%")
     if by_instance and len(groups) > 1:
-        overall = overall_of(test, groups, risk)
-        word = overall_against_baseline(overall, TUNED, baseline)
-        held_out, size = counted(len(groups), "instance"), overall_margin(overall, TUNED, baseline)
+        comparison: Comparison = overall_of(test, groups, risk)
+        held_out = counted(len(groups), "instance")
     else:
-        contest = _pooled(groups, risk)
-        typical = float(np.median(contest.samples[baseline]))
-        unit = unit_for(metric.unit, typical) if len(groups) == 1 else Unit("%")
-        word = against_baseline(contest, TUNED)
-        if word == "one case only":
-            return (
-                False,
-                "No gain can be shown from one held-out case; give more instances or seeds.",
-            )
-        if word not in ("identical", "less work undone") and contest.is_negligible(TUNED, baseline):
-            word = "negligible"
+        comparison = contest = _pooled(groups, risk)
         held_out = counted(contest.pairs, test.replicate_name)
-        size = margin(contest, TUNED, baseline, unit)
+        if len(groups) == 1:
+            typical = float(np.median(contest.samples[baseline]))
+            unit = unit_for(METRICS[test.kind][test.metric].unit, typical)
 
-    if word == "less work undone":
+    standing = standing_of(comparison, TUNED)
+    if standing is Standing.ONE_CASE:
+        return False, "No gain can be shown from one held-out case; give more instances or seeds."
+    if standing is Standing.LESS_UNDONE:
         contrast = undone.contrast(baseline, TUNED)
         return False, f"No gain in {test.metric}, but {baseline} {contrast}."
-    better, worse = ("higher", "lower") if metric.more_is_better else ("lower", "higher")
+    if isinstance(comparison, Contest) and comparison.is_negligible(TUNED, baseline):
+        standing = Standing.NEGLIGIBLE
+    better = Standing.HIGHER if test.more_is_better else Standing.LOWER
+    worse = Standing.LOWER if test.more_is_better else Standing.HIGHER
     findings = {
         better: f"Tuning gains over {baseline}",
         worse: f"The tuned setting does worse than {baseline}",
-        "negligible": f"No gain: the difference from {baseline} is negligible",
+        Standing.NEGLIGIBLE: f"No gain: the difference from {baseline} is negligible",
     }
-    finding = findings.get(word, f"No gain: there is no clear difference from {baseline}")
-    return word == better, f"{finding} in {test.metric}, on the {held_out} held out. {size}"
+    finding = findings.get(standing, f"No gain: there is no clear difference from {baseline}")
+    size = margin(comparison, TUNED, baseline, unit)
+    return standing is better, f"{finding} in {test.metric}, on the {held_out} held out. {size}"
 
 
 def _pooled(groups: list[Group], risk: float) -> Contest:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from simsched.base.errors import InputError
 from simsched.base.tables import rows_by
 from simsched.runs.kinds import KINDS
-from simsched.study.duplicates import outcome_of
 from simsched.study.model import Study
 from simsched.study.parameters import owner
+from simsched.study.ranking import outcome_of
 from simsched.study.runner import DoneRuns
 from simsched.workload.source import workload_file
 
