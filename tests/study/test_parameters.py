@@ -191,6 +191,18 @@ def test_a_faulty_search_is_refused(study, change, words):
     assert_refused(cli("tune", study), *words)
 
 
+def test_a_range_of_fractions_for_a_whole_number_is_told_to_take_steps(files):
+    keys = {"kind": "batch", "platform": files.cluster(4), "workload": "batch:jobs=9", "seeds": 2}
+    with pytest.raises(simsched.InputError, match=r"every run failed.*give the range step = 1"):
+        simsched.tune(tune={"policy.depth": [1, 20]}, trials=2, **keys)
+
+
+def test_an_axis_with_the_name_of_a_metric_is_refused_before_any_run(files):
+    vary = {"reservations": ["default", "absent.json"]}
+    with pytest.raises(simsched.InputError, match=r"reservations is a metric too.*\[variants\]"):
+        simsched.compare(kind="batch", platform=files.cluster(4), workload="batch", vary=vary)
+
+
 def test_a_trend_names_its_metric_and_keeps_the_variants_in_the_order_of_the_study(files):
     study = simsched.compare(
         kind="batch",

@@ -1,20 +1,15 @@
-"""Command-line flags from the declared options."""
+"""What commands share: flags from the declared options, and where their output goes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 from click.shell_completion import CompletionItem
 
+from simsched.files.disk import check_output, encoded, write_output
 from simsched.files.rules import RuleKind
-from simsched.options.declare import (
-    OneOf,
-    Option,
-    Options,
-    file,
-    switch,
-)
+from simsched.options.declare import OneOf, Option, Options, file, switch
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,21 +37,13 @@ def out_file(command: F) -> F:
     return out(force_file(command))
 
 
-def flags(options: type[Options]) -> Callable[[F], F]:
+def flags(*kinds: type[Options], hidden: bool = False) -> Callable[[F], F]:
     """Values stay text, and None if not given: the Python API converts and checks them."""
+    declared = {name: option for kind in kinds for name, option in kind.declared().items()}
 
     def decorate(command: F) -> F:
-        for option in reversed(options.declared().values()):
-            command = _flag(option)(command)
-        return command
-
-    return decorate
-
-
-def hidden_flags(*kinds: type[Options]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for option in {k: v for kind in kinds for k, v in kind.declared().items()}.values():
-            command = _flag(option, hidden=True)(command)
+        for option in reversed(declared.values()):
+            command = _flag(option, hidden=hidden)(command)
         return command
 
     return decorate
@@ -69,7 +56,7 @@ def help_of(option: Option) -> str:
     return f"{option.help} Default: {option.as_typed(default)}."
 
 
-def _flag(option: Option, *, hidden: bool = False) -> Callable[[F], F]:
+def _flag(option: Option, *, hidden: bool) -> Callable[[F], F]:
     if option.convert is switch:
         names = f"{option.flag}/{option.flag_to_change}" if option.default else option.flag
         return click.option(names, is_flag=True, default=None, help=option.help, hidden=hidden)
@@ -89,3 +76,24 @@ def _flag(option: Option, *, hidden: bool = False) -> Callable[[F], F]:
         shell_complete=complete,
         hidden=hidden,
     )
+
+
+def print_rows(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
+    """Columns are as wide as their cells. Those in `right` are aligned on the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (
+            cell.rjust(width) if position in right else cell.ljust(width)
+            for position, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        click.echo("  ".join(cells).rstrip())
+
+
+def write_or_print(text: str, out: Path | None, force: bool, inputs: Sequence[Path] = ()) -> None:
+    if out:
+        data = encoded(text, out)
+        check_output(out, data, inputs, force=force)
+        write_output(out, data)
+        click.echo(f"Wrote {out}", err=True)
+    else:
+        click.echo(text, nl=False)

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from simsched.base.errors import InputError
-from simsched.cli.flags import flags, out_file
-from simsched.cli.printing import write_or_print
+from simsched.cli.flags import flags, out_file, write_or_print
 from simsched.files.disk import extension
 from simsched.options.generate import (
     BagOptions,

@@ -1,19 +1,24 @@
-"""The `simsched` command, and its exit statuses."""
+"""The `simsched` command, its exit statuses, and the commands that complete an installation."""
 
 import gc
 import logging
 import os
 import signal
 import sys
+from pathlib import Path
 
 import click
 
 from simsched.base.errors import InputError, SimschedError
-from simsched.cli import install, look, planning, simulate, studies
+from simsched.cli import look, simulate, studies
+from simsched.cli.flags import PATH, force_file
 from simsched.cli.generate import generate
 from simsched.cli.help import GroupedCommands
 from simsched.cli.platform import platform
+from simsched.files.disk import write_bytes
 from simsched.version import __version__
+
+_SAMPLE_FOLDERS = ("platforms", "deployments", "workloads", "studies")
 
 
 @click.group(
@@ -28,16 +33,62 @@ def simsched() -> None:
     """
 
 
-for command in (
-    *simulate.COMMANDS,
-    *studies.COMMANDS,
-    *planning.COMMANDS,
-    *look.COMMANDS,
-    platform,
-    generate,
-    *install.COMMANDS,
-):
+simsched.add_command(simulate.batch)
+simsched.add_command(simulate.tasks)
+simsched.add_command(simulate.mapreduce)
+simsched.add_command(studies.compare)
+simsched.add_command(studies.tune)
+simsched.add_command(simulate.predict)
+simsched.add_command(simulate.reserve)
+for command in look.COMMANDS:
     simsched.add_command(command)
+simsched.add_command(platform)
+simsched.add_command(generate)
+
+
+@simsched.command()
+def setup() -> None:
+    """Build SimGrid, once, and print the folder that holds it."""
+    from simsched.engine.launch import ensure_simgrid
+
+    click.echo(ensure_simgrid())
+
+
+@simsched.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@force_file
+def examples(folder: Path, force: bool) -> None:
+    """Copy the sample platforms, workloads and studies into a folder."""
+    package = Path(__file__).parents[1]
+    source = package / "samples" if (package / "samples").is_dir() else package.parents[1]
+    copies = {
+        folder / path.relative_to(source): path.read_bytes()
+        for name in _SAMPLE_FOLDERS
+        for path in sorted((source / name).rglob("*"))
+        if path.is_file()
+    }
+    for path, content in copies.items():
+        if not force and path.is_file() and path.read_bytes() != content:
+            raise InputError(
+                f"{path} exists and differs from the sample; "
+                "choose another folder, or replace it with --force"
+            )
+    for path, content in copies.items():
+        write_bytes(path, content)
+    click.echo(f"Copied {len(copies)} files to {folder.absolute()}. From there, try:")
+    click.echo("simsched batch platforms/cluster.xml workloads/trace.swf")
+
+
+@simsched.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that makes a shell complete these commands."""
+    from click.shell_completion import shell_complete
+
+    shell_complete(
+        context.find_root().command, {}, "simsched", "_SIMSCHED_COMPLETE", f"{shell}_source"
+    )
 
 
 def main() -> None:

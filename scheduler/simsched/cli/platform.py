@@ -9,10 +9,9 @@ import click
 
 from simsched.base import units
 from simsched.base.errors import InputError, listing
-from simsched.cli.flags import PATH, flags, out_file
-from simsched.cli.printing import print_rows, write_or_print
+from simsched.cli.flags import PATH, flags, out_file, print_rows, write_or_print
 from simsched.options.batch import ShowOptions
-from simsched.options.make import MakeOptions
+from simsched.options.generate import MakeOptions
 
 if TYPE_CHECKING:
     from simsched.platform.model import Host
@@ -35,7 +34,8 @@ def show(path: Path, **options: Any) -> None:
     chosen = ShowOptions.of(options)
     site = load_platform(path, chosen.deployment)
     topology = topology_of(Machine(site.workers, chosen.unit), chosen.levels)
-    workers, tags = site.workers, site.tag_counts
+    workers = site.workers
+    tags = site.tag_counts
     kinds = Counter((host.speed, host.cores) for host in workers)
     described = (
         f"{count} x {units.with_prefix(speed, 'f')}, {cores} core{'s' if cores > 1 else ''}"
@@ -67,7 +67,8 @@ def show(path: Path, **options: Any) -> None:
 
 def _power_rows(workers: "list[Host]") -> Iterator[tuple[str, str]]:
     if wattages := [host.wattage for host in workers if host.wattage]:
-        idle, full = sum(each.idle for each in wattages), sum(each.full for each in wattages)
+        idle = sum(each.idle for each in wattages)
+        full = sum(each.full for each in wattages)
         watts = f"{units.plain(idle)} W idle and {units.plain(full)} W at full load"
         yield "power", f"{watts}, of {len(wattages)} workers"
     if boots := [host.sleep_states.boot_time for host in workers if host.sleep_states]:

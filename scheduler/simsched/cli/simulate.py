@@ -1,23 +1,22 @@
-"""The commands that run a simulation."""
+"""The commands that run one simulation, or that plan without one."""
 
+import json
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import simsched
-from simsched.cli.flags import PATH, as_json, flags, out_folder
+from simsched.base.readable import is_a_date, moment_text
+from simsched.cli.flags import PATH, as_json, flags, out_folder, print_rows
 from simsched.cli.help import GroupedOptions
-from simsched.cli.printing import print_rows
 from simsched.options.batch import BatchOptions
 from simsched.options.mapreduce import MapReduceOptions
+from simsched.options.planning import PredictOptions, ReserveOptions
 from simsched.options.tasks import TasksOptions
-
-if TYPE_CHECKING:
-    from simsched.runs.result import Result
 
 
 @click.command(cls=GroupedOptions)
@@ -26,20 +25,16 @@ if TYPE_CHECKING:
 @flags(BatchOptions)
 @out_folder
 @as_json
-def batch(
-    platform: Path, workload: str, out: Path | None, force: bool, as_json: bool, **options: Any
-) -> None:
+def batch(platform: Path, workload: str, **given: Any) -> None:
     """Replay rigid parallel jobs under backfilling.
 
     WORKLOAD is a trace, or a generator such as batch:jobs=500.
     """
-    if options["snapshot_at"] and not out:
+    if given["snapshot_at"] and not given["out"]:
         raise click.UsageError(
             "--snapshot-at writes queue.csv in the result folder; add --out DIR."
         )
-    _show(
-        run_and_save(lambda: simsched.run_batch(platform, workload, **options), out, force), as_json
-    )
+    _simulate(simsched.run_batch, platform, workload, **given)
 
 
 @click.command(cls=GroupedOptions)
@@ -48,18 +43,14 @@ def batch(
 @flags(TasksOptions)
 @out_folder
 @as_json
-def tasks(
-    platform: Path, workload: str, out: Path | None, force: bool, as_json: bool, **options: Any
-) -> None:
+def tasks(platform: Path, workload: str, **given: Any) -> None:
     """Run bags and graphs of tasks under host scoring.
 
     WORKLOAD is a JSON, CSV, WfFormat, DAX or DOT file, or a generator: bag:tasks=500,
     layered:layers=10,width=20 or qr:8x4:greedy. The lists of nodes and pods of Alibaba's GPU trace
     can be PLATFORM and WORKLOAD.
     """
-    _show(
-        run_and_save(lambda: simsched.run_tasks(platform, workload, **options), out, force), as_json
-    )
+    _simulate(simsched.run_tasks, platform, workload, **given)
 
 
 @click.command(cls=GroupedOptions)
@@ -68,40 +59,105 @@ def tasks(
 @flags(MapReduceOptions)
 @out_folder
 @as_json
-def mapreduce(
-    platform: Path, job: str, out: Path | None, force: bool, as_json: bool, **options: Any
-) -> None:
+def mapreduce(platform: Path, job: str, **given: Any) -> None:
     """Run MapReduce jobs, with locality, fair sharing and speculation.
 
     JOB is a job file in MRSG's format, a list of jobs in CSV, a SWIM trace, or a generator such as
     mapreduce:jobs=100.
     """
-    _show(
-        run_and_save(lambda: simsched.run_mapreduce(platform, job, **options), out, force), as_json
-    )
+    _simulate(simsched.run_mapreduce, platform, job, **given)
 
 
-def run_and_save(run: Callable[[], "Result"], out: Path | None, force: bool) -> "Result":
+def _simulate(
+    run: Callable[..., "simsched.Result"], *inputs: object, as_json: bool, **given: Any
+) -> None:
+    from simsched.results.metrics.catalog import headline_rows
+    from simsched.results.result import summary_json
+
+    result = _run_and_save(run, *inputs, **given)
+    if as_json:
+        click.echo(summary_json(result), nl=False)
+    else:
+        print_rows(headline_rows(result.kind, result.metrics), right=[1, 2])
+
+
+def _run_and_save(
+    run: Callable[..., "simsched.Result"],
+    *inputs: object,
+    out: Path | None,
+    force: bool,
+    **options: Any,
+) -> "simsched.Result":
     from simsched.results.folder import check_destination
 
     if out:
         check_destination(out, {"kind": "run"}, force=force)
     with redirect_stdout(sys.stderr):  # what a user's rule prints must not spoil --json
-        result = run()
+        result = run(*inputs, **options)
     if out:
         result.save(out, force=force)
         click.echo(f"Saved in {out}", err=True)
     return result
 
 
-def _show(result: "Result", as_json: bool) -> None:
-    from simsched.results.metrics.catalog import headline_rows
-    from simsched.results.result import summary_json
+@click.command()
+@click.argument("platform", type=PATH)
+@click.argument("queue", metavar="QUEUE", type=PATH)
+@flags(PredictOptions)
+@out_folder
+@as_json
+def predict(platform: Path, queue: Path, as_json: bool, **given: Any) -> None:
+    """Say when each waiting job will start.
 
+    QUEUE is a CSV file, or squeue's output with bars between its columns.
+    """
+    from simsched.base.tables import as_rows
+
+    result = _run_and_save(simsched.predict, platform, queue, **given)
+    jobs = [
+        {k: None if v == "" or v != v else v for k, v in row.items()}
+        for row in as_rows(result.jobs)
+    ]
     if as_json:
-        click.echo(summary_json(result), nl=False)
+        click.echo(json.dumps({"jobs": jobs}, indent=2))
         return
-    print_rows(headline_rows(result.kind, result.metrics), right=[1, 2])
+    zone = "" if result.summary["has_local_times"] else "Z"
+    rows = [
+        (str(j["id"]), j["queue"] or "", _when(j["start"], zone), j["reason"] or "starts now")
+        for j in jobs
+    ]
+    print_rows([("id", "queue", "start", "reason"), *rows], right=[2])
+    if held := result.metrics["held_jobs"]:
+        click.echo(f"Held jobs, which get no booking: {held}.", err=True)
 
 
-COMMANDS = (batch, tasks, mapreduce)
+def _when(time: float | None, zone: str = "Z") -> str:
+    """A date is in ISO 8601. squeue's have no zone, so ours are then on its clock too."""
+    if time is None:
+        return "none"
+    return moment_text(time).replace(" ", "T") + zone if is_a_date(time) else moment_text(time)
+
+
+@click.command()
+@click.argument("platform", type=PATH)
+@click.argument("requests", type=PATH)
+@flags(ReserveOptions)
+@out_folder
+@as_json
+def reserve(platform: Path, requests: Path, as_json: bool, **given: Any) -> None:
+    """Admit deadline reservations, as Hadoop YARN would."""
+    result = _run_and_save(simsched.reserve, platform, requests, **given)
+    reservations = result.summary["reservations"]
+    if as_json:
+        click.echo(json.dumps({"reservations": reservations}, indent=2))
+        return
+    rows = []
+    for entry in reservations:
+        if placed := [each for stage in entry["stages"] for each in stage["allocations"]]:
+            start, end = min(a["start"] for a in placed), max(a["end"] for a in placed)
+            span = f"from {_when(start / 1000)} to {_when(end / 1000)}"
+            state = "replaced" if entry["replaced"] else "accepted"
+            rows.append((entry["id"], state, f"{span}, by the {entry['agent']} agent"))
+        else:
+            rows.append((entry["id"], "refused", entry["reason"]))
+    print_rows(rows)

@@ -11,9 +11,8 @@ import click
 import simsched
 from simsched.base.errors import InputError, SimulationError
 from simsched.base.notes import counted
-from simsched.cli.flags import PATH, F, as_json, flags, help_of, hidden_flags, out_folder
+from simsched.cli.flags import PATH, F, as_json, flags, help_of, out_folder, print_rows
 from simsched.cli.help import OPTION_GROUPS, GroupedOptions, in_groups
-from simsched.cli.printing import print_rows
 from simsched.options.batch import BatchOptions
 from simsched.options.declare import Options
 from simsched.options.mapreduce import MapReduceOptions
@@ -46,7 +45,7 @@ class _WithHelpOnItsKind(GroupedOptions):
 
 def _how_to_run(command: F) -> F:
     for add in (
-        hidden_flags(*_OPTIONS_OF_KIND.values()),
+        flags(*_OPTIONS_OF_KIND.values(), hidden=True),
         as_json,
         out_folder,
         click.option(
@@ -148,6 +147,3 @@ def _show(result: "simsched.Result") -> None:
         click.echo(line)
     for warning in result.summary["warnings"]:
         click.echo(f"Warning: {warning}")
-
-
-COMMANDS = (compare, tune)

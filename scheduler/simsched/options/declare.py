@@ -22,7 +22,10 @@ _TIME = {"d": 86400, "h": 3600, "min": 60, "s": 1, "us": 1e-6}
 _FLOPS = {"Tf": 1e12, "Gf": 1e9, "Mf": 1e6}
 # By an option's metavar, from the largest.
 _TYPED_UNITS: dict[str, Mapping[str, float]] = {
-    **{"TIME": _TIME, "MTBF": _TIME, "FLOPS": _FLOPS, "SPEED": _FLOPS},
+    "TIME": _TIME,
+    "MTBF": _TIME,
+    "FLOPS": _FLOPS,
+    "SPEED": _FLOPS,
     "SIZE": {"GiB": 2**30, "GB": 1e9, "MiB": 2**20, "MB": 1e6},
     "RATE": {"GBps": 1e9, "MBps": 1e6},
 }
@@ -93,7 +96,8 @@ class Options:
     @classmethod
     def convert(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """Check and convert values given as text or as Python objects. None means the default."""
-        declared, values = cls.declared(), {}
+        declared = cls.declared()
+        values = {}
         for name, value in given.items():
             if name not in declared:
                 raise InputError(f"unknown option {name!r}; {choices_hint(name, declared)}")

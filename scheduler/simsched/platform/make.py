@@ -10,7 +10,7 @@ from statistics import multimode
 from simsched.base import units
 from simsched.base.bounds import MAX_HOSTS, check_count
 from simsched.base.errors import InputError, located
-from simsched.options.make import MakeOptions
+from simsched.options.generate import MakeOptions
 from simsched.platform.model import SleepStates, Wattage
 from simsched.platform.normalise import PROLOGUE
 from simsched.platform.power import usual_sleep_states

@@ -13,8 +13,7 @@ from simsched.base.notes import counted, note
 from simsched.core.outages import RandomFailures
 from simsched.files.disk import PathLike
 from simsched.options.declare import file
-from simsched.options.power import NEVER, SleepOptions
-from simsched.options.shared import RunOptions
+from simsched.options.shared import NEVER, RunOptions, SleepOptions
 from simsched.platform.load import load_platform
 from simsched.platform.model import Platform, SleepStates, Wattage
 from simsched.platform.power import run_at_pstate, usual_sleep_states

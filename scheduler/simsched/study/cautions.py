@@ -9,9 +9,8 @@ from simsched.base.columns import Column
 from simsched.base.readable import Unit
 from simsched.base.tables import Table
 from simsched.base.units import percent, plain
-from simsched.study.model import Study
+from simsched.study.model import Study, owner
 from simsched.study.overall import Overall
-from simsched.study.parameters import owner
 from simsched.study.statistics import Contest, is_skewed
 from simsched.study.undone import TOLERANCE
 

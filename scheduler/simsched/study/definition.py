@@ -13,16 +13,27 @@ from simsched.options.declare import OneOf, file
 from simsched.options.study import StudyOptions, TuneOptions
 from simsched.results.metrics.catalog import METRICS
 from simsched.runs.kinds import KINDS
-from simsched.study.axes import (
+from simsched.study.keys import (
+    Keys,
+    key_name,
     label,
     labelled,
     names_several,
+    spelled_alike,
     with_dotted_keys,
+    with_paths,
     with_private_labels,
 )
-from simsched.study.keys import Keys, key_name, spelled_alike, with_paths
-from simsched.study.model import INPUTS, VARIANT, Labels, Study
-from simsched.study.parameters import check_parameter, is_parameter, options_with_parameters, owner
+from simsched.study.model import (
+    INPUTS,
+    VARIANT,
+    Labels,
+    Study,
+    check_parameter,
+    is_parameter,
+    options_with_parameters,
+    owner,
+)
 from simsched.workload.mapreduce.load import is_job_list
 from simsched.workload.source import as_file
 
@@ -66,10 +77,13 @@ class _Settings:
     """The values of the keys that go to the runs, checked, and with their paths made absolute."""
 
     def __init__(self, kind: str, keys: Keys, scratch: ExitStack) -> None:
-        self._kind, self._keys, self._scratch = kind, keys, scratch
+        self._kind = kind
+        self._keys = keys
+        self._scratch = scratch
 
     def fixed_and_axes(self) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-        keys, folder_of = self._keys, self._keys.folder_of
+        keys = self._keys
+        folder_of = keys.folder_of
         given = {name: value for name, value in keys.values.items() if name not in _OF_THE_STUDY}
         several = {
             name: given.pop(name)
@@ -142,6 +156,8 @@ def _check_shape(kind: str, fixed: dict[str, Any], axes: dict[str, Any], own: St
         raise InputError(f"{twice[0]} is both an axis and in a variant; keep one of the two")
     if {"seed", "window"} & (axes.keys() | in_variants):
         raise InputError("seeds and windows are not axes; give their number as seeds or windows")
+    if metrics := axes.keys() & METRICS[kind].keys():  # runs.csv would need two columns of one name
+        raise InputError(f"{min(metrics)} is a metric too, so it is no axis; vary it in [variants]")
     if own.windows and (own.seeds or kind != "batch" or "window" in fixed):
         raise InputError("windows slice a whole batch trace; use them alone, or use seeds")
 

@@ -4,15 +4,16 @@ import multiprocessing
 import os
 import signal
 import tempfile
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from simsched.base import progress
 from simsched.base.errors import InputError, SimschedError, SimulationError
+from simsched.base.notes import Notes
 from simsched.base.processes import awaited, die_with_parent, forking
 from simsched.engine.launch import ensure_simgrid, preload_simgrid
 from simsched.runs.inputs import InputCache
@@ -25,8 +26,11 @@ class Outcome:
     metrics: dict[str, Any] = field(default_factory=dict)
     error: str = ""
     bad_input: bool = False
-    notes: list[str] = field(default_factory=list)
-    inert_options: dict[str, str] = field(default_factory=dict)  # by the note that says so
+    notes: Notes = field(default_factory=dict)
+
+    def reworded(self, reword: Callable[[str], str]) -> "Outcome":
+        notes = {reword(text): option for text, option in self.notes.items()}
+        return replace(self, error=reword(self.error), notes=notes)
 
 
 def execute(run: StudyRun, cache: InputCache | None = None) -> Outcome:
@@ -34,15 +38,14 @@ def execute(run: StudyRun, cache: InputCache | None = None) -> Outcome:
     progress.log.disabled = True
     progress.hide_bars()
     try:
-        result = KINDS[run.kind].run(
-            run.settings["platform"], run.settings["workload"], run.options, cache
-        )
+        result = KINDS[run.kind].run(*run.inputs, run.given_options, cache)
     except Exception as error:
         message = str(error) if isinstance(error, SimschedError) else repr(error)
         return Outcome(error=message, bad_input=isinstance(error, InputError))
-    unkept = ["A study does not keep the rows that a rule logs; run it alone to see them."]
-    notes = result.summary["notes"] + (unkept if "log" in result.tables else [])
-    return Outcome(result.metrics, notes=notes, inert_options=result.summary["inert_options"])
+    notes = {text: result.summary["inert_options"].get(text) for text in result.summary["notes"]}
+    if "log" in result.tables:
+        notes["A study does not keep the rows that a rule logs; run it alone to see them."] = None
+    return Outcome(result.metrics, notes=notes)
 
 
 _runs: Mapping[int, StudyRun] = {}  # in a worker, which inherits them and so needs no pickling
@@ -61,7 +64,8 @@ def run_locally(
         pool = ProcessPoolExecutor(
             count, context, _become_worker, (runs, cache, os.getpid(), scratch)
         )
-        others, ours = set(multiprocessing.active_children()), set()
+        others = set(multiprocessing.active_children())
+        ours = set()
         try:
             try:
                 with forking():

@@ -1,55 +1,108 @@
 """The files that a study's runs read, and a key that changes when any input does."""
 
+import ast
 import hashlib
 import json
 import os
+import sysconfig
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from simsched.base.rules import Spec, is_users
-from simsched.files.disk import read_bytes
+from simsched.base.errors import InputError
+from simsched.base.private_paths import distinct_names
+from simsched.base.rules import Spec, describe, is_users
+from simsched.files.disk import Fingerprint, read_bytes
 from simsched.platform.model import Platform
 from simsched.runs.inputs import InputCache, input_files
-from simsched.runs.kinds import KINDS
-from simsched.study.journal import OF_A_USERS_RULE
 from simsched.study.model import StudyRun
-from simsched.study.sources import modules_of, paths_in_parameters
-from simsched.study.watch import Watch
 from simsched.version import __version__
-from simsched.workload.formats import WorkloadFile
-from simsched.workload.source import workload_file
+from simsched.workload.formats import Format, WorkloadFile
+
+# Such a run's key begins so. It cannot stand for all that was read: a rule may read anything.
+OF_A_USERS_RULE = "own-"
 
 
 @cache
 def code_version() -> str:
     """It changes with simsched's code, which the version number alone may not."""
-    package, digest = Path(__file__).parents[1], hashlib.sha256()
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256()
     for path in sorted([*package.rglob("*.py"), *package.glob("engine/build/patches/*.*")]):
         digest.update(path.read_bytes())
     return f"{__version__}+{digest.hexdigest()[:12]}"
 
 
+class RunFiles(NamedTuple):
+    portable: dict[str, Path]  # by their parts. simsched reads them, so they can go to a cluster.
+    found: list[Path]  # others that the user's rules are known to read, wherever those run
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.portable.values(), *self.found]
+
+
 class StudyFiles:
+    """It notices a file that has changed since the study began: runs would be of two versions."""
+
     def __init__(self) -> None:
         self.cache = InputCache()
-        self.fingerprint = self.cache.fingerprint
-        self.watch = Watch()
+        self.format_of = cache(lambda path: self.cache.workload(_format_of, path))
+        self._stamps: dict[Path, tuple[int, ...] | None] = {}
         self._was_a_file = cache(os.path.isfile)  # one that appears later is a rule's output
-        self._modules_of = cache(modules_of)
-        self.format = cache(lambda path: WorkloadFile(path).format)
+        self._modules_of = cache(_modules_of)
+
+    @property
+    def fingerprints(self) -> list[Fingerprint]:
+        """Of every file that the runs so far have read."""
+        names = distinct_names(map(str, self._stamps))
+        return [Fingerprint(path, names[str(path)], self._hash(path)) for path in self._stamps]
 
     def platform_of(self, run: StudyRun) -> Platform:
-        options = KINDS[run.kind].options.of(run.options)
-        return self.cache.platform(run.settings["platform"], options.deployment)
+        return self.cache.platform(run.settings["platform"], run.options.deployment)
 
-    def files(self, run: StudyRun) -> dict[str, Path]:
-        """Those that simsched reads or imports for it, which can be taken to another machine."""
-        kind = KINDS[run.kind]
-        options = kind.options.of(run.options)
-        site = self.platform_of(run)
-        files = input_files(site, workload_file(run.settings["workload"], kind.generators), options)
+    def of(self, run: StudyRun) -> RunFiles:
+        """From now on, they must not change."""
+        files = RunFiles(self._portable(run), self._found_by_rules(run))
+        for path in files.paths:
+            if path not in self._stamps:
+                self._stamps[path] = _stamp(path)
+                self._hash(path)
+        return files
+
+    def refuse_changes(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if _stamp(path) != self._stamps[path]:
+                raise InputError(
+                    f"{path} changed while the study ran, and no run since then is kept; "
+                    "run the study again and leave the file alone, or remove it first if it is a "
+                    "rule's own output"
+                )
+
+    def key(self, run: StudyRun, files: RunFiles) -> str:
+        """Empty if an option is a Python object: nothing tells when that changes."""
+        objects = [r for r in run.options.rules() if is_users(r) and not isinstance(r, str)]
+        if objects or any(map(callable, run.settings.values())):
+            return ""
+        parts = files.portable | {f"found {n}": path for n, path in enumerate(files.found)}
+        recorded = json.dumps([run.options.recorded(), str(run.settings["workload"])])
+        for path in parts.values():  # so that a study can be moved
+            recorded = recorded.replace(json.dumps(str(path))[1:-1], path.name)
+        hashes = {part: self._hash(path) for part, path in parts.items()}
+        identity = code_version(), np.__version__, run.kind, recorded, hashes
+        prefix = OF_A_USERS_RULE if run.options.has_users_code() else ""
+        return prefix + hashlib.sha256(repr(identity).encode()).hexdigest()
+
+    def _hash(self, path: Path) -> str:
+        return str(self.cache.fingerprint(path)["sha256"])
+
+    def _portable(self, run: StudyRun) -> dict[str, Path]:
+        files = input_files(self.platform_of(run), run.workload_file, run.options)
         for part, path in list(files.items()):
             if not path.is_file():
                 read_bytes(path)  # which says what is wrong
@@ -58,27 +111,66 @@ class StudyFiles:
                 files |= {f"{part} {n}": module for n, module in enumerate(beside)}
         return files
 
-    def found_by_rules(self, run: StudyRun) -> list[Path]:
-        """Other files that the user's rules are known to read, wherever those run."""
+    def _found_by_rules(self, run: StudyRun) -> list[Path]:
         found = []
-        for rule in filter(is_users, KINDS[run.kind].options.of(run.options).rules()):
-            paths = filter(self._was_a_file, paths_in_parameters(rule))
-            found += [Path(path).absolute() for path in paths]
+        for rule in filter(is_users, run.options.rules()):
+            spec = Spec.parse(describe(rule))
+            # Any parameter may be the path of a file that the rule opens itself.
+            values = map(os.path.expanduser, [*spec.positional, *spec.named.values()])
+            found += [Path(value).absolute() for value in values if self._was_a_file(value)]
             if isinstance(rule, str) and (path := Spec.parse(rule).file):
                 found += [m for m in self._modules_of(path) if not m.is_relative_to(path.parent)]
         return found
 
-    def key(self, run: StudyRun) -> str:
-        """Empty if an option is a Python object: nothing tells when that changes."""
-        options = KINDS[run.kind].options.of(run.options)
-        objects = [r for r in options.rules() if is_users(r) and not isinstance(r, str)]
-        if objects or any(map(callable, run.settings.values())):
-            return ""
-        files = self.files(run) | {f"found {n}": p for n, p in enumerate(self.found_by_rules(run))}
-        recorded = json.dumps([options.recorded(), str(run.settings["workload"])])
-        for path in files.values():  # so that a study can be moved
-            recorded = recorded.replace(json.dumps(str(path))[1:-1], path.name)
-        hashes = {part: self.fingerprint(path)["sha256"] for part, path in files.items()}
-        identity = code_version(), np.__version__, run.kind, recorded, hashes
-        prefix = OF_A_USERS_RULE if options.has_users_code() else ""
-        return prefix + hashlib.sha256(repr(identity).encode()).hexdigest()
+
+def _format_of(path: Path) -> Format:
+    return WorkloadFile(path).format
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """Unlike a hash, it also shows an edit that was undone, which a run may have met."""
+    if not path.is_file():
+        return None
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _modules_of(rule: Path) -> list[Path]:
+    """The user's own modules that a rule's file imports, directly or not. None is run."""
+    found = [rule]
+    unread = [rule]
+    while unread:
+        for name in sorted(_imported_by(unread.pop())):
+            for path in [*_files_of(rule.with_name(name)), *_on_the_python_path(name)]:
+                if path not in found:
+                    found.append(path)
+                    unread.append(path)
+    return found[1:]
+
+
+def _imported_by(path: Path) -> set[str]:
+    names = set()
+    with suppress(SyntaxError, ValueError):  # the run will report it
+        for node in ast.walk(ast.parse(read_bytes(path))):
+            if isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                names.add(node.module)
+    return {name.partition(".")[0] for name in names}
+
+
+def _files_of(module: Path) -> list[Path]:
+    """`module` is a package's folder, or a file without its .py."""
+    paths = [module.with_suffix(".py"), *sorted(module.rglob("*.py"))]
+    return [path for path in paths if path.is_file()]
+
+
+def _on_the_python_path(name: str) -> Iterator[Path]:
+    """Installed libraries are left out: nobody edits them, and they are large."""
+    spec = None if name in ("simsched", "__main__") else find_spec(name)
+    if not spec or not spec.origin or not spec.origin.endswith(".py"):
+        return
+    origin = Path(spec.origin)
+    is_installed = {"site-packages", "dist-packages"} & set(origin.parts)
+    if not is_installed and not origin.is_relative_to(sysconfig.get_path("stdlib")):
+        yield from _files_of(origin.parent if spec.submodule_search_locations else origin)

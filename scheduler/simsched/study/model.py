@@ -1,12 +1,20 @@
 """A study: what is fixed, what varies, and the runs that follow from it."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
+from simsched.base.errors import InputError, choices_hint, located
+from simsched.base.rules import Spec, describe
+from simsched.files.disk import PathLike
+from simsched.files.rules import RuleKind
+from simsched.options.declare import assignments
+from simsched.options.shared import RunOptions
 from simsched.results.metrics.catalog import METRICS
 from simsched.runs.kinds import KINDS
-from simsched.study.parameters import owner, with_parameters
+from simsched.workload.source import is_generator, workload_file
 
 INPUTS = ("platform", "workload")
 VARIANT = "variant"  # the axis whose values are bundles of options
@@ -23,8 +31,20 @@ class StudyRun:
     settings: dict[str, Any]  # the platform, the workload and the options
 
     @property
-    def options(self) -> dict[str, Any]:
+    def inputs(self) -> tuple[PathLike, PathLike]:
+        return self.settings["platform"], self.settings["workload"]
+
+    @property
+    def given_options(self) -> dict[str, Any]:
         return {name: value for name, value in self.settings.items() if name not in INPUTS}
+
+    @cached_property
+    def options(self) -> RunOptions:
+        return KINDS[self.kind].options.of(self.given_options)
+
+    @property
+    def workload_file(self) -> Path | None:
+        return workload_file(self.settings["workload"], KINDS[self.kind].generators)
 
 
 @dataclass(frozen=True)
@@ -87,15 +107,15 @@ class Study:
         return labels | dict.fromkeys(idle, "")
 
     def runs(self) -> list[StudyRun]:
-        runs, first_seed = [], self.first_seed
+        runs = []
+        first_seed = self.first_seed
         for labels in self.combinations(list(self.axes)):
             settings = self.settings(labels)
             for n in self.replicates:
                 seed = first_seed if self.windows else first_seed + n
                 window = {"window": f"{n + 1}/{self.windows}"} if self.windows else {}
-                runs.append(
-                    StudyRun(self.kind, labels, seed, n, settings | window | {"seed": seed})
-                )
+                own = settings | window | {"seed": seed}
+                runs.append(StudyRun(self.kind, labels, seed, n, own))
         return runs
 
     def settings(self, labels: Labels) -> dict[str, Any]:
@@ -127,3 +147,60 @@ def name_of(labels: Labels, *, always_axis: bool = False) -> str:
         if is_a_name or axis in (VARIANT, *INPUTS):
             return value
     return " ".join(f"{axis}={value}" for axis, value in labels.items())
+
+
+def owner(name: str) -> str:
+    """The option that a key sets, in whole or in part."""
+    return name.partition(".")[0]
+
+
+def is_parameter(name: str) -> bool:
+    """Whether a key, such as "score.a", sets one parameter of a rule or of a generator."""
+    return "." in name
+
+
+def options_with_parameters(kind: str) -> list[str]:
+    declared = KINDS[kind].options.declared()
+    rules = [name for name in declared if isinstance(declared[name].convert, RuleKind)]
+    return ["workload", *rules, *declared.keys() & {"slurm"}]
+
+
+def check_parameter(kind: str, name: str) -> None:
+    if owner(name) not in (known := options_with_parameters(kind)):
+        hint = choices_hint(owner(name), known)
+        raise InputError(f"{name}: only a rule or a generator has parameters; {hint}")
+
+
+def with_parameters(kind: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """The same settings, with each parameter put into its rule. None leaves the rule's default."""
+    whole = {name: value for name, value in settings.items() if not is_parameter(name)}
+    for name, value in settings.items():
+        if is_parameter(name) and value is not None:
+            option, _, parameter = name.partition(".")
+            rule = whole.get(option) or KINDS[kind].options.declared()[option].default
+            if option == "policy":
+                rule = rule or "easy"  # of the two defaults, only it has parameters of its own
+            with located(name):
+                if option == "workload" and not is_generator(rule, KINDS[kind].generators):
+                    raise InputError(f"{rule} is a file, and has no parameters; use a generator")
+                if option == "slurm":
+                    whole[option] = (*assignments(rule), f"{parameter}={value}")
+                else:
+                    whole[option] = _with_parameter(rule, parameter, value)
+    return whole
+
+
+def _with_parameter(rule: Any, parameter: str, value: Any) -> Any:
+    if rule is None:
+        raise InputError("no rule is named that could take it; name one")
+    if isinstance(rule, str):
+        if "," in str(value):
+            raise InputError(f"cannot use {value!r}; a parameter is one value, with no comma")
+        spec = Spec.parse(rule)
+        return str(replace(spec, named=spec.named | {parameter: value}))
+    if not callable(rule):
+        raise InputError(f"this {describe(rule)} is made already; give its class instead")
+    bound = partial(rule, **{parameter: value})
+    if not isinstance(rule, type):
+        vars(bound).update(getattr(rule, "__dict__", {}))  # such as `fixed_keys`
+    return bound

@@ -47,16 +47,8 @@ class Overall:
             [float(f"{own[variant]:.12g}") for variant in variants] for own in whole.values()
         ]
         table = np.array(rounded).reshape(len(whole), len(variants))
-        return cls(
-            list(whole),
-            variants,
-            table,
-            baseline,
-            more_is_better,
-            risk,
-            negligible,
-            undone_on or {},
-        )
+        undone = undone_on or {}
+        return cls(list(whole), variants, table, baseline, more_is_better, risk, negligible, undone)
 
     @property
     def pairs(self) -> int:
@@ -72,7 +64,8 @@ class Overall:
         sign = -1 if self.more_is_better else 1
         losses = sign * self.measured
         for row, instance in zip(losses, self.instances, strict=True):
-            undone, as_measured = self.undone_on.get(instance, Undone()), row.copy()
+            undone = self.undone_on.get(instance, Undone())
+            as_measured = row.copy()
             for (own, name), (rival, other) in permutations(enumerate(self.variants), 2):
                 if undone.leaves_more(name, other) and as_measured[own] < as_measured[rival]:
                     place = as_measured[rival]

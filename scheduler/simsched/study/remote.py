@@ -17,10 +17,9 @@ from simsched.base.errors import InputError, SimulationError
 from simsched.base.processes import awaited, die_with_parent
 from simsched.base.progress import log
 from simsched.study.execute import Outcome, execute
-from simsched.study.inputs import code_version
+from simsched.study.inputs import RunFiles, StudyFiles, code_version
 from simsched.study.keys import with_paths
 from simsched.study.model import StudyRun
-from simsched.study.watch import Watch
 
 _SECONDS_TO_CONNECT = 15
 _SECONDS_BETWEEN_LOOKS = 1  # at the cluster, while no run ends
@@ -29,7 +28,7 @@ _NO_WORKER_LEFT = "The dask cluster has no worker left; waiting for another."
 
 
 def run_on_dask(
-    runs: Mapping[int, StudyRun], files: Mapping[int, list[Path]], watch: Watch, address: str
+    runs: Mapping[int, StudyRun], files: list[RunFiles], inputs: StudyFiles, address: str
 ) -> Generator[tuple[int, Outcome], None, None]:
     import cloudpickle
     from distributed import Client
@@ -43,12 +42,12 @@ def run_on_dask(
     with _without_tracebacks(), client:
         # Each file goes to the scheduler once, as a task that any worker can do again.
         contents = {}
-        for path in set().union(*files.values()):
+        for path in {path for number in runs for path in files[number].portable.values()}:
             contents[path] = client.submit(bytes, path.read_bytes())
-            watch.refuse_changes([path])
+            inputs.refuse_changes([path])
         numbers = {}
         for number, run in runs.items():
-            needed = {str(path): contents[path] for path in files[number]}
+            needed = {str(path): contents[path] for path in files[number].portable.values()}
             future = client.submit(
                 _on_worker, cloudpickle.dumps(run), needed, code_version(), pure=False
             )
@@ -78,7 +77,8 @@ def _as_they_end(client: Any, futures: list[Any], address: str) -> Iterator[tupl
     ended: SimpleQueue[Any] = SimpleQueue()
     for future in futures:
         future.add_done_callback(ended.put)
-    left, has_workers = len(futures), True
+    left = len(futures)
+    has_workers = True
     remark = "The dask cluster has no worker yet; waiting for one."
     while left:
         try:
@@ -94,8 +94,9 @@ def _as_they_end(client: Any, futures: list[Any], address: str) -> Iterator[tupl
             continue
         if future:
             ended.put(future)
+        had_workers = has_workers
         try:
-            had_workers, has_workers = has_workers, bool(client.nthreads())
+            has_workers = bool(client.nthreads())
         except OSError:
             raise lost from None
         if has_workers:
@@ -129,8 +130,7 @@ def _on_worker(pickled_run: bytes, files: dict[str, bytes], version: str) -> Out
         if done.returncode:
             return Outcome(error=f"on the dask worker: {done.stderr.decode(errors='replace')}")
         outcome: Outcome = pickle.loads(Path(root, "outcome").read_bytes())
-    error, *notes = (text.replace(f"{root}/files", "") for text in (outcome.error, *outcome.notes))
-    return replace(outcome, error=error, notes=notes)
+    return outcome.reworded(lambda text: text.replace(f"{root}/files", ""))
 
 
 def _execute_in(root: str) -> None:

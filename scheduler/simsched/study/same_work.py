@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 from simsched.base.notes import counted, note
 from simsched.base.rules import Spec
@@ -10,12 +9,11 @@ from simsched.base.units import with_prefix
 from simsched.platform.machine import Machine
 from simsched.platform.model import Platform
 from simsched.platform.reference_speed import mean_speed, speed_of_a_log, worker_speeds
-from simsched.runs.kinds import KINDS
 from simsched.study.inputs import StudyFiles
 from simsched.study.model import Study, StudyRun
 from simsched.workload.batch.load import size_for_the_machine
 from simsched.workload.formats import Format
-from simsched.workload.source import workload_file
+from simsched.workload.source import is_generator
 
 _WITH_RUN_TIMES = (Format.WFFORMAT, Format.SWIM, Format.PODS)
 
@@ -57,7 +55,7 @@ class SameWork:
         return speed
 
     def _own_speed(self, site: Platform, run: StudyRun) -> float:
-        if len(worker_speeds(site)) > 1 and self._file(run):
+        if len(worker_speeds(site)) > 1 and run.workload_file:
             return speed_of_a_log(site)  # which refuses
         return mean_speed(site)
 
@@ -79,9 +77,10 @@ class SameWork:
 
     def _sized_for_its_platform(self, run: StudyRun) -> dict[str, int]:
         """The parameter that the run's generator would take from the platform, if there is one."""
-        if run.kind != "batch" or self._file(run):
+        if run.kind != "batch" or run.workload_file:
             return {}
-        workers, unit = self._inputs.platform_of(run).workers, run.settings.get("unit")
+        workers = self._inputs.platform_of(run).workers
+        unit = run.settings.get("unit")
         return size_for_the_machine(
             str(run.settings["workload"]), lambda usual: Machine(workers, unit or usual).size
         )
@@ -90,11 +89,8 @@ class SameWork:
         """Whether its workload records run times, and nothing but the platform gives a speed."""
         if run.settings.get("reference_speed"):
             return False
-        if not (path := self._file(run)):
-            return str(run.settings["workload"]).startswith("batch")
+        if not (path := run.workload_file):
+            return is_generator(run.settings["workload"], ["batch"])
         if run.kind == "batch":
-            return self._inputs.format(path) is not Format.BATSIM
-        return self._inputs.format(path) in _WITH_RUN_TIMES
-
-    def _file(self, run: StudyRun) -> Path | None:
-        return workload_file(run.settings["workload"], KINDS[run.kind].generators)
+            return self._inputs.format_of(path) is not Format.BATSIM
+        return self._inputs.format_of(path) in _WITH_RUN_TIMES

@@ -10,8 +10,7 @@ from simsched.base.columns import Column
 from simsched.base.tables import Table
 from simsched.base.units import percent
 from simsched.results.metrics.catalog import COUNTS_OF_UNDONE_WORK
-from simsched.study.model import VARIANT, Study
-from simsched.study.parameters import owner
+from simsched.study.model import VARIANT, Study, owner
 
 TOLERANCE = 0.01  # of the whole workload
 
@@ -70,7 +69,8 @@ class Undone:
 
     def in_order(self, by_metric: list[str]) -> list[str]:
         """Each place goes to the best of the rest that can win, or else to the most complete."""
-        rest, ordered = list(by_metric), []
+        rest = list(by_metric)
+        ordered = []
         while rest:
             candidates = self.can_win(rest) or [min(rest, key=lambda name: max(self[name]))]
             ordered.append(candidates[0])
@@ -81,13 +81,12 @@ class Undone:
         """In the measure in which `name` is further behind."""
         own, others = self[name], self[other]
         if own.by_work - others.by_work >= own.by_count - others.by_count:
-            what, share, others_share = "the work", own.by_work, others.by_work
+            share = f"{percent(own.by_work)} of the work"
+            others_share = percent(others.by_work)
         else:
-            what, share, others_share = "the jobs or tasks", own.by_count, others.by_count
-        return (
-            f"leaves {percent(share)} of {what} undone, "
-            f"against {percent(others_share)} with {other}"
-        )
+            share = f"{percent(own.by_count)} of the jobs or tasks"
+            others_share = percent(others.by_count)
+        return f"leaves {share} undone, against {others_share} with {other}"
 
 
 def _in_each_run(runs: Table, metric: str, rows: Column) -> Column:
