@@ -70,7 +70,8 @@ def planning_seconds(platform: Path, workload: str, planner: str) -> float:
     def timed(engine: Any) -> float:
         rules = TASKS.load_rules(setup)
         start = time.perf_counter()
-        TasksSimulation(setup.scenario, rules, engine)
+        simulation = TasksSimulation(setup.scenario, rules, engine)
+        simulation.plan(range(setup.scenario.size), simulation.now)
         return time.perf_counter() - start
 
     return launch(setup.scenario.platform, lambda: timed)

@@ -14,7 +14,7 @@ from .core.mapreduce.view import MapReduceJob as MapReduceJob
 from .core.mapreduce.view import SlotOffer as SlotOffer
 from .core.speculation.view import PhaseView as PhaseView
 from .core.speculation.view import RunningTask as RunningTask
-from .core.tasks.task_graph import TaskGraph as TaskGraph
+from .core.tasks.planning import TaskGraph as TaskGraph
 from .interface.batch import Boot as Boot
 from .interface.batch import Events as Events
 from .interface.batch import Job as Job

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.core.mapreduce.chunks import place_chunks
-from simsched.core.mapreduce.delay import LOCAL, RACK, REMOTE, Delay
+from simsched.core.mapreduce.arrivals import place_chunks
+from simsched.core.mapreduce.job import LOCAL, RACK, REMOTE, LocalityDelay
 from simsched.rules.mapreduce.placement import Hdfs
 from support import ROOT, cli, rows
 
@@ -71,7 +71,7 @@ def test_a_worker_prefers_a_chunk_in_its_rack_and_fetches_from_there(files):
     ],
 )
 def test_the_table_of_what_a_wait_allows(last, allowed):
-    delay = Delay((5, 10))
+    delay = LocalityDelay((5, 10))
     delay.launch(last)
     delay.skip(100)
     delay.skip(104)

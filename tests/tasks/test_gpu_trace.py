@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import simsched
-from simsched.core.tasks.task_views import described
+from simsched.core.tasks.views import described
 from simsched.report.page import charts_of
 from simsched.rules.scores import gpu_sharing
 from simsched.workload.tasks.load import read_requests

@@ -1,8 +1,13 @@
 import pytest
 
 import simsched
-from simsched.workload.tasks.architectures import assign_architectures
-from simsched.workload.tasks.model import Implementation, Requirements, TaskRecord
+from simsched.workload.tasks.model import (
+    Implementation,
+    Requirements,
+    TaskRecord,
+    build_graph,
+    with_architectures,
+)
 from support import faults
 
 PROPS = {"gpus": 2, "gpu_memory": "16GB", "memory": "32GB", "software": "Paraver, gcc"}
@@ -76,7 +81,7 @@ def test_the_closest_architecture(cores, gigabytes, expected):
         Requirements(cores=cores, memory=gigabytes * 1e9),
     ]
     tasks = [TaskRecord(str(n), [Implementation(1, r)]) for n, r in enumerate(requests)]
-    assign_architectures(tasks)
+    tasks = with_architectures(build_graph("requests", tasks)).tasks
     assert tasks[2].implementations[0].requires.architecture == expected
 
 

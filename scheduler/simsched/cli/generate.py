@@ -78,8 +78,7 @@ def generate_layered_graph(out: Path | None, force: bool, **options: Any) -> Non
 @out_file
 def generate_mapreduce_jobs(out: Path | None, force: bool, **options: Any) -> None:
     """A list of MapReduce jobs, as CSV."""
-    from simsched.workload.mapreduce.job_list import format_job_list
-    from simsched.workload.mapreduce.synthetic import generate_job_list
+    from simsched.workload.mapreduce.job_list import format_job_list, generate_job_list
 
     write_or_print(format_job_list(generate_job_list(JobListOptions.of(options))), out, force)
 

@@ -10,6 +10,7 @@ class Ending(StrEnum):
     TIMED_OUT = "timed_out"
     LOST = "lost"  # with a host that failed
     CANCELLED = "cancelled"
+    PREEMPTED = "preempted"  # its place was taken for other work
 
 
 class Attempt:

@@ -1,29 +1,37 @@
-"""The record of tasks and their attempts, which runs of tasks and MapReduce jobs share."""
+"""Tasks, their attempts and how fast those progress. Runs of tasks and of MapReduce share this."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
-import msgspec
-
 from simsched.base.states import State
+from simsched.core.attempts import Attempt, Ending
+from simsched.platform.model import Host
+
+# What the column `state` of tasks.csv calls each ending.
+STATE_WORDS = {
+    Ending.DONE: "done",
+    Ending.CANCELLED: "cancelled",
+    Ending.LOST: "failed",
+    Ending.TIMED_OUT: "killed",
+    Ending.PREEMPTED: "killed",
+}
 
 
-class Attempt(msgspec.Struct, eq=False, gc=False):
+class PhaseAttempt(Attempt):
     """One try at a task, on one worker."""
 
-    task: int
-    worker: int
-    assigned: float
-    flops: float
-    number: int = 0  # among its task's attempts, from 1
-    is_backup: bool = False
-    state: State = State.STARTING
-    start: float = math.nan
-    finish: float = math.nan
-    ending: str = ""  # done, cancelled, killed or failed
-    bytes_fetched: float = 0.0
+    __slots__ = ("bytes_fetched", "flops", "is_backup", "state", "task", "worker")
+
+    def __init__(self, task: int, number: int, worker: int, assigned: float, flops: float) -> None:
+        super().__init__(number, assigned)
+        self.task = task
+        self.worker = worker
+        self.flops = flops
+        self.is_backup = False
+        self.state = State.STARTING
+        self.bytes_fetched = 0.0
 
     def progress(self) -> float:
         """From 0 to 1."""
@@ -34,14 +42,17 @@ class Attempt(msgspec.Struct, eq=False, gc=False):
         raise NotImplementedError
 
 
-A = TypeVar("A", bound=Attempt)
+A = TypeVar("A", bound=PhaseAttempt)
 
 
 class Phase(Generic[A]):
     """The maps of a job, or its reduces, or all the tasks of a graph. Tasks are numbered from 0."""
 
     def __init__(self, name: str, ids: Sequence[str], slots: int, job: str = "") -> None:
-        self.name, self.ids, self.slots, self.job = name, ids, slots, job
+        self.name = name
+        self.ids = ids
+        self.slots = slots
+        self.job = job
         self.states = [State.HELD] * len(ids)
         self.attempts: list[list[A]] = [[] for _ in ids]
         self.live: dict[int, list[A]] = {}  # the attempts that have not ended, the oldest first
@@ -56,11 +67,12 @@ class Phase(Generic[A]):
         return len(self.attempts[task]) + 1
 
     def live_attempts(self) -> Iterator[A]:
-        return (attempt for attempts in self.live.values() for attempt in attempts)
+        for attempts in self.live.values():
+            yield from attempts
 
     def assign(self, attempt: A) -> None:
         task = attempt.task
-        attempt.number, attempt.is_backup = self.next_number(task), task in self.live
+        attempt.is_backup = task in self.live
         self.attempts[task].append(attempt)
         self.live.setdefault(task, []).append(attempt)
         self.on_worker[attempt.worker][attempt] = None
@@ -79,13 +91,14 @@ class Phase(Generic[A]):
         self.done += 1
         self.completions += 1
         self.done_by[attempt.worker] += 1
-        self.end(attempt, "done")
+        self.end(attempt, Ending.DONE)
         return list(self.live.get(attempt.task, ()))
 
-    def end(self, attempt: A, ending: str) -> bool:
+    def end(self, attempt: A, ending: Ending) -> bool:
         """True if this leaves its task undone and with no attempt, so that it waits again."""
         task = attempt.task
-        attempt.state, attempt.ending = State.ENDED, ending
+        attempt.state = State.ENDED
+        attempt.ending = ending
         del self.on_worker[attempt.worker][attempt]
         self.under_way -= 1
         self.live[task].remove(attempt)
@@ -99,3 +112,32 @@ class Phase(Generic[A]):
         """The task was done, but its output is lost."""
         self.states[task] = State.WAITING
         self.done -= 1
+
+
+class Paces:
+    """How fast attempts progress, from two readings with no change between them."""
+
+    def __init__(self) -> None:
+        self.read_at = 0.0
+        self._changes: object = None
+        self._progress: dict[PhaseAttempt, float] = {}
+
+    def read(
+        self, now: float, attempts: Iterable[PhaseAttempt], changes: object
+    ) -> dict[PhaseAttempt, float] | None:
+        """Each one's progress a second, or None if `changes` differs from the last reading's."""
+        before = self._progress
+        seconds = now - self.read_at
+        is_steady = changes == self._changes
+        self._progress = {attempt: attempt.progress() for attempt in attempts}
+        self.read_at = now
+        self._changes = changes
+        if not is_steady or before.keys() != self._progress.keys():
+            return None
+        return {each: (share - before[each]) / seconds for each, share in self._progress.items()}
+
+
+def next_change_of_speed(hosts: Iterable[Host], after: float, origin: float) -> float:
+    """Both times are on the workload's clock. The profiles count from `origin`."""
+    profiles = (host.speed_profile for host in hosts if host.speed_profile)
+    return origin + min((each.next_change(after - origin) for each in profiles), default=math.inf)

@@ -62,6 +62,10 @@ class PowerStates:
         """That any host takes to shut down, and to boot."""
         return max(each[0] for each in self._alike), max(each[1] for each in self._alike)
 
+    def boots(self) -> list[tuple[float, ProcessorSet]]:
+        """The hosts that are booting, with the times at which they will be up."""
+        return [(cohort.until, cohort.hosts) for cohort in self._boots]
+
     def shutdowns(self) -> list[tuple[float, ProcessorSet]]:
         """The hosts that are shutting down, with the times at which they will be asleep."""
         return [(cohort.until, cohort.hosts) for cohort in self._shutdowns]

@@ -3,35 +3,126 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from simsched.base.instants import whole_periods
 from simsched.base.states import State
-from simsched.core.mapreduce.delay import LOCALITIES
 from simsched.core.mapreduce.dispatcher import Pick
-from simsched.core.mapreduce.job import ActiveJob
-from simsched.core.mapreduce.scenario import MapReduceScenario
-from simsched.core.mapreduce.shuffle import MapOutputs, Shuffle
+from simsched.core.mapreduce.job import LOCALITIES, ActiveJob
+from simsched.core.mapreduce.scenario import MapReduceRow, MapReduceScenario
 from simsched.core.mapreduce.slots import Slots
-from simsched.core.orders import Compute, Engine, Order, ShufflePass, Transfer
-from simsched.core.phases import Attempt, Phase
+from simsched.core.orders import Compute, Order, ShufflePass, Transfer
+from simsched.core.phases import STATE_WORDS, Phase, PhaseAttempt
 from simsched.core.simulation import Simulation
 from simsched.core.timers import Timer
 from simsched.platform.model import Host
 
 
-class MapReduceAttempt(Attempt, kw_only=True):
-    job: ActiveJob
-    phase: Phase["MapReduceAttempt"]
-    engine: Engine
-    locality: str = ""  # of a map
-    shuffle: Shuffle | None = None  # of a reduce
-    compute_start: float = math.nan
-    closed: float = math.nan  # when the master took it to be over
-    order: Order | None = None  # its fetch or its exec, while that is under way
-    pause: Timer | None = None
+class MapOutputs:
+    """A job's map output on the workers' disks. Everyone sees a change in it at once."""
+
+    def __init__(self, hosts: list[Host]) -> None:
+        self.hosts = hosts
+        self.written: dict[int, list[int]] = {}  # each worker's maps, in order
+        self.lost: Counter[int] = Counter()  # how many of those, from the first, are destroyed
+        self.count = 0
+        self._held: set[int] = set()
+
+    def publish(self, task: int, worker: int) -> bool:
+        """Only one copy of a map's output counts. True if this is it."""
+        if task in self._held:
+            return False
+        self._held.add(task)
+        self.written.setdefault(worker, []).append(task)
+        self.count += 1
+        return True
+
+    def held_by(self, worker: int) -> list[int]:
+        return self.written.get(worker, [])[self.lost[worker] :]
+
+    def lose(self, worker: int) -> list[int]:
+        tasks = self.held_by(worker)
+        self.lost[worker] += len(tasks)
+        self._held.difference_update(tasks)
+        return tasks
+
+
+class Shuffle:
+    """What one reduce has fetched so far. It belongs to the worker, and the master reads it."""
+
+    def __init__(self, outputs: MapOutputs, sizes: Sequence[float]) -> None:
+        """`sizes` are the bytes that each map has for this reduce."""
+        self.has = bytearray(len(sizes))  # a flag for each map
+        self.maps = 0
+        self.bytes = 0.0
+        self.is_abandoned = False  # the master's word that the attempt is cancelled
+        self.must_report = False  # its word that it sleeps, and must be woken by any progress
+        self.next_source = 0  # where the pass goes on, if it has stopped for that
+        self._outputs = outputs
+        self._sizes = sizes
+        self._seen: dict[int, int] = {}  # how many of each worker's maps
+
+    def is_complete(self) -> bool:
+        return self.maps == len(self._sizes)
+
+    def has_seen_everything(self) -> bool:
+        return sum(self._seen.values()) == self._outputs.count
+
+    def transfers_of_a_pass(self) -> Iterator[tuple[Host, float]]:
+        """From each worker in turn, all that is new. Each must have ended before the next."""
+        written = self._outputs.written
+        seen = self._seen
+        first = self.next_source
+        self.next_source = 0
+        self.must_report = False
+        for source in range(first, len(self._outputs.hosts)):
+            if len(written.get(source, ())) > seen.get(source, 0) and not self.is_abandoned:
+                yield from self._fetch_from(source)
+                if self.must_report:
+                    self.next_source = source + 1
+                    return
+
+    def _fetch_from(self, source: int) -> Iterator[tuple[Host, float]]:
+        outputs = self._outputs
+        written = outputs.written[source]
+        first = max(self._seen.get(source, 0), outputs.lost.get(source, 0))
+        self._seen[source] = len(written)
+        new = [task for task in written[first:] if not self.has[task]]
+        if size := sum([self._sizes[task] for task in new]):
+            yield outputs.hosts[source], size
+            self.bytes += size
+        if outputs.lost.get(source, 0) <= first:  # the source has not failed meanwhile
+            self.maps += len(new)
+            for task in new:
+                self.has[task] = True
+
+
+class MapReduceAttempt(PhaseAttempt):
+    __slots__ = (
+        "_engine",
+        "closed",
+        "compute_start",
+        "job",
+        "locality",
+        "order",
+        "pause",
+        "phase",
+        "shuffle",
+    )
+
+    def __init__(self, simulation: Simulation, pick: Pick, worker: int, flops: float) -> None:
+        job, phase, task = pick
+        super().__init__(task, phase.next_number(task), worker, simulation.now, flops)
+        self.job = job
+        self.phase: Phase[MapReduceAttempt] = phase
+        self.locality = ""  # of a map
+        self.shuffle: Shuffle | None = None  # of a reduce
+        self.compute_start = math.nan
+        self.closed = math.nan  # when the master took it to be over
+        self.order: Order | None = None  # its fetch or its exec, while that is under way
+        self.pause: Timer | None = None
+        self._engine = simulation.engine
 
     @property
     def name(self) -> str:
@@ -45,59 +136,71 @@ class MapReduceAttempt(Attempt, kw_only=True):
     def flops_done(self) -> float:
         return self.flops * self._computed()
 
+    def row(self, host: Host) -> MapReduceRow:
+        assert self.ending
+        return MapReduceRow(
+            task_id=self.name,
+            attempt=self.number,
+            host=host.name,
+            assigned=self.assigned,
+            start=self.start,
+            finish=self.closed if math.isnan(self.finish) else self.finish,
+            state=STATE_WORDS[self.ending],
+            phase=self.phase.name,
+            locality=self.locality,
+            shuffle_end=self.compute_start if self.shuffle else math.nan,
+            backup=self.is_backup,
+            compute_start=self.compute_start,
+            closed=self.closed,
+            flops=self.flops,
+            bytes_fetched=self.shuffle.bytes if self.shuffle else self.bytes_fetched,
+            job_id=self.job.record.id,
+        )
+
     def _computed(self) -> float:
         if not math.isnan(self.finish):
             return 1.0
-        return self.engine.share_done(self.order) if isinstance(self.order, Compute) else 0.0
+        return self._engine.share_done(self.order) if isinstance(self.order, Compute) else 0.0
 
 
 def live_attempts(job: ActiveJob) -> list[MapReduceAttempt]:
     return [attempt for phase in job.phases for attempt in phase.live_attempts()]
 
 
-def row_of(attempt: MapReduceAttempt, host: Host) -> tuple[Any, ...]:
-    """The cells of ATTEMPT_COLUMNS."""
-    finish = attempt.closed if math.isnan(attempt.finish) else attempt.finish
-    shuffle_end = attempt.compute_start if attempt.shuffle else math.nan
-    fetched = attempt.shuffle.bytes if attempt.shuffle else attempt.bytes_fetched
-    return (
-        *(attempt.name, attempt.number, host.name, attempt.assigned, attempt.start, finish),
-        *(attempt.ending, attempt.phase.name, attempt.locality, shuffle_end, attempt.is_backup),
-        *(attempt.compute_start, attempt.closed, attempt.flops, fetched, attempt.job.record.id),
-    )
-
-
 class AttemptRunner:
     def __init__(
         self,
-        state: Simulation,
-        plan: MapReduceScenario,
+        simulation: Simulation,
+        scenario: MapReduceScenario,
         slots: Slots[MapReduceAttempt],
         on_no_holder: Callable[[MapReduceAttempt], None],
     ) -> None:
         """`on_no_holder` is called for a map whose chunk was lost while it was being fetched."""
-        self.slots, self._on_no_holder = slots, on_no_holder
+        self.slots = slots
+        self._on_no_holder = on_no_holder
         self.changes = 0  # it grows whenever an attempt moves on
-        self._state, self._plan, self._hosts = state, plan, plan.platform.workers
+        self._simulation = simulation
+        self._scenario = scenario
+        self._hosts = scenario.platform.workers
         self._outputs: dict[ActiveJob, MapOutputs] = {}
         self._idle_reduces: dict[ActiveJob, dict[MapReduceAttempt, float]] = {}  # since when
         self._just_computed: list[MapReduceAttempt] = []
         self._failures: Counter[int] = Counter()
-        self._rng = random.Random(plan.options.seed)
-        # MRSG knows no racks, so for a job file the whole platform does not count as one.
-        has_racks = plan.workload.is_list or any(plan.racks)
-        self._localities = LOCALITIES if has_racks else ("local", "remote", "remote")
+        self._rng = random.Random(scenario.seed)
+        self._localities = (
+            LOCALITIES if scenario.counts_rack_locality else ("local", "remote", "remote")
+        )
 
     def add(self, job: ActiveJob) -> None:
-        self._outputs[job], self._idle_reduces[job] = MapOutputs(self._hosts), {}
+        self._outputs[job] = MapOutputs(self._hosts)
+        self._idle_reduces[job] = {}
 
     def remove(self, job: ActiveJob) -> None:
         del self._outputs[job], self._idle_reduces[job]
 
     def new_attempt(self, pick: Pick, worker: int, flops: float) -> MapReduceAttempt:
         job, phase, task = pick
-        now, engine = self._state.now, self._state.engine
-        attempt = MapReduceAttempt(task, worker, now, flops, job=job, phase=phase, engine=engine)
+        attempt = MapReduceAttempt(self._simulation, pick, worker, flops)
         if phase is job.maps:
             holders = [each for each in job.replicas[task] if each not in self.slots.down]
             attempt.locality = self._localities[job.level_on(worker, holders)]
@@ -108,7 +211,7 @@ class AttemptRunner:
     def start(self, attempt: MapReduceAttempt) -> None:
         """Its order has reached the worker."""
         self.slots.take(attempt, attempt.phase.name)
-        attempt.phase.start(attempt, self._state.now)
+        attempt.phase.start(attempt, self._simulation.now)
         if attempt.shuffle:
             self._shuffle(attempt, attempt.shuffle)
         elif attempt.locality == "local":
@@ -118,7 +221,8 @@ class AttemptRunner:
 
     def wrap_up(self) -> list[MapReduceAttempt]:
         """The attempts that have just computed free their slots. Returns those that must report."""
-        computed, self._just_computed = self._just_computed, []
+        computed = self._just_computed
+        self._just_computed = []
         for attempt in computed:
             self._free_slot(attempt, attempt.finish)
             if attempt.state is State.RUNNING:
@@ -129,20 +233,23 @@ class AttemptRunner:
         """An attempt that is fetching keeps its slot until that transfer is over."""
         if attempt.shuffle:
             attempt.shuffle.is_abandoned = True
-        self._state.timers.cancel(attempt.pause)
+        self._simulation.timers.cancel(attempt.pause)
         self._idle_reduces[attempt.job].pop(attempt, None)
         if isinstance(attempt.order, Compute):
-            self._state.stop(attempt.order)
+            self._simulation.stop(attempt.order)
             attempt.order = None
         if attempt.order is None and math.isnan(attempt.finish):
-            self._free_slot(attempt, self._state.now)
+            self._free_slot(attempt, self._simulation.now)
 
     def publish(self, attempt: MapReduceAttempt) -> None:
         """Each idle reduce will find a map's output when its next pause is over."""
-        job, pause, now = attempt.job, self._plan.options.shuffle_pause, self._state.now
+        job = attempt.job
+        pause = self._scenario.shuffle_pause
+        now = self._simulation.now
         if attempt.shuffle or not self._outputs[job].publish(attempt.task, attempt.worker):
             return
-        idle, self._idle_reduces[job] = self._idle_reduces[job], {}
+        idle = self._idle_reduces[job]
+        self._idle_reduces[job] = {}
         for reduce, since in idle.items():
             time = since + (whole_periods(now - since, pause) + 1) * pause if pause else now
             self._shuffle_at(time, reduce)
@@ -157,7 +264,7 @@ class AttemptRunner:
 
     def _nearest_holders(self, attempt: MapReduceAttempt) -> list[int]:
         """Those that are up and in the worker's rack, or else all that are up."""
-        racks = self._plan.racks
+        racks = self._scenario.racks
         up = [each for each in attempt.job.replicas[attempt.task] if each not in self.slots.down]
         return [each for each in up if racks[each] == racks[attempt.worker]] or up
 
@@ -165,7 +272,8 @@ class AttemptRunner:
         if not (holders := self._nearest_holders(attempt)):
             self._on_no_holder(attempt)
             return
-        source, size = self._rng.choice(holders), attempt.job.record.chunk_size
+        source = self._rng.choice(holders)
+        size = attempt.job.record.chunk_size
         failures = self._failures[source]
 
         def fetched(time: float) -> None:
@@ -184,7 +292,7 @@ class AttemptRunner:
         if shuffle.is_complete():
             self._compute(attempt)
         elif shuffle.has_seen_everything():
-            self._idle_reduces[attempt.job][attempt] = self._state.now
+            self._idle_reduces[attempt.job][attempt] = self._simulation.now
         else:
             self._make_a_pass(attempt, shuffle)
 
@@ -195,25 +303,24 @@ class AttemptRunner:
             if shuffle.next_source:
                 self._make_a_pass(attempt, shuffle)
             else:
-                self._shuffle_at(time + self._plan.options.shuffle_pause, attempt)
+                self._shuffle_at(time + self._scenario.shuffle_pause, attempt)
 
-        self._give(
-            attempt,
-            ShufflePass(self._hosts[attempt.worker], shuffle.transfers_of_a_pass()),
-            reported,
-        )
+        order = ShufflePass(self._hosts[attempt.worker], shuffle.transfers_of_a_pass())
+        self._give(attempt, order, reported)
 
     def _shuffle_at(self, time: float, attempt: MapReduceAttempt) -> None:
         assert attempt.shuffle
         action = partial(self._shuffle, attempt, attempt.shuffle)
-        attempt.pause = self._state.timers.set(time, action)
+        attempt.pause = self._simulation.timers.set(time, action)
 
     def _compute(self, attempt: MapReduceAttempt) -> None:
         def computed(time: float) -> None:
-            attempt.order, attempt.finish = None, time
+            attempt.order = None
+            attempt.finish = time
             self._just_computed.append(attempt)
 
-        host, now = self._hosts[attempt.worker], self._state.now
+        host = self._hosts[attempt.worker]
+        now = self._simulation.now
         attempt.compute_start = now
         end = now + attempt.flops * host.slowdown / host.speed
         self._give(attempt, Compute(host, now, end, shares_cores=True), computed)
@@ -221,7 +328,7 @@ class AttemptRunner:
     def _give(self, attempt: MapReduceAttempt, order: Order, then: Callable[[float], None]) -> None:
         self.changes += 1
         attempt.order = order
-        self._state.give(order, then)
+        self._simulation.give(order, then)
 
     def _goes_on(self, attempt: MapReduceAttempt, time: float) -> bool:
         """A fetch is over. False if the attempt was stopped meanwhile."""

@@ -1,14 +1,16 @@
-"""Offering a free slot to the jobs, in the scheduler's order."""
+"""Offering a free slot to the jobs in the scheduler's order, and choosing the task for it."""
 
+from collections import UserList
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from simsched.base.errors import PolicyError
 from simsched.base.rules import items_of
-from simsched.core.mapreduce.job import ActiveJob
+from simsched.base.states import State
+from simsched.core.mapreduce.job import LOCAL, RACK, ActiveJob
 from simsched.core.mapreduce.slots import SHARED, Slots
-from simsched.core.mapreduce.task_picker import nearest_backup, take_waiting
-from simsched.core.mapreduce.view import ChooseTask, MapReduceJob, Scheduler, SlotOffer
+from simsched.core.mapreduce.view import ChooseTask, JobScheduler, MapReduceJob, SlotOffer
 from simsched.core.phases import Phase
 
 
@@ -18,10 +20,10 @@ class Pick(NamedTuple):
     task: int
 
 
-class Dispatcher:
+class SlotDispatcher:
     def __init__(
         self,
-        scheduler: Scheduler,
+        scheduler: JobScheduler,
         choose: ChooseTask,
         slots: Slots[Any],
         racks: Sequence[int],
@@ -32,7 +34,10 @@ class Dispatcher:
         self.jobs: dict[ActiveJob, dict[str, MapReduceJob]] = {}  # a view for each kind of slot
         self.offers = 0  # how many there have been while tasks waited
         self.skipped: dict[ActiveJob, None] = {}  # the jobs that are waiting out a delay
-        self._scheduler, self._choose, self._slots, self._racks = scheduler, choose, slots, racks
+        self._scheduler = scheduler
+        self._choose = choose
+        self._slots = slots
+        self._racks = racks
         self._relies_on_scans = relies_on_scans
         self._views: dict[str, dict[MapReduceJob, ActiveJob]] = {k: {} for k in slots.per_worker}
         self._in_order: dict[str, tuple[MapReduceJob, ...]] = {}  # the same views, made at need
@@ -155,3 +160,60 @@ class Dispatcher:
 
 def _running(jobs: Iterable[ActiveJob]) -> int:
     return sum(job.running(SHARED) for job in jobs)
+
+
+def take_waiting(
+    choose: ChooseTask, job: ActiveJob, phase: Phase[Any], offer: SlotOffer, view: MapReduceJob
+) -> int | None:
+    """The task choice sees only the maps that the job's delay allows."""
+    worker = offer.worker
+    now = offer.now
+    waiting = job.waiting_in(phase)
+    allowed = job.delay.allowed(now)
+    local: list[int] = []
+    in_rack: list[int] = []
+    if phase is job.maps:
+        local, in_rack, waiting = (
+            job.maps_within(n, worker) for n in (LOCAL, min(RACK, allowed), allowed)
+        )
+        if not waiting:
+            job.delay.skip(now)
+            return None
+    for_the_job = SlotOffer(now, worker, offer.rack, offer.kind, view, _LazyCopy(in_rack))
+    task = choose(worker, phase.name, _LazyCopy(waiting), _LazyCopy(local), for_the_job)
+    if task is None:
+        return None
+    is_task = hasattr(task, "__index__") and 0 <= task < len(phase.ids)
+    if not is_task or phase.states[task] is not State.WAITING:
+        raise PolicyError(f"the task choice gave {task!r}; expected a waiting {phase.name}")
+    if phase is job.maps:
+        if (level := job.level_on(worker, job.replicas[task])) > allowed:
+            raise PolicyError(f"the task choice gave {task!r}, which --delay does not allow yet")
+        job.delay.launch(level)
+    job.remove(phase, task)
+    return int(task)
+
+
+def nearest_backup(job: ActiveJob, phase: Phase[Any], slow: list[int], worker: int) -> int:
+    """Of these tasks, which are best first, the first among those whose chunks are nearest."""
+    if phase is job.reduces:
+        return slow[0]
+    return min(slow, key=lambda task: job.level_on(worker, job.replicas[task]))
+
+
+class _LazyCopy(UserList[int]):
+    """A rule's own copy of a long list. It is made only if the rule does more than index it."""
+
+    def __init__(self, original: list[int]) -> None:
+        self._items = original
+
+    @cached_property
+    def data(self) -> list[int]:  # type: ignore[override]
+        self._items = list(self._items)
+        return self._items
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._items[index]

@@ -46,7 +46,8 @@ class FromTimeZero(Heartbeats):
     """As in MRSG, a worker sleeps once the master has heard it, so a heartbeat shifts the next."""
 
     def __init__(self, timers: Timers, workers: int, interval: float, send: Send) -> None:
-        self._timers, self._interval = timers, interval
+        self._timers = timers
+        self._interval = interval
         self._senders = [partial(send, worker) for worker in range(workers)]
         self._last_received = [0.0] * workers
         self._resume_at = 0.0
@@ -56,7 +57,8 @@ class FromTimeZero(Heartbeats):
 
     def received(self, worker: int, now: float) -> None:
         """Over a gap, the worker keeps the rhythm that it had."""
-        time, period = now + self._interval, now - self._last_received[worker]
+        time = now + self._interval
+        period = now - self._last_received[worker]
         self._last_received[worker] = now
         if time < self._resume_at:
             later = time + (self._resume_at - time) // period * period
@@ -95,8 +97,11 @@ class Staggered(Heartbeats):
         send: Send,
         callers: Callers,
     ) -> None:
-        self._workers, self._send, self._callers = workers, send, callers
-        self._origin, self._step = origin, interval / workers
+        self._workers = workers
+        self._send = send
+        self._callers = callers
+        self._origin = origin
+        self._step = interval / workers
         self._next_turn = 0  # all before it are past
         self._unanswered: set[int] = set()
         self._next_useful = Alarm(timers)  # `send_due` does the rest
@@ -119,7 +124,8 @@ class Staggered(Heartbeats):
 
     def _first_useful(self, turn: int) -> float:
         """The first turn, from this one, of a worker that could be given a task."""
-        worker, waits = turn % self._workers, [math.inf]
+        worker = turn % self._workers
+        waits = [math.inf]
         for callers in self._callers():
             following = callers[bisect_left(callers, worker) % len(callers)]
             waits.append((following - worker) % self._workers)
@@ -130,7 +136,9 @@ class NoHeartbeats(Heartbeats):
     """After each event, the master goes round the workers that have a free slot."""
 
     def __init__(self, timers: Timers, offer: Send, callers: Callers) -> None:
-        self._timers, self._offer, self._callers = timers, offer, callers
+        self._timers = timers
+        self._offer = offer
+        self._callers = callers
         self._is_due = False
         self._left_in_round = 0
 

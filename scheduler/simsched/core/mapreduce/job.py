@@ -3,39 +3,78 @@
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence, Set
+from itertools import accumulate
 from typing import Any
 
+from simsched.base.instants import at_or_before, is_before
 from simsched.base.states import State
-from simsched.core.mapreduce.delay import LOCAL, RACK, REMOTE, Delay
 from simsched.core.mapreduce.slots import SHARED
 from simsched.core.phases import Phase
 from simsched.core.speculation.speculator import Speculator
-from simsched.options.mapreduce import MapReduceOptions
-from simsched.workload.mapreduce.model import JobRecord
+from simsched.workload.mapreduce.model import MapReduceRecord
 from simsched.workload.mapreduce.pools import Pool
+
+LOCALITIES = ("local", "rack", "remote")
+LOCAL, RACK, REMOTE = range(3)
+
+
+class LocalityDelay:
+    """Delay scheduling, after Zaharia et al.: a job lets slots pass to wait for a nearer one."""
+
+    def __init__(self, waits: tuple[float, float]) -> None:
+        """The job waits so long to go from local to rack, and then from rack to remote."""
+        self._waits = waits
+        self._level = LOCAL  # of its last map
+        self._skipped_at: float | None = None  # for the first time since then
+
+    def allowed(self, now: float) -> int:
+        """The farthest level at which it may launch a map."""
+        return self._level + sum(at_or_before(time, now) for time in self._expiries(now))
+
+    def next_expiry(self, now: float) -> float | None:
+        if self._skipped_at is None:
+            return None
+        return next((time for time in self._expiries(now) if is_before(now, time)), None)
+
+    def skip(self, now: float) -> None:
+        if self._skipped_at is None:
+            self._skipped_at = now
+
+    def launch(self, level: int) -> None:
+        self._level = level
+        self._skipped_at = None
+
+    def _expiries(self, now: float) -> list[float]:
+        since = now if self._skipped_at is None else self._skipped_at
+        return [since + wait for wait in accumulate(self._waits[self._level :])]
 
 
 class ActiveJob:
     def __init__(
         self,
-        record: JobRecord,
+        record: MapReduceRecord,
         pool: Pool,
         phases: tuple[Phase[Any], Phase[Any]],
         replicas: Sequence[Sequence[int]],
         racks: Sequence[int],
         down: Set[int],
         speculator: Speculator,
-        options: MapReduceOptions,
+        delay: LocalityDelay,
+        slow_start: float,
     ) -> None:
         """`replicas` has the workers that hold each chunk. `down` follows the workers that fail."""
-        self.record, self.pool, self.replicas, self.speculator = record, pool, replicas, speculator
+        self.record = record
+        self.pool = pool
+        self.replicas = replicas
+        self.speculator = speculator
         self.maps, self.reduces = self.phases = phases
         self.phases_in = {"map": phases[:1], "reduce": phases[1:], SHARED: phases}  # by slot
-        self.delay = Delay((options.delay.first, options.delay.second) if options.delay else (0, 0))
+        self.delay = delay
         self.lost_maps: set[int] = set()  # done, though their output is gone
-        self._racks, self._down = racks, down
+        self._racks = racks
+        self._down = down
         self._out_of_reach: list[int] = []  # maps that wait for a holder, and so not for a slot
-        self._maps_before_reduces = options.slow_start * record.input_chunks - 1e-9
+        self._maps_before_reduces = slow_start * record.input_chunks - 1e-9
         # The waiting tasks, in order: all of them, and the maps by where their chunks are.
         self._waiting: dict[Phase[Any], list[int]] = {phase: [] for phase in phases}
         self._on_worker: defaultdict[int, list[int]] = defaultdict(list)
@@ -90,7 +129,8 @@ class ActiveJob:
         lost = [task for task in self.maps_within(LOCAL, worker) if not self.can_reach(task)]
         for task in lost:
             self.remove(self.maps, task)
-        tasks, self._out_of_reach = self._out_of_reach + lost, []
+        tasks = self._out_of_reach + lost
+        self._out_of_reach = []
         for task in tasks:
             self.add(self.maps, task)
 

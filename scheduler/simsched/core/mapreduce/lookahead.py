@@ -7,12 +7,11 @@ from simsched.base.bounds import MAX_SECONDS
 from simsched.base.errors import SimulationError, listing
 from simsched.base.states import State
 from simsched.core.mapreduce.attempts import AttemptRunner, MapReduceAttempt, live_attempts
-from simsched.core.mapreduce.dispatcher import Dispatcher
+from simsched.core.mapreduce.dispatcher import SlotDispatcher
 from simsched.core.mapreduce.job import ActiveJob
 from simsched.core.mapreduce.scenario import MapReduceScenario
 from simsched.core.orders import Compute
-from simsched.core.paces import Paces, next_change_of_speed
-from simsched.core.phases import Attempt
+from simsched.core.phases import Paces, PhaseAttempt, next_change_of_speed
 from simsched.core.simulation import Simulation
 from simsched.platform.model import Host, refuse_if_stalled
 
@@ -24,14 +23,17 @@ _MOST_IDLE_ROUNDS = 200
 class Lookahead:
     def __init__(
         self,
-        state: Simulation,
-        plan: MapReduceScenario,
-        dispatcher: Dispatcher,
+        simulation: Simulation,
+        scenario: MapReduceScenario,
+        dispatcher: SlotDispatcher,
         runner: AttemptRunner,
     ) -> None:
         self.idle_heartbeats = 0  # since the last arrival, assignment or report
-        self._state, self._plan, self._dispatcher, self._runner = state, plan, dispatcher, runner
-        self._hosts = plan.platform.workers
+        self._simulation = simulation
+        self._scenario = scenario
+        self._dispatcher = dispatcher
+        self._runner = runner
+        self._hosts = scenario.platform.workers
         self._paces = Paces()
 
     def after_idle(self, heartbeats: int, next_arrival: float) -> float:
@@ -43,48 +45,52 @@ class Lookahead:
         is_long = rounds >= _MOST_IDLE_ROUNDS
         if is_long:
             self._refuse_a_dead_end(is_last_arrival_past=next_arrival == math.inf)
-        return min(self._quiet_for(is_long=is_long), next_arrival - self._state.now)
+        return min(self._quiet_for(is_long=is_long), next_arrival - self._simulation.now)
 
     def _quiet_for(self, *, is_long: bool) -> float:
         """A gap can shift heartbeats, so one whose end is unknown waits until the quiet is long.
 
         Such a gap lasts until an attempt moves on.
         """
-        state, jobs = self._state, self._dispatcher.jobs
-        now, origin, since = state.now, self._plan.origin, self._paces.read_at
+        simulation = self._simulation
+        jobs = self._dispatcher.jobs
+        now = simulation.now
+        origin = self._scenario.origin
+        since = self._paces.read_at
         live = [attempt for job in jobs for attempt in live_attempts(job)]
         shuffles = [each.shuffle for each in live if each.shuffle and each.order]
         fetched = sum(shuffle.maps for shuffle in shuffles)
         paces = self._paces.read(
             now, live, (self._runner.changes, self._dispatcher.offers, fetched)
         )
-        execs = [order for order in state.orders if isinstance(order, Compute)]
-        if paces is None or (len(execs) < len(state.orders) and not is_long):
+        execs = [order for order in simulation.orders if isinstance(order, Compute)]
+        if paces is None or (len(execs) < len(simulation.orders) and not is_long):
             return 0
         hosts = {order.host for order in execs}
         if any(host.has_stalled(now - origin) for host in hosts):
             return 0
-        idle = state.idle_periodic_workers() if is_long else set()
+        idle = simulation.idle_periodic_workers() if is_long else set()
         waits = self._waits_of_the_rule(paces, may_gain_room=bool(idle))
-        changes = [state.hosts.outages.next_date_besides(idle)]
+        changes = [simulation.hosts.outages.next_date_besides(idle)]
         if waits or not is_long:
             changes.append(next_change_of_speed(hosts, since, origin))
         changes += [a.pause.time for a in live if a.pause and a.pause.time > now]
         waits += [time - now for time in changes]
         waits += [(1 - each.progress()) / pace for each, pace in paces.items() if pace > 0]
-        if state.orders:
+        if simulation.orders:
             waits.append(MAX_SECONDS)
         if is_long and min(waits) > 0:
-            state.expect_quiet()
+            simulation.expect_quiet()
             for shuffle in shuffles:
                 shuffle.must_report = True
         return min(waits)
 
     def _waits_of_the_rule(
-        self, paces: dict[Attempt, float], *, may_gain_room: bool
+        self, paces: dict[PhaseAttempt, float], *, may_gain_room: bool
     ) -> list[float]:
         """For each phase that could get a backup, the time until the rule might want one."""
-        now, slots = self._state.now, self._runner.slots
+        now = self._simulation.now
+        slots = self._runner.slots
         waits = []
         for job in self._dispatcher.jobs:
             for phase in job.phases:
@@ -97,29 +103,30 @@ class Lookahead:
         return waits
 
     def _refuse_a_dead_end(self, *, is_last_arrival_past: bool) -> None:
-        state, jobs = self._state, list(self._dispatcher.jobs)
+        simulation = self._simulation
+        jobs = list(self._dispatcher.jobs)
         for job in jobs:
-            self._refuse_if_gone(job, state.hosts.outages.gone_for_good())
+            self._refuse_if_gone(job, simulation.hosts.outages.gone_for_good())
         # A reduce that waits for maps is no hope by itself.
         hopes = {job: job.reduces if job.has_all_maps() else job.maps for job in jobs}
         hosts = [self._hosts_of(phase.live_attempts()) for phase in hopes.values()]
-        clock = state.now - self._plan.origin
+        clock = simulation.now - self._scenario.origin
         if all(host.has_stalled(clock) for each in hosts for host in each):
             for (job, phase), its_hosts in zip(hopes.items(), hosts, strict=True):
-                what = f"the {phase.name} phase of {self._plan.name_of(job.record)}"
+                what = f"the {phase.name} phase of {self._scenario.name_of(job.record)}"
                 refuse_if_stalled(its_hosts, clock, what)
-        is_delayed = any(job.delay.next_expiry(state.now) for job in jobs)
+        is_delayed = any(job.delay.next_expiry(simulation.now) for job in jobs)
         if (
             any(hosts)
             or is_delayed
             or not is_last_arrival_past
-            or state.hosts.outages.some_will_return()
+            or simulation.hosts.outages.some_will_return()
         ):
             return
         for job, phase in hopes.items():
             if waiting := len(job.waiting_in(phase)):
                 raise SimulationError(
-                    f"{self._plan.name_of(job.record)} can make no more progress: {waiting} "
+                    f"{self._scenario.name_of(job.record)} can make no more progress: {waiting} "
                     f"{phase.name}s wait, and the scheduler and the task choice have given out "
                     f"none in {_MOST_IDLE_ROUNDS} heartbeats"
                 )
@@ -136,7 +143,7 @@ class Lookahead:
         for workers in (range(len(self._hosts)), *needed):
             if gone.issuperset(workers):
                 raise SimulationError(
-                    f"{self._plan.name_of(job.record)} can never finish: it needs the chunks or "
+                    f"{self._scenario.name_of(job.record)} can never finish: it needs the chunks or "
                     f"slots of {listing(self._hosts[n].name for n in workers)}, down for good"
                 )
 

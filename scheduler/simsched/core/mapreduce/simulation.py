@@ -1,55 +1,65 @@
-"""The state machine of a MapReduce cluster. Its master acts on heartbeats, reports and scans."""
+"""The simulation of a MapReduce cluster. Its master acts on heartbeats, reports and scans."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Callable
 from functools import partial
 
 from simsched.base.instants import at_or_before, whole_periods
-from simsched.base.rules import owner_of
+from simsched.base.rules import declared_by
 from simsched.base.states import State
+from simsched.base.tables import table_of
+from simsched.core.attempts import Ending
 from simsched.core.mapreduce import heartbeats
 from simsched.core.mapreduce.arrivals import Arrivals
-from simsched.core.mapreduce.attempts import AttemptRunner, MapReduceAttempt, live_attempts, row_of
-from simsched.core.mapreduce.dispatcher import Dispatcher, Pick
+from simsched.core.mapreduce.attempts import AttemptRunner, MapReduceAttempt, live_attempts
+from simsched.core.mapreduce.dispatcher import Pick, SlotDispatcher
 from simsched.core.mapreduce.job import ActiveJob
 from simsched.core.mapreduce.lookahead import Lookahead
-from simsched.core.mapreduce.mailbox import Mailbox
-from simsched.core.mapreduce.rules import MapReduceRules
-from simsched.core.mapreduce.scenario import MapReduceOutcome, MapReduceScenario
+from simsched.core.mapreduce.scenario import (
+    MapReduceOutcome,
+    MapReduceRow,
+    MapReduceRules,
+    MapReduceScenario,
+)
 from simsched.core.mapreduce.slots import Slots
-from simsched.core.orders import Engine
+from simsched.core.orders import Engine, Transfer
 from simsched.core.outages import refuse_endless_retries
 from simsched.core.simulation import Simulation
 from simsched.core.speculation.speculator import note_if_too_brief
 from simsched.core.timers import Timer
+from simsched.platform.model import Host
+
+Action = Callable[[], None]
 
 _SCAN_WITHOUT_HEARTBEATS = 1.0  # seconds
 
 
 class MapReduceSimulation(Simulation):
-    def __init__(self, plan: MapReduceScenario, rules: MapReduceRules, engine: Engine) -> None:
-        super().__init__(plan, engine, power=None)
-        self._plan, self._hosts, self._master = plan, plan.platform.workers, plan.platform.master
+    def __init__(self, scenario: MapReduceScenario, rules: MapReduceRules, engine: Engine) -> None:
+        super().__init__(scenario, engine, power=None)
+        self._scenario = scenario
+        self._hosts = scenario.platform.workers
+        self._master = scenario.platform.master
         self._rules = rules
-        self._slots = Slots[MapReduceAttempt](plan.slots, len(self._hosts))
-        self.arrivals = Arrivals(plan, rules, self._slots, self.flags)
-        self._mailbox = Mailbox(self)
+        self._slots = Slots[MapReduceAttempt](scenario.slots, len(self._hosts))
+        self.arrivals = Arrivals(scenario, rules, self._slots, self.flags)
+        # A worker, and what to do on hearing it. None stands for the master's notes to itself.
+        self._messages: deque[tuple[int | None, Action]] = deque()
+        self._is_sending = False  # while a message crosses the network, the master waits
         self._heartbeats = self._new_heartbeats()
         # Where idle workers send nothing, the master scans the jobs once in each interval instead.
         self._relies_on_scans = not isinstance(self._heartbeats, heartbeats.FromTimeZero)
         self._scan_interval = self._interval_of_scans()
-        self._dispatcher = Dispatcher(
+        self._dispatcher = SlotDispatcher(
             rules.scheduler,
             rules.choose,
             self._slots,
-            plan.racks,
+            scenario.racks,
             relies_on_scans=self._relies_on_scans,
         )
-        self._runner = AttemptRunner(self, plan, self._slots, self._lose)
-        self._lookahead = Lookahead(self, plan, self._dispatcher, self._runner)
-        self._most_a_heartbeat = (
-            math.inf if plan.options.assign == "all" else int(plan.options.assign)
-        )
+        self._runner = AttemptRunner(self, scenario, self._slots, self._lose)
+        self._lookahead = Lookahead(self, scenario, self._dispatcher, self._runner)
         self._unheard_outages: list[tuple[int, bool]] = []
         self._with_lost_maps: dict[ActiveJob, None] = {}
         self._finishes: dict[ActiveJob, float] = {}
@@ -61,43 +71,42 @@ class MapReduceSimulation(Simulation):
         self.timers.set(self.arrivals.next_time, self._on_arrival)
 
     def _new_heartbeats(self) -> heartbeats.Heartbeats:
-        plan = self._plan
+        scenario = self._scenario
         timers = self.timers
         workers = len(self._hosts)
         send = self._send_heartbeat
-        if not (interval := plan.options.heartbeat):
+        if not (interval := scenario.heartbeat):
             return heartbeats.NoHeartbeats(timers, self._offer_unasked, self._callers)
-        if plan.workload.is_list:
-            return heartbeats.Staggered(timers, workers, interval, plan.origin, send, self._callers)
+        if scenario.staggers_heartbeats:
+            return heartbeats.Staggered(
+                timers, workers, interval, scenario.origin, send, self._callers
+            )
         return heartbeats.FromTimeZero(timers, workers, interval, send)
 
     def _interval_of_scans(self) -> float:
         rule = self._rules.speculation
-        of_the_rule = getattr(owner_of(rule), "scan_interval", None) if rule else None
-        usual = self._plan.options.heartbeat or _SCAN_WITHOUT_HEARTBEATS
+        of_the_rule = declared_by(rule, "scan_interval") if rule else None
+        usual = self._scenario.heartbeat or _SCAN_WITHOUT_HEARTBEATS
         return float(of_the_rule or (usual if self._relies_on_scans else math.inf))
 
-    def run(self) -> None:
-        for _ in self.instants():
-            self.decide()
-
     def is_finished(self) -> bool:
-        return len(self._finishes) == len(self._plan.workload.jobs)
+        return len(self._finishes) == len(self._scenario.jobs)
 
     def outcome(self) -> MapReduceOutcome:
         jobs = self.arrivals.jobs
         note_if_too_brief(self._rules.speculation, (phase for job in jobs for phase in job.phases))
         tasks = (attempts for job in jobs for phase in job.phases for attempts in phase.attempts)
-        rows = [row_of(each, self._hosts[each.worker]) for attempts in tasks for each in attempts]
+        rows = [each.row(self._hosts[each.worker]) for attempts in tasks for each in attempts]
+        table = table_of(MapReduceRow, rows)
         finishes = [self._finishes[job] for job in jobs]
-        return MapReduceOutcome(rows, finishes, self._map_phase_end)
+        return MapReduceOutcome(table, finishes, self._map_phase_end, self.host_events())
 
     def decide(self) -> None:
         """A heartbeat in the very instant in which an attempt ends still finds its slot in use."""
         self._heartbeats.send_due(self.now)
         self._take_messages()
         for attempt in self._runner.wrap_up():
-            self._mailbox.waiting.append((attempt.worker, partial(self._on_report, attempt)))
+            self._messages.append((attempt.worker, partial(self._on_report, attempt)))
         self._take_messages()
         if self._changes_seen != self._runner.changes:
             self._changes_seen = self._runner.changes
@@ -108,16 +117,29 @@ class MapReduceSimulation(Simulation):
 
     def _take_messages(self) -> None:
         """Between two messages the master hears of failures. Then it takes the next message."""
-        while not self._mailbox.is_in_use and not self.is_finished():
+        while not self._is_sending and not self.is_finished():
             while self._unheard_outages:
                 self._on_outage(*self._unheard_outages.pop(0))
-            if not self._mailbox.waiting:
+            if not self._messages:
                 return
-            worker, handle = self._mailbox.waiting.popleft()
+            worker, handle = self._messages.popleft()
             if worker is None or worker in self._slots.down:
                 handle()
             else:
-                self._mailbox.send(self._hosts[worker], self._master, handle)
+                self._send(self._hosts[worker], self._master, handle)
+
+    def _send(self, source: Host, target: Host, then: Action) -> None:
+        """A message crosses the network with 0 bytes."""
+
+        def arrived(time: float) -> None:
+            self._is_sending = False
+            then()
+
+        if source is target:
+            then()
+        else:
+            self._is_sending = True
+            self.give(Transfer(target, [(source, 0)]), arrived)
 
     def _on_arrival(self) -> None:
         while at_or_before(self.arrivals.next_time, self.now):
@@ -146,10 +168,10 @@ class MapReduceSimulation(Simulation):
         return [each for kind, each in with_room if each and self._dispatcher.has_work_for(kind)]
 
     def _send_heartbeat(self, worker: int) -> None:
-        self._mailbox.waiting.append((worker, partial(self._on_heartbeat, worker)))
+        self._messages.append((worker, partial(self._on_heartbeat, worker)))
 
     def _offer_unasked(self, worker: int) -> None:
-        self._mailbox.waiting.append((None, partial(self._on_heartbeat, worker)))
+        self._messages.append((None, partial(self._on_heartbeat, worker)))
 
     def _on_heartbeat(self, worker: int) -> None:
         if isinstance(self._heartbeats, heartbeats.FromTimeZero):
@@ -168,7 +190,8 @@ class MapReduceSimulation(Simulation):
     def _fill_slots(self, worker: int, kinds: list[str], given: Counter[str]) -> None:
         """Fill each kind of slot in turn. The master waits for each order to be delivered."""
         while kinds:
-            phases = [name for name in ("map", "reduce") if given[name] < self._most_a_heartbeat]
+            most = self._scenario.most_a_heartbeat
+            phases = [name for name in ("map", "reduce") if given[name] < most]
             may_have_one = kinds[0] not in given or kinds[0] in phases
             pick = None
             if phases and may_have_one and self._slots.has_room(kinds[0], worker):
@@ -176,14 +199,13 @@ class MapReduceSimulation(Simulation):
             if pick is None:
                 kinds.pop(0)
                 continue
-            attempt, host = self._assign(pick, worker), self._hosts[worker]
+            attempt = self._assign(pick, worker)
+            host = self._hosts[worker]
             given[pick.phase.name] += 1
             if host is self._master:
                 self._runner.start(attempt)
             else:
-                self._mailbox.send(
-                    self._master, host, partial(self._on_delivery, attempt, kinds, given)
-                )
+                self._send(self._master, host, partial(self._on_delivery, attempt, kinds, given))
                 return
         self._await_delays()
 
@@ -200,7 +222,7 @@ class MapReduceSimulation(Simulation):
         return attempt
 
     def _await_delays(self) -> None:
-        if self._dispatcher.skipped and not self._plan.options.heartbeat:
+        if self._dispatcher.skipped and not self._scenario.heartbeat:
             expiries = (job.delay.next_expiry(self.now) for job in self._dispatcher.skipped)
             time = min(filter(None, expiries), default=math.inf)
             self.timers.cancel(self._delay_timer)
@@ -215,7 +237,7 @@ class MapReduceSimulation(Simulation):
         time = (whole_periods(time, self._scan_interval) + 1) * self._scan_interval
         if not self._scan_timer or time < self._scan_timer.time:
             self.timers.cancel(self._scan_timer)
-            scan = partial(self._mailbox.waiting.append, (None, self._scan))
+            scan = partial(self._messages.append, (None, self._scan))
             self._scan_timer = self.timers.set(time, scan)
 
     def _scan(self) -> None:
@@ -246,15 +268,16 @@ class MapReduceSimulation(Simulation):
     def _on_report(self, winner: MapReduceAttempt) -> None:
         if winner.state is State.ENDED:  # a rival reported first, or its host has failed
             return
-        job, phase = winner.job, winner.phase
+        job = winner.job
+        phase = winner.phase
         for earlier in phase.attempts[winner.task]:
-            if earlier.ending == "done":  # its output was lost
-                earlier.ending = "failed"
+            if earlier.ending is Ending.DONE:  # its output was lost
+                earlier.ending = Ending.LOST
         winner.closed = self.now
         if winner.task not in phase.durations:
             self.count_one_done()
         for rival in phase.complete(winner, self.now):
-            self._stop(rival, "cancelled")
+            self._stop(rival, Ending.CANCELLED)
         self._runner.publish(winner)  # in case the copy of a rival was first, and is lost
         if phase is job.maps:
             self._map_phase_end = self.now
@@ -265,13 +288,13 @@ class MapReduceSimulation(Simulation):
 
     def _finish(self, job: ActiveJob) -> None:
         for left in live_attempts(job):  # maps that run again for a reduce that has lost
-            self._stop(left, "cancelled")
+            self._stop(left, Ending.CANCELLED)
         self._finishes[job] = self.now
         self._dispatcher.remove(job)
         self._runner.remove(job)
         self._with_lost_maps.pop(job, None)
 
-    def _stop(self, attempt: MapReduceAttempt, ending: str) -> None:
+    def _stop(self, attempt: MapReduceAttempt, ending: Ending) -> None:
         attempt.closed = self.now
         if attempt.phase.end(attempt, ending):
             attempt.job.add(attempt.phase, attempt.task)
@@ -303,9 +326,9 @@ class MapReduceSimulation(Simulation):
                 self._lose(attempt)
 
     def _lose(self, attempt: MapReduceAttempt) -> None:
-        name = f"task {attempt.name} of {self._plan.name_of(attempt.job.record)}"
+        name = f"task {attempt.name} of {self._scenario.name_of(attempt.job.record)}"
         refuse_endless_retries(name, attempt.number)
-        self._stop(attempt, "failed")
+        self._stop(attempt, Ending.LOST)
 
     def _recover_lost_maps(self) -> None:
         """A lost map runs again once some reduce has yet to fetch its output."""
@@ -322,4 +345,4 @@ class MapReduceSimulation(Simulation):
         for job in self._dispatcher.stuck_reduces():
             reduces = list(job.reduces.live_attempts())
             if reduces and all(math.isnan(each.compute_start) for each in reduces):
-                self._stop(max(reduces, key=lambda each: each.assigned), "killed")
+                self._stop(max(reduces, key=lambda each: each.assigned), Ending.PREEMPTED)

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
-from simsched.core.mapreduce.delay import LOCALITIES
-from simsched.core.mapreduce.job import ActiveJob
+from simsched.core.mapreduce.job import LOCALITIES, ActiveJob
 from simsched.workload.mapreduce.pools import Pool
 
 
@@ -15,7 +14,8 @@ class MapReduceJob:
     __slots__ = ("_job", "_kind")
 
     def __init__(self, job: ActiveJob, kind: str) -> None:
-        self._job, self._kind = job, kind
+        self._job = job
+        self._kind = kind
 
     @property
     def id(self) -> str:
@@ -72,5 +72,5 @@ class SlotOffer(msgspec.Struct, frozen=True):
     rack_local: Sequence[int] = ()  # the waiting maps whose chunk is in this rack
 
 
-Scheduler = Callable[[Sequence[MapReduceJob], SlotOffer], Iterable[MapReduceJob] | None]
+JobScheduler = Callable[[Sequence[MapReduceJob], SlotOffer], Iterable[MapReduceJob] | None]
 ChooseTask = Callable[[int, str, Sequence[int], Sequence[int], SlotOffer], int | None]

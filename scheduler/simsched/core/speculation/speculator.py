@@ -11,7 +11,7 @@ from simsched.base.instants import is_before
 from simsched.base.notes import note
 from simsched.base.rules import declared_by, items_of, optional_hook
 from simsched.base.states import Flags
-from simsched.core.phases import Attempt, Phase
+from simsched.core.phases import Phase, PhaseAttempt
 from simsched.core.speculation.view import PhaseView, RunningTask, Watch
 
 Slow = Callable[[PhaseView], Iterable[RunningTask] | None]
@@ -69,7 +69,9 @@ class Speculator:
             self.flags.setdefault(worker, (now, str(evidence)))
         return bool(evidence)
 
-    def quiet_for(self, phase: Phase[Any], now: float, paces: Mapping[Attempt, float]) -> float:
+    def quiet_for(
+        self, phase: Phase[Any], now: float, paces: Mapping[PhaseAttempt, float]
+    ) -> float:
         """For how long the rule will find no other task slow, if attempts keep these paces."""
         if not (self._slow and phase.live):
             return float("inf")

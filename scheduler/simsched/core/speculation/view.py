@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from simsched.base.columns import Column, read_only
-from simsched.core.phases import Attempt, Phase
+from simsched.core.phases import Phase, PhaseAttempt
 
 
 class Watch:
@@ -32,8 +32,11 @@ class RunningTask:
 
     __slots__ = ("_attempts", "_id", "_number", "_watch")
 
-    def __init__(self, watch: Watch, name: str, number: int, attempts: list[Attempt]) -> None:
-        self._watch, self._id, self._number, self._attempts = watch, name, number, attempts
+    def __init__(self, watch: Watch, name: str, number: int, attempts: list[PhaseAttempt]) -> None:
+        self._watch = watch
+        self._id = name
+        self._number = number
+        self._attempts = attempts
 
     @property
     def id(self) -> str:
@@ -71,7 +74,8 @@ class PhaseView:
     __slots__ = ("_durations", "_phase", "_sorted_at", "_watch")
 
     def __init__(self, watch: Watch, phase: Phase[Any]) -> None:
-        self._watch, self._phase = watch, phase
+        self._watch = watch
+        self._phase = phase
         self._durations: Column = np.zeros(0)
         self._sorted_at = -1
 

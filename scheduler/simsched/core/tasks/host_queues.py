@@ -1,40 +1,114 @@
-"""Each host runs its queue in order, as room and its tasks' inputs allow."""
+"""Each host runs its queue in order, as room and its tasks' inputs allow.
 
+Amounts of a GPU are in thousandths.
+"""
+
+import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from operator import add, le, sub
 
 from simsched.base.states import State
-from simsched.core.orders import Compute, Engine, Order
-from simsched.core.phases import Attempt, Phase
+from simsched.core.orders import Compute, Order
+from simsched.core.phases import Phase, PhaseAttempt
 from simsched.core.simulation import Simulation
-from simsched.core.tasks.gpus import WHOLE, choose_gpus, free_gpus
-from simsched.core.tasks.host_states import Assignment
 from simsched.core.timers import Timer
 from simsched.platform.model import Host
+from simsched.workload.tasks.model import Implementation
+
+WHOLE = 1000
 
 
-class TaskAttempt(Attempt, kw_only=True):
+class TaskAttempt(PhaseAttempt):
     """It is STARTING while it is in its host's queue."""
 
-    assignment: Assignment
-    engine: Engine
-    ready: float  # when its task was
-    inputs_arrived: float
-    missing: int = 0  # the deliveries that it waits for
-    order: Order | None = None  # its exec, while that is under way
-    time_limit: Timer | None = None
+    __slots__ = (
+        "_engine",
+        "boot_wait",
+        "gpus",
+        "implementation",
+        "inputs_arrived",
+        "missing",
+        "need",
+        "order",
+        "preferred_gpu",
+        "ready",
+        "time_limit",
+    )
 
-    def progress(self) -> float:
-        return self.engine.share_done(self.order) if self.order else 0.0
+    def __init__(
+        self,
+        simulation: Simulation,
+        task: int,
+        number: int,
+        worker: int,
+        implementation: Implementation,
+        luck: float,
+        ready: float,
+    ) -> None:
+        super().__init__(task, number, worker, simulation.now, implementation.flops * luck)
+        self.implementation = implementation
+        self.need = implementation.requires.need
+        self.ready = ready  # when its task was
+        self.boot_wait = 0.0  # from when it is assigned until its host is up
+        self.missing = 1  # what it waits for: its order, and then the deliveries of its inputs
+        self.inputs_arrived = math.nan  # when the last of those so far came
+        self.preferred_gpu: int | None = None  # for a share, if the score picked one
+        self.gpus: tuple[int, ...] = ()  # those that it holds, once it has started
+        self.order: Order | None = None  # its exec, while that is under way
+        self.time_limit: Timer | None = None
+        self._engine = simulation.engine
 
     @property
     def cores(self) -> float:
-        return self.assignment.need[0] / 1000
+        return self.need[0] / 1000
+
+    @property
+    def gpu_milli(self) -> int:
+        return int(self.need[1])
+
+    def progress(self) -> float:
+        return self._engine.share_done(self.order) if self.order else 0.0
 
     def flops_done(self) -> float:
         return self.progress() * self.flops / self.cores
+
+
+def choose_gpus(free: list[int], task: TaskAttempt) -> tuple[int, ...]:
+    """Wholly free GPUs from the lowest number, or for a share the fullest that fits.
+
+    It is empty if the task does not fit.
+    """
+    wanted = task.gpu_milli
+    preferred = task.preferred_gpu
+    fitting = [gpu for gpu, milli in enumerate(free) if milli >= min(wanted, WHOLE)]
+    if wanted >= WHOLE:
+        return tuple(fitting[: wanted // WHOLE]) if len(fitting) * WHOLE >= wanted else ()
+    if preferred is not None and preferred in fitting:
+        return (preferred,)
+    return (min(fitting, key=free.__getitem__),) if fitting else ()
+
+
+def free_gpus(count: int, tasks: Iterable[TaskAttempt]) -> list[int] | None:
+    """What is left of each GPU by tasks that hold some, and then by those that have yet to start.
+
+    It is None if one of the latter would have to wait.
+    """
+    free = [WHOLE] * count
+    for task in tasks:
+        gpus = task.gpus or choose_gpus(free, task)
+        if not gpus:
+            return None
+        for gpu in gpus:
+            if gpu < count:  # or else it is being removed
+                free[gpu] = max(0, free[gpu] - min(task.gpu_milli, WHOLE))
+    return free
+
+
+def largest_request(free: list[int]) -> int:
+    """Any request up to this fits: all the wholly free GPUs, or else the largest share."""
+    return free.count(WHOLE) * WHOLE or max(free, default=0)
 
 
 class HostQueue:
@@ -46,14 +120,14 @@ class HostQueue:
         self.running: dict[TaskAttempt, None] = {}
 
     def has_room_for(self, attempt: TaskAttempt) -> bool:
-        need = attempt.assignment.need
+        need = attempt.need
         is_enough = all(map(le, map(add, self.used, need), self.capacity))
         return is_enough and (not need[1] or bool(self.gpus_for(attempt)))
 
     def gpus_for(self, attempt: TaskAttempt) -> tuple[int, ...]:
-        holders = (other.assignment for other in self.running if other.assignment.gpus)
+        holders = (other for other in self.running if other.gpus)
         free = free_gpus(int(self.capacity[1]) // WHOLE, holders)
-        return choose_gpus(free or [], attempt.assignment)
+        return choose_gpus(free or [], attempt)
 
 
 Handler = Callable[[TaskAttempt], None]
@@ -62,7 +136,7 @@ Handler = Callable[[TaskAttempt], None]
 class HostQueues:
     def __init__(
         self,
-        state: Simulation,
+        simulation: Simulation,
         phase: Phase[TaskAttempt],
         queues: list[HostQueue],
         on_done: Handler,
@@ -71,17 +145,20 @@ class HostQueues:
         self.of_host = queues
         self.dirty: set[int] = set()  # the hosts whose queue may be able to move
         self.execs_begun = 0
-        self._state, self._phase = state, phase
-        self._on_done, self._on_time_limit = on_done, on_time_limit
+        self._simulation = simulation
+        self._phase = phase
+        self._on_done = on_done
+        self._on_time_limit = on_time_limit
 
     def enqueue(self, attempt: TaskAttempt) -> None:
         self.of_host[attempt.worker].waiting.append(attempt)
         self.dirty.add(attempt.worker)
 
     def receive(self, attempt: TaskAttempt, size: float) -> None:
+        """Its order has come, or a delivery of this many bytes."""
         attempt.missing -= 1
         attempt.bytes_fetched += size
-        attempt.inputs_arrived = self._state.now
+        attempt.inputs_arrived = self._simulation.now
         self.dirty.add(attempt.worker)
 
     def remove(self, attempt: TaskAttempt, now: float) -> None:
@@ -90,12 +167,12 @@ class HostQueues:
         attempt.finish = now
         if attempt.state is State.RUNNING:
             del queue.running[attempt]
-            queue.used = list(map(sub, queue.used, attempt.assignment.need))
+            queue.used = list(map(sub, queue.used, attempt.need))
         else:
             queue.waiting.remove(attempt)
         if attempt.order:
-            self._state.stop(attempt.order)
-        self._state.timers.cancel(attempt.time_limit)
+            self._simulation.stop(attempt.order)
+        self._simulation.timers.cancel(attempt.time_limit)
         attempt.order = attempt.time_limit = None
         self.dirty.add(attempt.worker)
 
@@ -109,21 +186,21 @@ class HostQueues:
         self.dirty.clear()
 
     def _begin_exec(self, queue: HostQueue, attempt: TaskAttempt) -> None:
-        now, host, assignment = self._state.now, queue.host, attempt.assignment
-        if assignment.need[1]:
-            assignment.gpus = queue.gpus_for(attempt)
+        now = self._simulation.now
+        host = queue.host
+        if attempt.need[1]:
+            attempt.gpus = queue.gpus_for(attempt)
         queue.running[attempt] = None
         self.execs_begun += 1
-        queue.used = list(map(add, queue.used, assignment.need))
+        queue.used = list(map(add, queue.used, attempt.need))
         self._phase.start(attempt, now)
-        assignment.start = now
         seconds = attempt.flops * host.slowdown / attempt.cores / host.speed
         attempt.order = Compute(host, now, now + seconds)
-        self._state.give(attempt.order, partial(self._on_computed, attempt))
-        limit = now + assignment.implementation.requires.walltime
+        self._simulation.give(attempt.order, partial(self._on_computed, attempt))
+        limit = now + attempt.implementation.requires.walltime
         if attempt.order.sure_end() > limit:
             action = partial(self._on_time_limit, attempt)
-            attempt.time_limit = self._state.timers.set(limit, action)
+            attempt.time_limit = self._simulation.timers.set(limit, action)
 
     def _on_computed(self, attempt: TaskAttempt, finish: float) -> None:
         self.remove(attempt, finish)

@@ -1,60 +1,123 @@
 """What the master knows about its workers: what each has, and what it has been given."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator
 from operator import add, sub
 
-import msgspec
 import numpy as np
 
 from simsched.base.columns import Column
-from simsched.core.tasks.estimates import MASTER
-from simsched.core.tasks.forecast import Forecast
-from simsched.core.tasks.gpus import WHOLE, free_gpus, largest_request
+from simsched.base.processors import ProcessorSet, last_before
+from simsched.core.power import PowerStates
+from simsched.core.simulation import Scenario
+from simsched.core.tasks.host_queues import WHOLE, TaskAttempt, free_gpus, largest_request
 from simsched.core.tasks.matching import Kind, Matcher, Offer, capacity_of
-from simsched.core.tasks.sleep import SleepingHosts
-from simsched.core.tasks.storage import Copies, Input
-from simsched.workload.tasks.model import Graph, Implementation, Need
+from simsched.core.tasks.storage import Storage
+from simsched.core.timeline import FreeAmounts
+from simsched.platform.machine import Machine
+from simsched.workload.tasks.model import Demand
 
 
-class Assignment(msgspec.Struct, eq=False, gc=False):
-    task: int
-    host: int
-    implementation: Implementation
-    need: Need
-    time: float
-    boot_wait: float = 0.0  # from that time until its host is up
-    preferred_gpu: int | None = None  # for a share, if the score picked one
-    start: float | None = None
-    gpus: tuple[int, ...] = ()  # those that it holds, once it has started
+class Forecast:
+    """A host starts its tasks in order, so its timeline begins at the start of its last task."""
 
-    @property
-    def gpu_milli(self) -> int:
-        return int(self.need[1])
+    def __init__(self, capacity: Column) -> None:
+        self._timelines = [FreeAmounts(amounts) for amounts in capacity.T.tolist()]
+        # With each column of starts go the hosts for which it is out of date.
+        self._starts: dict[Demand, tuple[Column, set[int]]] = {}
+
+    def starts(self, need: Demand) -> Column:
+        if need not in self._starts:
+            hosts = len(self._timelines)
+            self._starts[need] = np.zeros(hosts), set(range(hosts))
+        starts, stale = self._starts[need]
+        while stale:
+            host = stale.pop()
+            starts[host] = self.start(host, need)
+        return starts
+
+    def start(self, host: int, need: Demand) -> float:
+        return self._timelines[host].earliest(need, -math.inf, 0)
+
+    def book(self, host: int, need: Demand, start: float, end: float) -> None:
+        timeline = self._timelines[host]
+        timeline.advance(max(start, timeline.times[0]))
+        timeline.take(start, end, need)
+        self._outdate(host)
+
+    def clear(self, host: int) -> None:
+        self._timelines[host] = FreeAmounts(self._timelines[host].capacity)
+        self._outdate(host)
+
+    def _outdate(self, host: int) -> None:
+        for _, stale in self._starts.values():
+            stale.add(host)
+
+
+class SleepingHosts:
+    """A view of the power states, in which hosts are rows and not sets of processors."""
+
+    def __init__(self, machine: Machine, power: PowerStates) -> None:
+        self._machine = machine
+        self._power = power
+        states = (host.sleep_states for host in machine.hosts)
+        self._boot_times = np.array([each.boot_time if each else 0.0 for each in states])
+
+    def allocate(self, host: int, now: float) -> float:
+        """Returns how long it is until the host is up."""
+        return self._power.allocate(self._machine.on_host(host), now)
+
+    def release(self, host: int, now: float) -> None:
+        """The host has no task left."""
+        self._power.release(self._machine.on_host(host), now)
+
+    def is_shutting_down(self, host: int) -> bool:
+        return self._machine.firsts[host] in self._power.shutting_down
+
+    def asleep(self) -> Column:
+        return self._flags(self._power.asleep)
+
+    def boot_waits(self, now: float) -> Column:
+        machine = self._machine
+        waits = np.where(self.asleep(), self._boot_times, 0.0)
+        for up_at, host in self._power.boots():  # a task boots one host at a time
+            waits[machine.host_of[last_before(host, machine.size)]] = up_at - now
+        return waits
+
+    def by_preference(self, rows: Column, has_room: Column) -> Iterator[Column]:
+        """The hosts that are awake, then the booting ones as well, then the sleeping ones too.
+
+        A choice is left out if it adds no host with room, while a later one would. Rather than
+        queue on a full host, a task waits for one that is shutting down.
+        """
+        power = self._power
+        ranks = (self._flags(power.booting) + 2 * self.asleep())[rows]
+        ranks[self._flags(power.shutting_down)[rows]] = 3
+        lowest = ranks[has_room].min() if has_room.any() else ranks[ranks < 3].max(initial=0)
+        for rank in range(lowest, 3):
+            if (ranks == rank).any():
+                yield rows[ranks <= rank]
+
+    def _flags(self, hosts: ProcessorSet) -> Column:
+        return self._machine.per_host(hosts) > 0
 
 
 class HostStates:
     """Amounts have a row for each of HELD and a column for each host, and count as a need does."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        resources: Mapping[str, Column],
-        copies: Copies,
-        master: int,
-        sleep: SleepingHosts | None = None,
-    ) -> None:
-        """`master` is the worker that shares the master's host, or else MASTER."""
-        self.now = graph.origin
-        self.resources, self.copies, self.sleep = resources, copies, sleep
+    def __init__(self, scenario: Scenario, storage: Storage, power: PowerStates | None) -> None:
+        self.now = scenario.origin
+        self.resources = resources = scenario.resources
+        self.storage = storage
+        self.sleep = SleepingHosts(scenario.machine, power) if power else None
         self.capacity = capacity_of(resources)
         self.matcher = Matcher(resources, self.capacity)
         self.size = len(resources["name"])
         self.task_counts = np.zeros(self.size)
         self.tasks_without_cpu = np.zeros(self.size)
         self.tasks_without_memory = np.zeros(self.size)
-        self.ran_on = {MASTER: master}  # where each output lies
-        self._given: list[dict[Assignment, None]] = [{} for _ in range(self.size)]
-        self._given_gpus: list[dict[Assignment, None]] = [{} for _ in range(self.size)]
+        self._given: list[dict[TaskAttempt, None]] = [{} for _ in range(self.size)]
+        self._given_gpus: list[dict[TaskAttempt, None]] = [{} for _ in range(self.size)]
         self._committed = [[0.0] * len(self.capacity) for _ in range(self.size)]
 
         # These are worked out when they are asked for, and only for the hosts that have changed.
@@ -71,31 +134,32 @@ class HostStates:
         self.matcher = Matcher(self.resources, self.capacity)
         self._left_is_stale.add(host)
         self._gpus_are_stale.add(host)
-        self._forecast, self._forecast_is_stale = Forecast(self.capacity), set(range(self.size))
+        self._forecast = Forecast(self.capacity)
+        self._forecast_is_stale = set(range(self.size))
 
-    def give(self, assignment: Assignment) -> None:
-        host = assignment.host
-        self._given[host][assignment] = None
+    def give(self, attempt: TaskAttempt) -> None:
+        host = attempt.worker
+        self._given[host][attempt] = None
         if self.sleep:
-            assignment.boot_wait = self.sleep.allocate(host, self.now)
-        self._committed[host] = list(map(add, self._committed[host], assignment.need))
-        if assignment.need[1]:
-            self._given_gpus[host][assignment] = None
+            attempt.boot_wait = self.sleep.allocate(host, self.now)
+        self._committed[host] = list(map(add, self._committed[host], attempt.need))
+        if attempt.need[1]:
+            self._given_gpus[host][attempt] = None
             self._gpus_are_stale.add(host)
-        self._count(assignment, 1)
+        self._count(attempt, 1)
         if host not in self._forecast_is_stale:
-            self._predict(assignment)
+            self._predict(attempt)
 
-    def withdraw(self, assignment: Assignment, now: float) -> None:
-        host = assignment.host
-        del self._given[host][assignment]
+    def withdraw(self, attempt: TaskAttempt, now: float) -> None:
+        host = attempt.worker
+        del self._given[host][attempt]
         if self.sleep and not self._given[host]:
             self.sleep.release(host, now)
-        self._committed[host] = list(map(sub, self._committed[host], assignment.need))
-        if assignment.need[1]:
-            del self._given_gpus[host][assignment]
+        self._committed[host] = list(map(sub, self._committed[host], attempt.need))
+        if attempt.need[1]:
+            del self._given_gpus[host][attempt]
             self._gpus_are_stale.add(host)
-        self._count(assignment, -1)
+        self._count(attempt, -1)
         self._forecast_is_stale.add(host)
 
     def left(self) -> Column:
@@ -144,24 +208,20 @@ class HostStates:
     def boot_waits(self) -> Column:
         return self.sleep.boot_waits(self.now) if self.sleep else np.zeros(self.size)
 
-    def inputs(self, task: int, time: float = 0.0) -> list[Input]:
-        """All that a ready task reads, as if it were sent for at this time."""
-        read = self.copies.read_by(task)
-        return [(time, self.ran_on[writer], files) for writer, files in read.items()]
-
     def queue_times(self, kind: Kind) -> Column:
         while self._forecast_is_stale:
             host = self._forecast_is_stale.pop()
             self._forecast.clear(host)
-            for assignment in self._given[host]:
-                self._predict(assignment)
+            for attempt in self._given[host]:
+                self._predict(attempt)
         starts = np.array([self._forecast.starts(requires.need) for requires in kind])
         chosen = starts[self.matcher.offer(kind).choice, self.resources["index"]]
         waits: Column = np.maximum(self.boot_waits(), chosen - self.now)
         return waits
 
-    def _count(self, assignment: Assignment, change: int) -> None:
-        host, requires = assignment.host, assignment.implementation.requires
+    def _count(self, attempt: TaskAttempt, change: int) -> None:
+        host = attempt.worker
+        requires = attempt.implementation.requires
         self.task_counts[host] = len(self._given[host])
         if not requires.asks_for_cpu:
             self.tasks_without_cpu[host] += change
@@ -169,12 +229,13 @@ class HostStates:
             self.tasks_without_memory[host] += change
         self._left_is_stale.add(host)
 
-    def _predict(self, given: Assignment) -> None:
-        host, start = given.host, given.start
-        if start is None:
-            inputs = self.inputs(given.task)
-            up = given.time + given.boot_wait
-            fetch = self.copies.arrivals(inputs, up)[host] if inputs else 0
-            start = max(self.now, up + fetch, self._forecast.start(host, given.need))
-        length = given.implementation.flops_per_core / self.resources["speed"][host]
-        self._forecast.book(host, given.need, start, start + length)
+    def _predict(self, attempt: TaskAttempt) -> None:
+        host = attempt.worker
+        start = attempt.start
+        if math.isnan(start):
+            inputs = self.storage.inputs(attempt.task)
+            up = attempt.assigned + attempt.boot_wait
+            fetch = self.storage.arrivals(inputs, up)[host] if inputs else 0
+            start = max(self.now, up + fetch, self._forecast.start(host, attempt.need))
+        length = attempt.implementation.flops_per_core / self.resources["speed"][host]
+        self._forecast.book(host, attempt.need, start, start + length)

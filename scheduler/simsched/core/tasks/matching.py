@@ -1,5 +1,6 @@
 """Which hosts can run a task, and with which of its implementations."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -48,9 +49,25 @@ class Matcher:
 
     def _offer(self, kind: Kind) -> Offer:
         can = np.array([np.all([ok for _, ok in self.tests(each)], axis=0) for each in kind])
-        able, choice = np.logical_or.reduce(can), can.argmax(axis=0)
+        able = np.logical_or.reduce(can)
+        choice = can.argmax(axis=0)
         need = np.array([requires.need for requires in kind], float).T[:, choice]
         return Offer(able, np.flatnonzero(able), choice, need)
+
+    def run_times(self, task: TaskRecord, offer: Offer) -> Column:
+        """At nominal speeds. They are infinite on the hosts that cannot run it."""
+        flops = np.array([each.flops_per_core for each in fastest_first(task)])[offer.choice]
+        return np.where(offer.able, flops / self._resources["speed"], math.inf)
+
+    def mean_run_time(self, task: TaskRecord) -> float:
+        """Over the hosts that can run it."""
+        offer = self.offer(kind_of(task))
+        return float(self.run_times(task, offer)[offer.rows].mean()) if len(offer.rows) else 0.0
+
+    def implementation_on(self, host: int, task: TaskRecord) -> Implementation:
+        if len(task.implementations) == 1:
+            return task.implementations[0]
+        return fastest_first(task)[int(self.offer(kind_of(task)).choice[host])]
 
     def tests(self, requires: Requirements) -> Iterator[tuple[str, Column]]:
         """Each thing required, and which hosts have it."""

@@ -1,84 +1,136 @@
 """What goes into a simulation of tasks, and what comes out."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from simsched.core.phases import Phase
-from simsched.core.simulation import Scenario
+from simsched.base.rules import optional_hook, owner_of
+from simsched.base.tables import Table
+from simsched.core.phases import STATE_WORDS, Phase
+from simsched.core.simulation import HostEvents, Scenario
+from simsched.core.speculation.speculator import Slow
 from simsched.core.tasks.host_queues import TaskAttempt
-from simsched.core.tasks.placer import Decision
-from simsched.options.tasks import TasksOptions
+from simsched.core.tasks.planning import Planner
+from simsched.interface.scores import OrderView, Score, Tasks
 from simsched.platform.capabilities import Resize
 from simsched.workload.tasks.model import Graph
 
-# Tasks and hosts are still numbers here. A task that never got a host has -1.
-ATTEMPT_COLUMNS = {
-    **dict.fromkeys(["task_id", "attempt", "host"], "integer"),
-    **dict.fromkeys(["assigned", "start", "finish"], "number"),
-    "state": "text",
-    **dict.fromkeys(["cores", "gpus"], "number"),
-    "fpgas": "integer",
-    **dict.fromkeys(["memory", "ready", "inputs_arrived", "flops", "bytes_fetched"], "number"),
-    "backup": "integer",
-    **dict.fromkeys(["gpu_ids", "gpu_model"], "text"),
-    "boot_wait": "number",
-}
-DECISION_COLUMNS = {
-    "task_id": "text",
-    "time": "number",
-    "rank": "integer",
-    "host": "text",
-    "score": "number",
-    "tie_breaks": "text",
-}
+TaskOrder = Callable[[Tasks, OrderView], Any]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TasksScenario(Scenario):
-    options: TasksOptions
     graph: Graph
+    shown_before_the_run: Graph  # to the rules; `graph` may have been drawn from it
     resizes: list[Resize]
-    workload: Graph  # as it was given, which differs from `graph` under --fill
-    idle_timeout: float = math.inf
-    has_assigned_architectures: bool = False
+    idle_timeout: float
+    drops_when_full: bool
+    reuses_files: bool
+    dispatch_bytes: float | None
+    heartbeat: float
+    noise: str | None
+    seed: int
+    logs_decisions: bool
 
 
-@dataclass
-class TasksOutcome:
-    attempts: list[tuple[Any, ...]] = field(default_factory=list)
-    decisions: list[Decision] | None = None
-    turns: list[int] = field(default_factory=list)  # tasks, as they were given out or dropped
-    planned_finish: float | None = None
-    planned_starts: list[float] | None = None
-    score_assumes_room: bool = False
-    dispatch: str = "push"  # the one that was used, which the score may decide
+@dataclass(frozen=True, kw_only=True)
+class TaskRules:
+    score: Score
+    dispatch: str  # push or pull, which the score may decide
+    order: TaskOrder | None
+    planner: Planner | None
+    speculation: Slow | None
+
+    def hooks(self, name: str, arity: int) -> list[Callable[..., Any]]:
+        """The methods of this name, once for each object even if it is two of the rules."""
+        rules = (rule for rule in (self.score, self.order, self.speculation) if rule)
+        distinct = {id(owner_of(rule)): rule for rule in rules}.values()
+        return [hook for rule in distinct if (hook := optional_hook(rule, name, arity))]
+
+
+class TasksOutcome(NamedTuple):
+    attempts: Table  # of TaskRows
+    decisions: Table | None  # of DecisionRows, if they are logged
+    turns: list[int]  # tasks, as they were given out or dropped
+    planned: dict[int, tuple[float, float]]  # the start and the finish of each planned task
+    bytes_fetched_again: float
+    hosts: HostEvents
+
+
+class DecisionRow(NamedTuple):
+    task_id: str
+    time: float
+    rank: int
+    host: str
+    score: float
+    tie_breaks: str
+
+
+class TaskRow(NamedTuple):
+    """An attempt, or a task that ended without one. Tasks and hosts are still numbers here."""
+
+    task_id: int
+    attempt: int = 0
+    host: int = -1
+    assigned: float = math.nan
+    start: float = math.nan
+    finish: float = math.nan
+    state: str = "failed"
+    cores: float = 0.0
+    gpus: float = 0.0
+    fpgas: int = 0
+    memory: float = 0.0
+    ready: float = math.nan
+    inputs_arrived: float = math.nan
+    flops: float = math.nan
+    bytes_fetched: float = 0.0
+    backup: bool = False
+    gpu_ids: str = ""
+    gpu_model: str = ""
+    boot_wait: float = 0.0
 
 
 def rows_of(
     graph: Graph, tasks: Phase[TaskAttempt], dropped: Mapping[int, float]
-) -> Iterator[tuple[Any, ...]]:
-    """The cells of ATTEMPT_COLUMNS. `dropped` tells when each dropped task had become ready.
-
-    Such a task ends with a row of attempt 0, which has what it asked for. A task whose predecessor
-    failed has only a row of attempt 0.
-    """
-    never = [math.nan] * 3
+) -> Iterator[TaskRow]:
+    """`dropped` tells when each dropped task had become ready. Its row has what it asked for."""
     for task, attempts in enumerate(tasks.attempts):
         for each in attempts:
-            arrived = math.nan if each.missing else each.inputs_arrived
-            requires = each.assignment.implementation.requires
-            yield (
-                *(task, each.number, each.worker, each.assigned, each.start, each.finish),
-                *(each.ending, *requires.held),
-                *(each.ready, arrived, each.flops, each.bytes_fetched, each.is_backup),
-                *(" ".join(map(str, each.assignment.gpus)), requires.gpu_model),
-                each.assignment.boot_wait,
+            assert each.ending
+            requires = each.implementation.requires
+            yield TaskRow(
+                task_id=task,
+                attempt=each.number,
+                host=each.worker,
+                assigned=each.assigned,
+                start=each.start,
+                finish=each.finish,
+                state=STATE_WORDS[each.ending],
+                cores=requires.cores or 1,
+                gpus=requires.gpus,
+                fpgas=requires.fpgas,
+                memory=requires.memory,
+                ready=each.ready,
+                inputs_arrived=math.nan if each.missing else each.inputs_arrived,
+                flops=each.flops,
+                bytes_fetched=each.bytes_fetched,
+                backup=each.is_backup,
+                gpu_ids=" ".join(map(str, each.gpus)),
+                gpu_model=requires.gpu_model,
+                boot_wait=each.boot_wait,
             )
         if task in dropped:
             requires = graph.tasks[task].implementations[0].requires
-            asked = *requires.held, dropped[task], math.nan, math.nan, 0, False
-            yield task, 0, -1, *never, "dropped", *asked, "", requires.gpu_model, 0
+            yield TaskRow(
+                task_id=task,
+                state="dropped",
+                cores=requires.cores or 1,
+                gpus=requires.gpus,
+                fpgas=requires.fpgas,
+                memory=requires.memory,
+                ready=dropped[task],
+                gpu_model=requires.gpu_model,
+            )
         elif not attempts:
-            yield task, 0, -1, *never, "failed", 0, 0, 0, 0, *never, 0, False, "", "", 0
+            yield TaskRow(task_id=task, state="failed")  # as one of its predecessors did

@@ -1,18 +1,13 @@
-"""Getting a task's order and inputs to its host."""
+"""Getting a task's inputs to its host."""
 
 import math
 from collections import defaultdict, deque
 from functools import partial
 
-from simsched.base.states import State
 from simsched.core.orders import Sources, Transfer
 from simsched.core.simulation import Simulation
-from simsched.core.tasks.dispatcher import Dispatcher
-from simsched.core.tasks.estimates import MASTER
 from simsched.core.tasks.host_queues import HostQueues, TaskAttempt
-from simsched.core.tasks.host_states import HostStates
-from simsched.core.tasks.scenario import TasksScenario
-from simsched.core.tasks.storage import File, Input
+from simsched.core.tasks.storage import File, FilesByWriter, Input, Storage
 from simsched.platform.model import Host
 
 # SimGrid shares out a link again whenever a transfer ends, so n at once cost n * n.
@@ -23,7 +18,9 @@ class _Delivery:
     """Files that go to one host together."""
 
     def __init__(self, host: int, files: list[File], transfer: Transfer, *, is_ahead: bool) -> None:
-        self.host, self.files, self.transfer = host, files, transfer
+        self.host = host
+        self.files = files
+        self.transfer = transfer
         self.is_ahead = is_ahead  # of the task that reads them
         self.has_arrived = False
         self.waiting: dict[TaskAttempt, None] = {}
@@ -31,72 +28,71 @@ class _Delivery:
 
     def count_bytes(self) -> float:
         """They count for the first attempt to use them, and for no other."""
-        size, self._uncounted = self._uncounted, 0.0
+        size = self._uncounted
+        self._uncounted = 0.0
         return size
 
 
 class DataStaging:
     """A host fetches in queue order, for as many tasks at once as it has cores."""
 
-    def __init__(
-        self,
-        state: Simulation,
-        plan: TasksScenario,
-        queues: HostQueues,
-        hosts: HostStates,
-        dispatcher: Dispatcher,
-    ) -> None:
-        self._state, self._plan = state, plan
-        self._queues, self._hosts, self._dispatcher = queues, hosts, dispatcher
-        self._copies = hosts.copies
-        self._master, self._workers = plan.platform.master, plan.platform.workers
+    def __init__(self, simulation: Simulation, queues: HostQueues, storage: Storage) -> None:
+        self._simulation = simulation
+        self._queues = queues
+        self._storage = storage
+        self._hosts = storage.places.hosts
         self._delivery_of: dict[tuple[File, int], _Delivery] = {}  # by file and host
         self._awaited: dict[TaskAttempt, list[_Delivery]] = {}
         self._to_begin: defaultdict[int, deque[_Delivery]] = defaultdict(deque)
         self._under_way: defaultdict[int, set[_Delivery]] = defaultdict(set)
         self._sent_ahead: defaultdict[int, dict[_Delivery, None]] = defaultdict(dict)  # under way
         self._dirty: set[int] = set()  # the hosts that may be able to begin a fetch
-        self._reads: dict[int, dict[int, list[File]]] = {}  # of tasks that were sent something
+        self._reads: dict[int, FilesByWriter] = {}  # of tasks that were sent something
 
-    def send_ahead(self, writer: int, readers: list[int]) -> None:
+    def send_ahead(self, writer: int, reader: int, host: int) -> None:
         """Under a plan, an output leaves as soon as it exists, as the planner assumed."""
-        planned = [
-            (slot, task) for task in readers if (slot := self._dispatcher.planned_slot(task))
-        ]
-        for (_, host), task in sorted(planned):
-            if host in self._state.hosts.outages.down:
-                continue
-            if task not in self._reads:
-                self._reads[task] = self._copies.read_by(task)
-            wanted = self._state.now, self._hosts.ran_on[writer], self._reads[task].get(writer, [])
-            if delivery := self._send_for([wanted], host, is_ahead=True):
-                self._sent_ahead[host][delivery] = None
-                self._state.give(delivery.transfer, partial(self._on_arrival, delivery))
-
-    def provide(self, attempt: TaskAttempt) -> None:
-        """Send the order, if that takes time, and then have the host fetch the inputs."""
-        host, size = self._workers[attempt.worker], self._plan.options.dispatch_bytes
-        if size is None or host is self._master:
-            self._fetch(attempt)
+        if host in self._simulation.hosts.outages.down:
             return
+        if reader not in self._reads:
+            self._reads[reader] = self._storage.read_by(reader)
+        files = self._reads[reader].get(writer, [])
+        wanted = self._simulation.now, self._storage.source_of(writer), files
+        if delivery := self._send_for([wanted], host, is_ahead=True):
+            self._sent_ahead[host][delivery] = None
+            self._simulation.give(delivery.transfer, partial(self._on_arrival, delivery))
 
-        def ordered(time: float) -> None:
-            if attempt.state is State.STARTING:
-                self._queues.receive(attempt, 0)
-                self._fetch(attempt)
-
-        attempt.missing += 1
-        self._state.give(Transfer(host, [(self._master, size)]), ordered)
+    def fetch(self, attempt: TaskAttempt) -> None:
+        """Its order has reached its host."""
+        host = attempt.worker
+        inputs = self._storage.inputs(attempt.task, self._simulation.now)
+        if not inputs:
+            return
+        self._reads.pop(attempt.task, None)
+        if fetch := self._send_for(inputs, host, is_ahead=False):
+            self._to_begin[host].append(fetch)
+            self._dirty.add(host)
+        remote = [(file, host) for _, source, files in inputs if source != host for file in files]
+        for delivery in dict.fromkeys(self._delivery_of[key] for key in remote):
+            if delivery.has_arrived:
+                attempt.bytes_fetched += delivery.count_bytes()
+            else:
+                delivery.waiting[attempt] = None
+                self._awaited.setdefault(attempt, []).append(delivery)
+                attempt.missing += 1
+        if not self._storage.reuse:
+            for key in remote:
+                del self._delivery_of[key]
 
     def advance(self) -> None:
         """Begin every fetch that can begin now."""
         for host in sorted(self._dirty):
-            line, under_way = self._to_begin[host], self._under_way[host]
-            while line and len(under_way) < self._workers[host].cores:
+            line = self._to_begin[host]
+            under_way = self._under_way[host]
+            while line and len(under_way) < self._hosts[host].cores:
                 delivery = line.popleft()
                 if delivery.waiting:
                     under_way.add(delivery)
-                    self._state.give(delivery.transfer, partial(self._on_arrival, delivery))
+                    self._simulation.give(delivery.transfer, partial(self._on_arrival, delivery))
         self._dirty.clear()
 
     def abandon(self, attempt: TaskAttempt) -> None:
@@ -115,52 +111,32 @@ class DataStaging:
         return bool(self._sent_ahead[host])
 
     def _cancel(self, delivery: _Delivery) -> None:
-        self._state.stop(delivery.transfer)
+        self._simulation.stop(delivery.transfer)
         self._free_its_place(delivery)
-        self._copies.forget(delivery.files, delivery.host)
+        self._storage.forget(delivery.files, delivery.host)
         for file in delivery.files:
             self._delivery_of.pop((file, delivery.host), None)
 
-    def _fetch(self, attempt: TaskAttempt) -> None:
-        host, inputs = attempt.worker, self._hosts.inputs(attempt.task, self._state.now)
-        if not inputs:
-            return
-        self._reads.pop(attempt.task, None)
-        if fetch := self._send_for(inputs, host, is_ahead=False):
-            self._to_begin[host].append(fetch)
-            self._dirty.add(host)
-        remote = [(file, host) for _, source, files in inputs if source != host for file in files]
-        for delivery in dict.fromkeys(self._delivery_of[key] for key in remote):
-            if delivery.has_arrived:
-                attempt.bytes_fetched += delivery.count_bytes()
-            else:
-                delivery.waiting[attempt] = None
-                self._awaited.setdefault(attempt, []).append(delivery)
-                attempt.missing += 1
-        if not self._copies.reuse:
-            for key in remote:
-                del self._delivery_of[key]
-
     def _send_for(self, inputs: list[Input], host: int, *, is_ahead: bool) -> _Delivery | None:
         """A delivery of the files that the host neither has nor is getting, if there are any."""
-        lacking, transfers = [], []
+        lacking = []
+        transfers = []
         for time, source, files in inputs:
             new = [file for file in files if (file, host) not in self._delivery_of]
             if new and source != host:
-                self._copies.expect((time, source, new), host)
-                sender = self._master if source == MASTER else self._workers[source]
-                transfers.append((sender, sum(file.size for file in new)))
+                self._storage.expect((time, source, new), host)
+                transfers.append((self._hosts[source], sum(file.size for file in new)))
                 lacking += new
         if not lacking:
             return None
-        transfer = Transfer(self._workers[host], _bundled(transfers))
+        transfer = Transfer(self._hosts[host], _bundled(transfers))
         delivery = _Delivery(host, lacking, transfer, is_ahead=is_ahead)
         self._delivery_of.update({(file, host): delivery for file in lacking})
         return delivery
 
     def _on_arrival(self, delivery: _Delivery, time: float) -> None:
         delivery.has_arrived = True
-        self._copies.add(delivery.files, delivery.host, time)
+        self._storage.add_copies(delivery.files, delivery.host, time)
         self._free_its_place(delivery)
         for attempt in delivery.waiting:
             self._queues.receive(attempt, delivery.count_bytes())

@@ -1,54 +1,113 @@
-"""What each task reads, and which hosts have it already."""
+"""Where each file is, and how long it takes to get. Times are estimates, for idle links.
 
+A place is where a file can lie. Places are numbered: first the workers, and then any others.
+"""
+
+import math
 from collections.abc import Iterable
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from simsched.base.columns import Column
-from simsched.core.tasks.estimates import MASTER, Estimates
+from simsched.base.errors import InputError
+from simsched.core.orders import Engine
+from simsched.platform.model import Platform
 from simsched.workload.tasks.model import Graph
+
+_WORKERS_SAMPLED = 40
 
 
 class File(NamedTuple):
     name: str | int  # bytes with no name have the number of the one task that reads them
-    writer: int  # a task, or MASTER
+    writer: int | None  # a task, or None for a file that is there from the start
     size: float
 
 
-Input = tuple[float, int, list[File]]  # when it can leave, the host that it leaves, and its files
+Input = tuple[float, int, list[File]]  # when it can leave, the place that it leaves, and its files
+FilesByWriter = dict[int | None, list[File]]
 
 
-def files_by_writer(graph: Graph, task: int, *, named: bool) -> dict[int, list[File]]:
-    """What the task reads. Unless `named`, all that one writer sends it counts as one file."""
-    record = graph.tasks[task]
-    inputs = {}
-    named_by_writer: dict[str, list[tuple[str, float]]] = {}
-    for name, writer_id, size in record.files:
-        if named and size:
-            named_by_writer.setdefault(writer_id, []).append((name, size))
-    for writer, total in (*graph.predecessors[task], (MASTER, record.input_bytes)):
-        if total:
-            parts = named_by_writer.get("" if writer == MASTER else graph.tasks[writer].id, [])
-            inputs[writer] = [File(name, writer, size) for name, size in parts]
-            rest = total - sum(size for _, size in parts)
-            if not parts or rest >= 1:
-                inputs[writer].append(File(task, writer, rest))
-    return inputs
+class Places:
+    """The places, and the routes from them to the workers."""
+
+    def __init__(self, platform: Platform, engine: Engine) -> None:
+        self.workers = len(platform.workers)
+        self.hosts = list(platform.workers)  # of each place
+        if platform.master not in self.hosts:
+            self.hosts.append(platform.master)
+        self.of_first_inputs = self.hosts.index(platform.master)
+        self._engine = engine
+        self._route = cache(self._find_route)
+        self._routes_from = cache(self._find_routes_from)
+
+    def arrivals(self, time: float, source: int, sizes: Column) -> Column:
+        """When each worker would have its bytes, if they leave at this time."""
+        latency, slowness = self._routes_from(source)
+        with np.errstate(invalid="ignore"):  # no bytes, over no route
+            return np.where(sizes, time + latency + sizes * slowness, time)
+
+    def transfer_time(self, source: int, worker: int, size: float) -> float:
+        latency, slowness = self._route(source, worker)
+        return latency + size * slowness
+
+    def mean_transfer_time(self, size: float) -> float:
+        return self._mean_route[0] + size * self._mean_route[1] if size else 0.0
+
+    def require_routes(self, inputs: Iterable[Input], worker: int) -> None:
+        """Raise the engine's error if one of these cannot get to the worker."""
+        for _, source, _ in inputs:
+            if source != worker:
+                self._engine.route(self.hosts[source], self.hosts[worker])
+
+    def _find_route(self, source: int, worker: int) -> tuple[float, float]:
+        """Its latency, and its seconds for each byte. Both are infinite if there is no route."""
+        if source == worker:
+            return 0.0, 0.0
+        try:
+            latency, bandwidth = self._engine.route(self.hosts[source], self.hosts[worker])
+        except InputError:
+            return math.inf, math.inf
+        return latency, 1 / bandwidth
+
+    def _find_routes_from(self, source: int) -> Column:
+        return np.array([self._route(source, worker) for worker in range(self.workers)]).T
+
+    @cached_property
+    def _mean_route(self) -> tuple[float, float]:
+        sample = range(0, self.workers, math.ceil(self.workers / _WORKERS_SAMPLED))
+        routes = [self._route(a, b) for a in sample for b in sample if a != b]
+        latency, slowness = np.mean([r for r in routes if r[0] < math.inf] or [(0, 0)], axis=0)
+        return float(latency), float(slowness)
 
 
-class Copies:
-    """The files that hosts have fetched and kept, or are fetching. Without reuse there are none."""
+class Storage:
+    """Where each file was written and, with `reuse`, which workers have or await a copy."""
 
-    def __init__(self, graph: Graph, estimates: Estimates, hosts: int, *, reuse: bool) -> None:
+    def __init__(self, graph: Graph, places: Places, *, reuse: bool) -> None:
+        self.places = places
         self.reuse = reuse
-        self._graph, self._estimates, self._hosts = graph, estimates, hosts
+        self._graph = graph
+        self._place_of: dict[int | None, int] = {None: places.of_first_inputs}  # by writer
         self._arrivals: dict[File, dict[int, float]] = {}  # when each host has it, or expects to
 
-    def read_by(self, task: int) -> dict[int, list[File]]:
-        return files_by_writer(self._graph, task, named=self.reuse)
+    def write(self, task: int, worker: int) -> None:
+        """The task's outputs stay on the worker that ran it."""
+        self._place_of[task] = worker
 
-    def add(self, files: Iterable[File], host: int, arrival: float) -> None:
+    def source_of(self, writer: int | None) -> int:
+        return self._place_of[writer]
+
+    def read_by(self, task: int) -> FilesByWriter:
+        return _files_by_writer(self._graph, task, named=self.reuse)
+
+    def inputs(self, task: int, time: float = 0.0) -> list[Input]:
+        """All that a ready task reads, as if it were sent for at this time."""
+        read = self.read_by(task)
+        return [(time, self._place_of[writer], files) for writer, files in read.items()]
+
+    def add_copies(self, files: Iterable[File], host: int, arrival: float) -> None:
         if self.reuse:
             for file in files:
                 self._arrivals.setdefault(file, {})[host] = arrival
@@ -60,8 +119,8 @@ class Copies:
             return []
         lacking = [file for file in files if host not in self._arrivals.get(file, ())]
         if lacking:
-            seconds = self._estimates.transfer_time(source, host, sum(f.size for f in lacking))
-            self.add(lacking, host, time + seconds)
+            seconds = self.places.transfer_time(source, host, sum(f.size for f in lacking))
+            self.add_copies(lacking, host, time + seconds)
         return lacking
 
     def forget(self, files: Iterable[File], host: int) -> None:
@@ -69,25 +128,59 @@ class Copies:
             self._arrivals.get(file, {}).pop(host, None)
 
     def bytes_lacking(self, source: int, files: list[File]) -> Column:
-        """For each host."""
-        lacking = np.zeros(self._hosts)
+        """For each worker."""
+        lacking = np.zeros(self.places.workers)
         for file in files:
-            sizes = np.full(self._hosts, file.size)
+            sizes = np.full(self.places.workers, file.size)
             if file in self._arrivals:
                 sizes[list(self._arrivals[file])] = 0
             lacking += sizes
-        if source != MASTER:
+        if source < self.places.workers:
             lacking[source] = 0
         return lacking
 
     def arrivals(self, inputs: Iterable[Input], since: float = 0.0) -> Column:
-        """When each host would have all these inputs. Every time here counts from `since`."""
-        latest = np.zeros(self._hosts)
+        """When each worker would have all these inputs. Every time here counts from `since`."""
+        latest = np.zeros(self.places.workers)
         for time, source, files in inputs:
-            fetched = self._estimates.arrivals(time, source, self.bytes_lacking(source, files))
+            fetched = self.places.arrivals(time, source, self.bytes_lacking(source, files))
             latest = np.maximum(latest, fetched)
             for file in files:
                 if known := self._arrivals.get(file):
-                    hosts, times = list(known), np.array(list(known.values())) - since
-                    latest[hosts] = np.maximum(latest[hosts], times)
+                    times = np.array(list(known.values())) - since
+                    latest[list(known)] = np.maximum(latest[list(known)], times)
         return latest
+
+    def bytes_fetched_again(self, supplied: Iterable[tuple[int, int]]) -> float:
+        """Of the files that have names, the copies that a worker fetched after its first.
+
+        `supplied` has the task and the worker of each attempt that got its inputs.
+        """
+        if self.reuse or not any(task.files for task in self._graph.tasks):
+            return 0
+        fetched = [
+            (file, worker)
+            for task, worker in supplied
+            for writer, files in _files_by_writer(self._graph, task, named=True).items()
+            for file in files
+            if self._place_of[writer] != worker and isinstance(file.name, str)
+        ]
+        return sum(f.size for f, _ in fetched) - sum(f.size for f, _ in dict.fromkeys(fetched))
+
+
+def _files_by_writer(graph: Graph, task: int, *, named: bool) -> FilesByWriter:
+    """What the task reads. Unless `named`, all that one writer sends it counts as one file."""
+    record = graph.tasks[task]
+    inputs: FilesByWriter = {}
+    named_by_writer: dict[str, list[tuple[str, float]]] = {}
+    for name, writer_id, size in record.files:
+        if named and size:
+            named_by_writer.setdefault(writer_id, []).append((name, size))
+    for writer, total in (*graph.predecessors[task], (None, record.input_bytes)):
+        if total:
+            parts = named_by_writer.get("" if writer is None else graph.tasks[writer].id, [])
+            inputs[writer] = [File(name, writer, size) for name, size in parts]
+            rest = total - sum(size for _, size in parts)
+            if not parts or rest >= 1:
+                inputs[writer].append(File(task, writer, rest))
+    return inputs

@@ -29,7 +29,8 @@ class Hdfs:
         first = second = random.randrange(workers)
         while racks[second] == racks[first]:
             second = random.randrange(workers)
-        holders, neighbours = {first, second}, self.members[racks[second]]
+        holders = {first, second}
+        neighbours = self.members[racks[second]]
         while len(holders) < replicas:
             is_third = len(holders) == 2 and len(neighbours) > 1
             holders.add(random.choice(neighbours) if is_third else random.randrange(workers))

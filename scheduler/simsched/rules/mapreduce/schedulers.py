@@ -26,7 +26,8 @@ def fair(jobs: Sequence[MapReduceJob], offer: SlotOffer) -> Iterator[MapReduceJo
 
 def claim(members: list[MapReduceJob]) -> tuple[bool, float, str]:
     """A pool's place in the order. Those under their minimum share come before all others."""
-    pool, running = members[0].pool, sum(job.running for job in members)
+    pool = members[0].pool
+    running = sum(job.running for job in members)
     if running < pool.min_share:
         owed = min(pool.min_share, running + sum(job.waiting for job in members))
         if running < owed:

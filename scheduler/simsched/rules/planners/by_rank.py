@@ -23,7 +23,8 @@ def cpop(graph: TaskGraph) -> Pairs:
     graph.fill_gaps()
     lengths = graph.upward_ranks + graph.downward_ranks  # of the longest path through each task
     priority = np.round(lengths / (lengths.max() or 1), 10)  # so that equal paths stay equal
-    path, candidates = set(), graph.ready.tolist()
+    path = set()
+    candidates = graph.ready.tolist()
     while candidates:
         task = max(sorted(candidates), key=lambda candidate: priority[candidate])
         path.add(task)

@@ -38,7 +38,8 @@ class GpuBestFit:
     def __init__(self, cores: float = 128, gpus: float = 8) -> None:
         if min(cores, gpus) <= 0:
             raise InputError("cores and gpus are the largest host's, so they must be above zero")
-        self.cores, self.gpus = cores, gpus
+        self.cores = cores
+        self.gpus = gpus
 
     def score(self, hosts: Hosts, task: Task) -> Column:
         cpu_left = np.rint(hosts.spare_cores * WHOLE) / (self.cores * WHOLE)
@@ -91,7 +92,8 @@ class Fragments:
         self.cpu_levels = np.unique([request.cpu_milli for request in weights])
         shape = len(models), len(self.cpu_levels) + 1
         most = max(request.gpus for request in weights)
-        by_milli, by_idle = np.zeros((*shape, WHOLE + 1)), np.zeros((*shape, most + 1))
+        by_milli = np.zeros((*shape, WHOLE + 1))
+        by_idle = np.zeros((*shape, most + 1))
         for request, weight in weights.items():
             accepted = [name.strip() for name in request.models.lower().split("|")]
             suits = [not request.models or model.lower() in accepted for model in models]
@@ -149,19 +151,25 @@ class Fgd:
 
     def gains(self, hosts: Hosts, task: Task) -> Column:
         """The fall in each host's fragments, with a row for each way to place the task."""
-        fragments, request = self.fragments, request_of(task)
+        fragments = self.fragments
+        request = request_of(task)
         free = np.ascontiguousarray(hosts.free_gpu_milli.T)
-        model, cpu = self.model_of[hosts.index], np.rint(hosts.free_cores * WHOLE)
+        model = self.model_of[hosts.index]
+        cpu = np.rint(hosts.free_cores * WHOLE)
         before = fragments.of(fragments.row(model, cpu), free)
 
         # The task changes the host's row, and only the terms of the GPUs that it takes.
-        row, is_idle = fragments.row(model, cpu - request.cpu_milli), free == WHOLE
-        idle, terms = is_idle.sum(axis=0), fragments.usable_by_one(row, free)
+        row = fragments.row(model, cpu - request.cpu_milli)
+        is_idle = free == WHOLE
+        idle = is_idle.sum(axis=0)
+        terms = fragments.usable_by_one(row, free)
         if 0 < request.gpu_milli < WHOLE:
-            fits, idle_left = free >= request.gpu_milli, idle - is_idle
+            fits = free >= request.gpu_milli
+            idle_left = idle - is_idle
             lost = terms - fragments.usable_by_one(row, np.maximum(free - request.gpu_milli, 0))
         else:
-            fits, idle_left = (idle >= request.gpus)[None], np.maximum(idle - request.gpus, 0)
+            fits = (idle >= request.gpus)[None]
+            idle_left = np.maximum(idle - request.gpus, 0)
             lost = request.gpus * fragments.usable_by_one(row, WHOLE)
         usable = terms.sum(axis=0) - lost + fragments.usable_by_several(row, idle_left)
         after = fragments.total * (free.sum(axis=0) - request.gpus * request.gpu_milli) - usable

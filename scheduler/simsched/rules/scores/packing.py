@@ -94,6 +94,7 @@ class Tetris:
     def score(self, hosts: Hosts, task: Task) -> Column:
         alignment = np.zeros(len(hosts))
         for name in ("cores", "memory", "gpus", "fpgas"):
-            request, free = hosts[f"needed_{name}"], hosts[f"free_{name}"]
+            request = hosts[f"needed_{name}"]
+            free = hosts[f"free_{name}"]
             alignment += share_of(request, hosts[name]) * share_of(free, hosts[name])
         return -alignment.round(12)  # so that rounding does not settle ties

@@ -8,7 +8,8 @@ from simsched import PhaseView, RunningTask, at_or_before
 
 class Hadoop:
     def __init__(self, min_time: float = 60, gap: float = 0.2) -> None:
-        self.min_time, self.gap = min_time, gap
+        self.min_time = min_time
+        self.gap = gap
 
     def slow(self, view: PhaseView) -> list[RunningTask]:
         candidates = [task for task in view.running if self.is_candidate(task)]
@@ -19,7 +20,8 @@ class Hadoop:
 
     def quiet_for(self, view: PhaseView, paces: Mapping[RunningTask, float]) -> float:
         """The time until a task comes of age, or the limit catches up with one."""
-        limit, pace_of_limit = self.limit(view), sum(paces.values()) / view.size
+        limit = self.limit(view)
+        pace_of_limit = sum(paces.values()) / view.size
         waits = [self.min_time - task.running_time for task in paces]
         waits += [
             (task.progress - limit) / (pace_of_limit - pace)

@@ -16,7 +16,9 @@ class Scan:
 
 class Hadoop2:
     def __init__(self, interval: float = 1, pause: float = 15, min_done: float = 0.05) -> None:
-        self.scan_interval, self.pause, self.min_done = interval, pause, min_done
+        self.scan_interval = interval
+        self.pause = pause
+        self.min_done = min_done
         self.scans: dict[str, Scan] = {}  # each job's last
         self.chosen: set[RunningTask] = set()  # they wait for a slot for their backup
 

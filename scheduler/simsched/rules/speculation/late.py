@@ -17,8 +17,11 @@ class Late:
         margin: float = 0.99,
         cap: float = 0.1,
     ) -> None:
-        self.min_time, self.margin, self.cap = min_time, margin, cap
-        self.quantile, self.worker_quantile = quantile, worker_quantile
+        self.min_time = min_time
+        self.margin = margin
+        self.cap = cap
+        self.quantile = quantile
+        self.worker_quantile = worker_quantile
 
     def slow(self, view: PhaseView) -> list[RunningTask]:
         started = [task for task in view.running if not at_or_before(task.running_time, 0)]

@@ -8,7 +8,8 @@ from simsched import PhaseView, RunningTask, at_or_before
 
 class Spark:
     def __init__(self, quantile: float = 0.75, multiplier: float = 1.5) -> None:
-        self.quantile, self.multiplier = quantile, multiplier
+        self.quantile = quantile
+        self.multiplier = multiplier
 
     def slow(self, view: PhaseView) -> list[RunningTask]:
         limit = self.limit(view)

@@ -1,42 +1,31 @@
-"""`simsched.run_tasks`."""
+"""`simsched.run_tasks`, the result that it gives, and what the user must know of that."""
 
 import math
-import random
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from simsched.base.bounds import MAX_PROCESSORS, check_count, check_end
-from simsched.base.errors import InputError, located
+from simsched.base import units
+from simsched.base.instants import is_before
 from simsched.base.notes import counted, note
-from simsched.core.orders import Engine
-from simsched.core.simulation import HostEvents
-from simsched.core.tasks.matching import why_unrunnable
-from simsched.core.tasks.rules import TaskRules
-from simsched.core.tasks.scenario import TasksOutcome, TasksScenario
-from simsched.core.tasks.simulation import TasksSimulation
+from simsched.base.rules import describe
+from simsched.base.tables import Table, select
+from simsched.core.tasks.scenario import TasksScenario
 from simsched.files.disk import PathLike
+from simsched.options.needs import Need
 from simsched.options.tasks import TasksOptions
-from simsched.platform.capabilities import capabilities, read_resizes
-from simsched.platform.machine import Machine
-from simsched.platform.model import Host, Platform
-from simsched.platform.normalise import with_split_cores
-from simsched.platform.reference_speed import speed_of_a_log
 from simsched.runs.energy import HostHistory, bill_attempts
-from simsched.runs.inputs import InputCache, Inputs
+from simsched.runs.inert_options import Needs, needs_of_any_run
 from simsched.runs.result import Result
-from simsched.runs.site import note_unlimited_memory, random_failures, set_sleep_states, site_for
-from simsched.runs.stages import Record, RunKind, Setup, takes
-from simsched.runs.tasks.build import load_task_rules
-from simsched.runs.tasks.needs import task_needs
-from simsched.runs.tasks.notes import note_on_the_outcome
+from simsched.runs.stages import Record, RunKind, takes
+from simsched.runs.tasks.build import SimulatedTasks, load_task_rules, simulate_tasks
+from simsched.runs.tasks.fill import record_filling
+from simsched.runs.tasks.load import TasksSetup, load_tasks, set_up_tasks
 from simsched.runs.tasks.tables import metrics_and_tables
-from simsched.workload.source import workload_file
-from simsched.workload.tasks.architectures import assign_architectures
-from simsched.workload.tasks.filling import filling
-from simsched.workload.tasks.load import GENERATORS, load_graph
-from simsched.workload.tasks.model import Graph, TaskRecord
+from simsched.workload.tasks.load import GENERATORS
+
+_FAR_FROM_THE_PLAN = 1.25  # times as long, or as short
 
 
 @takes(TasksOptions)
@@ -48,128 +37,121 @@ def run_tasks(platform: PathLike, workload: Any, **options: Any) -> Result:
     return TASKS.run(platform, workload, options)
 
 
-@dataclass(frozen=True, kw_only=True)
-class TasksSetup(Setup):
-    scenario: TasksScenario
-    options: TasksOptions
-    is_generated: bool
-
-
-def load_tasks(
-    platform: PathLike, workload: PathLike, options: TasksOptions, files: InputCache
-) -> Inputs[None]:
-    site = files.platform(platform, options.deployment)
-    return Inputs(site, str(workload), workload_file(workload, GENERATORS), None)
-
-
-def _simulate(
-    setup: TasksSetup, rules: TaskRules, engine: Engine
-) -> tuple[TasksOutcome, HostEvents]:
-    simulation = TasksSimulation(setup.scenario, rules, engine)
-    simulation.run()
-    return simulation.outcome(), simulation.host_events()
-
-
-def _record(setup: TasksSetup, simulated: tuple[TasksOutcome, HostEvents]) -> Record:
-    plan = setup.scenario
-    outcome, events = simulated
-    metrics, tables = metrics_and_tables(plan, outcome, events)
-    note_on_the_outcome(plan, outcome, metrics, tables)
-    attempts, first_release = tables["tasks"], plan.graph.first_release
-    history = HostHistory(
-        plan, events, (first_release, np.nanmax(attempts["finish"], initial=first_release))
-    )
-    energy = None
-    if not plan.options.fill:  # whose times are made up
-        energy = bill_attempts(history, attempts, attempts["cores"], attempts["start"])
-    return Record(
+def _record(setup: TasksSetup, simulated: SimulatedTasks) -> Record:
+    scenario = setup.scenario
+    options = setup.options.but(dispatch=simulated.dispatch)
+    metrics, tables = metrics_and_tables(scenario, simulated.outcome)
+    attempts = tables["tasks"]
+    first_release = scenario.graph.first_release
+    window = first_release, np.nanmax(attempts["finish"], initial=first_release)
+    history = HostHistory(scenario, simulated.outcome.hosts, window)
+    record = Record(
+        options=options,
         tables=tables,
         metrics=metrics,
         history=history,
-        energy=energy,
-        options=plan.options.but(dispatch=outcome.dispatch),
-        needs=task_needs(plan, outcome, events, metrics, is_generated=setup.is_generated),
+        energy=None,
+        needs=_needs(setup, simulated, metrics),
     )
-
-
-def set_up_tasks(inputs: Inputs[None], options: TasksOptions) -> TasksSetup:
-    workload = inputs.source
-    if options.planner and (flags := options.changed("fill", "when_full")):
-        raise InputError(
-            f"a plan has a place for every task; give {flags[0]} or --planner, not both"
-        )
-    site = site_for(inputs.platform, options)
-    idle_timeout = math.inf if options.fill else set_sleep_states(site, options)
-    speeds = []
-
-    def reference_speed(usual: float | None) -> float:
-        speeds.append(options.reference_speed or usual or speed_of_a_log(site))
-        return speeds[0]
-
-    given, file = load_graph(workload, options, reference_speed)
-    options = options.but(reference_speed=speeds[0] if speeds else None)
-    has_assigned = options.assign_architectures and assign_architectures(given.tasks)
-    graph = given
     if options.fill:
-        with located("--fill"):
-            site, graph = _filling_experiment(site, given, options.fill, options.seed)
-        options = options.but(when_full="drop")
-    resources = capabilities(site)
-    resizes = read_resizes(options.resize, resources, graph.origin) if options.resize else []
-    if reason := why_unrunnable(graph, resources, resizes):
-        if options.when_full != "drop":
-            raise InputError(f"{graph.name}: {reason}; change the task, or the hosts' <prop> tags")
-        note(f"{reason}. Such tasks are dropped.", graph.name)
-    requests = {each.requires for task in graph.tasks for each in task.implementations}
-    if any(requires.memory for requires in requests):
-        note_unlimited_memory(resources)
-    if any(requires.gpus for requires in requests):
-        with located(site.path):
-            check_count(int(resources["gpus"].max()) * len(site.workers), MAX_PROCESSORS, "GPUs")
-    if (smallest := min(requires.need[0] for requires in requests)) < 1000:
-        site = with_split_cores(site, int(np.ceil(1000 / smallest)))
-    _refuse_endless_tasks(graph, site.workers)
-    plan = TasksScenario(
-        platform=site,
-        machine=Machine(site.workers),
-        failures=random_failures(options),
-        options=options,
-        size=len(graph.tasks),
-        origin=graph.origin,
-        first_arrival=graph.first_ready,
-        graph=graph,
-        workload=given,
-        resources=resources,
-        resizes=resizes,
-        idle_timeout=idle_timeout,
-        has_assigned_architectures=has_assigned,
+        return record_filling(record)
+
+    _note_on_the_start(scenario)
+    if metrics["dropped_tasks"]:
+        dropped = counted(metrics["dropped_tasks"], "task")
+        note(f"No host had room for {dropped}. Times describe only the tasks that ran.")
+    _note_distance_from_the_plan(metrics)
+    if simulated.score_assumes_room and options.dispatch == "push" and not options.planner:
+        _note_full_hosts(options, attempts)
+    _note_devices(scenario, select(attempts, ~np.isnan(attempts["start"])))
+    energy = bill_attempts(history, attempts, attempts["cores"], attempts["start"])
+    return replace(record, energy=energy)
+
+
+def _needs(setup: TasksSetup, simulated: SimulatedTasks, metrics: dict[str, Any]) -> Needs:
+    """What the run had, of all that its options need in order to act."""
+    scenario = setup.scenario
+    options = setup.options
+    speculates = options.speculation != "none"
+    may_leave_the_plan = bool(simulated.outcome.hosts.outages or scenario.resizes or speculates)
+    is_qr = scenario.graph.name.startswith("qr:")
+    of_any_run = needs_of_any_run(
+        scenario.platform,
+        options,
+        is_random=bool((setup.is_generated and not is_qr) or options.noise),
+        computes=True,
+        uses_network=bool(metrics["bytes_moved"]) or options.dispatch_bytes is not None,
+        may_sleep=scenario.idle_timeout < math.inf,
     )
-    return TasksSetup(scenario=plan, options=options, is_generated=file is None)
+    return of_any_run | {
+        # On one worker, a score can still decide the dispatch.
+        Need.SEVERAL_HOSTS: len(scenario.platform.workers) > 1 or simulated.score_assumes_room,
+        Need.RECORDED_TIMES: options.reference_speed is not None,
+        Need.NO_PLANNER: not options.planner,
+        Need.SCORED_TASKS: not options.planner or may_leave_the_plan,
+        Need.WAITING: options.when_full == "wait",
+        Need.FILES: bool(metrics["bytes_fetched_again"]),
+        Need.SPECULATION: speculates,
+        Need.ARCHITECTURES: setup.has_assigned_architectures,
+        Need.QR: is_qr,
+    }
 
 
-def _filling_experiment(
-    site: Platform, graph: Graph, share: float, seed: int
-) -> tuple[Platform, Graph]:
-    """Only the hosts with GPUs work, in a random order."""
-    gpus = capabilities(site)["gpus"]
-    workers = [host for host, count in zip(site.workers, gpus, strict=True) if count]
-    if not workers:
-        raise InputError(f"no worker of {site.path} has a GPU; give them the property gpus")
-    if idle := len(site.workers) - len(workers):
-        note(f"--fill leaves out {counted(idle, 'host')} with no GPU.")
-    random.Random(f"hosts {seed}").shuffle(workers)
-    fastest = max(host.peak_speed for host in workers)
-    return replace(site, workers=workers), filling(graph, share * gpus.sum(), fastest, seed)
+def _note_on_the_start(scenario: TasksScenario) -> None:
+    if (first_release := scenario.graph.first_release) < scenario.first_arrival:
+        note(
+            f"makespan counts from the first release, at {first_release:.15g} s, but no task is "
+            f"ready before {scenario.first_arrival:.15g} s. "
+            "Give every task a release to change that."
+        )
+    master = scenario.platform.master
+    if master in scenario.platform.workers and any(
+        task.input_bytes for task in scenario.graph.tasks
+    ):
+        note(
+            f"The inputs start on {master.name!r}, which is the master's host and a worker too, so "
+            "tasks there do not fetch them. A host with the property role=master runs no task."
+        )
 
 
-def _refuse_endless_tasks(graph: Graph, workers: list[Host]) -> None:
-    fastest = max(host.peak_speed for host in workers)
+def _note_distance_from_the_plan(metrics: dict[str, Any]) -> None:
+    planned = metrics["planned_makespan"]
+    taken = metrics["makespan"]
+    if planned and taken and max(taken / planned, planned / taken) > _FAR_FROM_THE_PLAN:
+        note(
+            f"The run took {units.rounded(taken)} s, and the plan {units.rounded(planned)} s. "
+            "A planner does not see transfers that share links, SimGrid's factors on latency and "
+            "bandwidth, noise, slow hosts or failures."
+        )
 
-    def earliest_end(task: TaskRecord) -> float:
-        return task.release + min(each.flops_per_core for each in task.implementations) / fastest
 
-    last = max(graph.tasks, key=earliest_end)
-    check_end(earliest_end(last), f"{graph.name}: task {last.id!r}")
+def _note_full_hosts(options: TasksOptions, attempts: Table) -> None:
+    queued = int(is_before(attempts["inputs_arrived"], attempts["start"]).sum())
+    if queued and options.when_full == "wait":
+        note(
+            f"Under --dispatch push, {counted(queued, 'task')} queued on a full host, which "
+            f"{describe(options.score)} is not made to judge. Its default is --dispatch pull."
+        )
+
+
+def _note_devices(scenario: TasksScenario, ran: Table) -> None:
+    if scenario.platform.has_wattages:
+        for name, devices in (("gpus", "GPUs"), ("fpgas", "FPGAs")):
+            if ran[name].any():
+                note(f"The energy leaves out the power of {devices}: only cores add to the load.")
+    if _some_shared_a_gpu(ran):
+        note("Tasks that share a GPU are taken not to slow each other.")
+
+
+def _some_shared_a_gpu(ran: Table) -> bool:
+    shares = select(ran, (ran["gpus"] > 0) & (ran["gpus"] < 1))
+    busy_until: dict[tuple[str, str], float] = {}
+    for row in np.argsort(shares["start"]):
+        gpu = shares["host"][row], shares["gpu_ids"][row]
+        if gpu in busy_until and is_before(shares["start"][row], busy_until[gpu]):
+            return True
+        busy_until[gpu] = shares["finish"][row]
+    return False
 
 
 TASKS = RunKind(
@@ -179,7 +161,7 @@ TASKS = RunKind(
     usual_metric="makespan",
     load=load_tasks,
     set_up=set_up_tasks,
-    load_rules=lambda setup: load_task_rules(setup.options),
-    simulate=_simulate,
+    load_rules=load_task_rules,
+    simulate=simulate_tasks,
     record=_record,
 )

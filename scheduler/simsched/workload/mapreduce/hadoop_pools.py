@@ -5,6 +5,7 @@ map and reduce slots. Only what bears on the pools that jobs are in is used or r
 """
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,12 +13,51 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simsched.base import units
+from simsched.base.errors import InputError
 from simsched.base.notes import note, note_unused
 from simsched.files.xmlfile import Element, attribute, fault, setting, text_of, value_or
 from simsched.options.declare import OneOf
-from simsched.workload.mapreduce.model import JobRecord
+from simsched.workload.mapreduce.model import MapReduceRecord
 from simsched.workload.mapreduce.pools import Assignment, Pool, Unusable
-from simsched.workload.mapreduce.yarn_resources import CONTAINER_MB, Containers, containers
+
+CONTAINER_MB = 1024  # with one vcore, Hadoop's default for a map or a reduce
+
+_NUMBER = r"(\d+(?:\.\d*)?)\s*(%?)"
+_AMOUNT_FIRST = re.compile(rf"{_NUMBER}\s*(mb|memory|vcores|cpu)\b")  # 2048 mb, or 50% cpu
+_NAME_FIRST = re.compile(rf"(memory-mb|vcores)\s*=\s*{_NUMBER}\s*(?=,|$)")
+
+
+class Containers(NamedTuple):
+    """How many each resource would hold. It is None if it is not stated."""
+
+    by_memory: float | None = None
+    by_vcores: float | None = None
+
+    @property
+    def most(self) -> float:
+        """A container needs room in both."""
+        stated = [math.floor(count) for count in self if count is not None]
+        return min(stated, default=math.inf)
+
+
+def containers(text: str, slots: int) -> Containers:
+    """A percentage is of the cluster's `slots`."""
+    text = text.lower()
+    if whole := re.fullmatch(r"(\d+(?:\.\d*)?)\s*%", text):
+        return Containers(float(whole[1]) * slots / 100, float(whole[1]) * slots / 100)
+    parts = [(name, amount, percent) for amount, percent, name in _AMOUNT_FIRST.findall(text)]
+    parts += _NAME_FIRST.findall(text)
+    if not parts or len(parts) < len(re.findall(r"[\d.]+", text)):
+        raise InputError(f"cannot read {text!r}; expected a form such as 4096 mb, 4 vcores")
+    counts = {}
+    for name, amount, percent in parts:
+        is_memory = name not in ("vcores", "cpu")
+        if percent:
+            counts[is_memory] = float(amount) * slots / 100
+        else:
+            counts[is_memory] = float(amount) / (CONTAINER_MB if is_memory else 1)
+    return Containers(counts.get(True), counts.get(False))
+
 
 _QUEUES = ("queue", "pool")
 _POLICY = ("schedulingPolicy", "schedulingMode")
@@ -62,12 +102,12 @@ class HadoopPools:
         self._slots = slots
         self._has_one_kind_of_slot = has_one_kind_of_slot
         self._declared: dict[Queue, Element] = {}
-        self._jobs_under: dict[Queue, list[JobRecord]] = defaultdict(list)
+        self._jobs_under: dict[Queue, list[MapReduceRecord]] = defaultdict(list)
         self._leaves_under: dict[Queue, set[Queue]] = defaultdict(set)
         self._unusable: list[Unusable] = []
         self._declare(root, ())
 
-    def assign(self, jobs: list[JobRecord]) -> Assignment:
+    def assign(self, jobs: list[MapReduceRecord]) -> Assignment:
         queue_named = {name: self._queue_named(name) for name in {job.pool for job in jobs}}
         for job in jobs:
             for queue in _from_the_root(queue_named[job.pool]):

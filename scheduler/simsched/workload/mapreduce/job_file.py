@@ -11,13 +11,13 @@ from simsched.base.notes import note, note_unused
 from simsched.options.mapreduce import MapReduceOptions, chunk_size
 from simsched.workload.mapreduce.model import (
     COSTS,
+    SLOT_KEYS,
     USUAL_CHUNK_SIZE,
     USUAL_SLOTS,
-    JobRecord,
+    MapReduceRecord,
     Workload,
 )
 
-_SLOTS = ("map_slots", "reduce_slots")
 # The keys that MRSG-Update and MRA++ add.
 _COSTS_BY_SIZE = ("map_task_cost", "reduce_task_cost", "intermed_perc")
 _ONLY_IN_MRA = ("grain_factor", "perc_num_volatile_node", "failure_timeout")
@@ -25,27 +25,35 @@ _UNITS = "|".join([*units.flops.units, *units.size.units])
 _SPACE_BEFORE_A_UNIT = re.compile(rf"(?<=[\d.])\s+(?=({_UNITS})\b)")
 
 _KEYS: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys(["input_chunks", "dfs_replicas", "map_slots"], units.count),
-    **dict.fromkeys(["reduces", "reduce_slots"], units.whole),
+    "input_chunks": units.count,
+    "dfs_replicas": units.count,
+    "map_slots": units.count,
+    "reduces": units.whole,
+    "reduce_slots": units.whole,
     "chunk_size": chunk_size,
     **{name: MapReduceOptions.declared()[name].convert for name in COSTS},
     **dict.fromkeys(_COSTS_BY_SIZE + _ONLY_IN_MRA, units.number),
 }
 
 
-def read_job_file(path: Path, text: str, overrides: dict[str, Any]) -> Workload:
-    """`overrides` are the values that options give, in place of the keys of the same names."""
+def read_job_file(path: Path, text: str) -> dict[str, Any]:
+    """Its values, by their keys."""
     values = dict(_entries(path, text))
     note_unused(path, "keys", [key for key in _ONLY_IN_MRA if values.pop(key, None) is not None])
-    values |= overrides
+    return values
+
+
+def job_of(path: Path, stated: dict[str, Any], overrides: dict[str, Any]) -> Workload:
+    """`overrides` are the values that options give, in place of the keys of the same names."""
+    values = stated | overrides
     if by_size := {key: values.pop(key) for key in _COSTS_BY_SIZE if key in values}:
         values = _costs_from_sizes(by_size, values, path) | values
     if "input_chunks" not in values:
         raise InputError(f"{path}: the number of maps is missing; add, say, `input_chunks 100`")
     if "map_flops" not in values:
         raise InputError(f"{path}: maps have no cost; add `map_flops 100Gf`, or give --map-flops")
-    slots = {name: values.pop(name) for name in _SLOTS if name in values}
-    job = JobRecord(**values)
+    slots = {name: values.pop(name) for name in SLOT_KEYS if name in values}
+    job = MapReduceRecord(**values)
     if job.reduces:
         for name in COSTS:
             if name not in values:
@@ -55,8 +63,9 @@ def read_job_file(path: Path, text: str, overrides: dict[str, Any]) -> Workload:
 
 def _costs_from_sizes(given: dict[str, float], rest: dict[str, Any], path: Path) -> dict[str, Any]:
     """As in the example program of MRSG-Update: a cost is flops for each MiB, over the slots."""
-    size, reduces = rest.get("chunk_size", USUAL_CHUNK_SIZE), rest.get("reduces", 1)
-    map_slots, reduce_slots = (max(1, rest.get(name, USUAL_SLOTS)) for name in _SLOTS)
+    size = rest.get("chunk_size", USUAL_CHUNK_SIZE)
+    reduces = rest.get("reduces", 1)
+    map_slots, reduce_slots = (max(1, rest.get(name, USUAL_SLOTS)) for name in SLOT_KEYS)
     sent = size * given.get("intermed_perc", 100) / 100 / max(1, reduces)
     costs = {"map_output_bytes": sent // 1}
     if "map_task_cost" in given:

@@ -1,6 +1,5 @@
 """Loading MapReduce jobs, whatever their format."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -9,17 +8,20 @@ from typing import Any
 from simsched.base.bounds import MAX_JOBS, MAX_TASKS, check_count
 from simsched.base.errors import InputError, located
 from simsched.files.disk import PathLike
+from simsched.options.declare import file
 from simsched.options.generate import JobListOptions
 from simsched.options.mapreduce import MapReduceOptions
 from simsched.workload.formats import Format, WorkloadFile
-from simsched.workload.mapreduce.job_file import read_job_file
-from simsched.workload.mapreduce.job_list import read_job_list
-from simsched.workload.mapreduce.model import COSTS, Workload
-from simsched.workload.mapreduce.swim import read_swim
-from simsched.workload.mapreduce.synthetic import generate_job_list
+from simsched.workload.mapreduce.job_file import job_of, read_job_file
+from simsched.workload.mapreduce.job_list import generate_job_list, read_job_list
+from simsched.workload.mapreduce.model import COSTS, MapReduceRecord, Workload
+from simsched.workload.mapreduce.swim import SwimTrace, jobs_of_swim, read_swim
 from simsched.workload.source import generator_options, workload_file
 
 GENERATORS = ("mapreduce",)
+
+# What a file says: the values of a job file, a list of jobs, or a trace from which jobs follow.
+JobsAsRead = dict[str, Any] | list[MapReduceRecord] | SwimTrace
 
 
 def is_job_list(workload: PathLike) -> bool:
@@ -27,46 +29,47 @@ def is_job_list(workload: PathLike) -> bool:
     return not path or WorkloadFile(path).format in (Format.JOB_LIST, Format.SWIM)
 
 
-def load_jobs(
-    workload: PathLike,
-    options: MapReduceOptions,
-    workers: int,
-    reference_speed: Callable[[], float],
-) -> tuple[Workload, Path | None]:
-    """The jobs, and the file that they came from. An option overrides what each job says."""
-    given = {name: getattr(options, name) for name in (*COSTS, "chunk_size")}
-    given["dfs_replicas"] = options.replicas
-    overrides = {name: value for name, value in given.items() if value is not None}
-    if path := workload_file(workload, GENERATORS):
-        found = _read(WorkloadFile(path), options, overrides, workers, reference_speed)
-    else:
-        jobs = generate_job_list(generator_options(workload, JobListOptions, options.seed))
-        found = Workload([replace(job, **overrides) for job in jobs], is_list=True)
-    with located(os.fspath(workload)):
-        if not found.jobs:
-            raise InputError("no job to run; add a row under the headings")
-        check_count(sum(job.input_chunks + job.reduces for job in found.jobs), MAX_TASKS, "tasks")
-    found.jobs.sort(key=lambda job: job.submit)
-    return found, path
+def read_jobs(path: Path, given_costs: tuple[str, ...]) -> JobsAsRead:
+    """`given_costs` are those that options give, so that the file need not."""
+    opened = WorkloadFile(path)
+    opened.refuse_over(MAX_JOBS, "lines")
+    match opened.format:
+        case Format.MRSG | Format.OTHER_TEXT:
+            return read_job_file(path, opened.text())
+        case Format.JOB_LIST:
+            return read_job_list(path, opened.text(), given_costs)
+        case Format.SWIM:
+            return read_swim(path, opened.text())
+    raise opened.wrong_format()
 
 
-def _read(
-    file: WorkloadFile,
+def jobs_for_one_run(
+    source: str,
+    as_read: JobsAsRead | None,
     options: MapReduceOptions,
-    overrides: dict[str, Any],
     workers: int,
     reference_speed: Callable[[], float],
 ) -> Workload:
-    file.refuse_over(MAX_JOBS, "lines")
-    match file.format:
-        case Format.MRSG | Format.OTHER_TEXT:
-            return read_job_file(file.path, file.text(), overrides)
-        case Format.JOB_LIST:
-            return Workload(read_job_list(file.path, file.text(), overrides), is_list=True)
-        case Format.SWIM:
+    """If nothing was read, `source` is a generator. An option overrides what each job says."""
+    given = {name: getattr(options, name) for name in (*COSTS, "chunk_size")}
+    given["dfs_replicas"] = options.replicas
+    overrides = {name: value for name, value in given.items() if value is not None}
+    if isinstance(as_read, dict):
+        found = job_of(file(source), as_read, overrides)
+    else:
+        speed = None
+        if isinstance(as_read, SwimTrace):
             speed = reference_speed()
-            jobs = read_swim(file.path, file.text(), options, workers, speed)
+            jobs = jobs_of_swim(as_read, options, workers, speed)
             overrides.pop("chunk_size", None)  # it has set the number of maps
-            jobs = [replace(job, **overrides) for job in jobs]
-            return Workload(jobs, is_list=True, reference_speed=speed)
-    raise file.wrong_format()
+        elif as_read is None:
+            jobs = generate_job_list(generator_options(source, JobListOptions, options.seed))
+        else:
+            jobs = as_read
+        jobs = sorted((replace(job, **overrides) for job in jobs), key=lambda job: job.submit)
+        found = Workload(jobs, is_list=True, reference_speed=speed)
+    with located(source):
+        if not found.jobs:
+            raise InputError("no job to run; add a row under the headings")
+        check_count(sum(job.input_chunks + job.reduces for job in found.jobs), MAX_TASKS, "tasks")
+    return found

@@ -9,12 +9,13 @@ from simsched.base.errors import located
 from simsched.base.rules import describe, users_code
 
 COSTS = ("map_flops", "reduce_flops", "map_output_bytes")
+SLOT_KEYS = ("map_slots", "reduce_slots")
 USUAL_CHUNK_SIZE = 64 * 2.0**20
 USUAL_SLOTS = 2
 
 
 @dataclass(frozen=True)
-class JobRecord:
+class MapReduceRecord:
     input_chunks: int
     map_flops: Any  # each cost is a tuple that cycles, or a function
     reduce_flops: Any = (0.0,)
@@ -34,7 +35,8 @@ class JobRecord:
 
     def input_bytes(self, reduce: int) -> list[float]:
         """What each map sends to this reduce."""
-        cost, maps = self.map_output_bytes, self.input_chunks
+        cost = self.map_output_bytes
+        maps = self.input_chunks
         if callable(cost):
             return [_called(cost, units.size, number, reduce) for number in range(maps)]
         return [float(cost[reduce % len(cost)])] * maps
@@ -42,7 +44,7 @@ class JobRecord:
 
 @dataclass(frozen=True)
 class Workload:
-    jobs: list[JobRecord]  # in arrival order
+    jobs: list[MapReduceRecord]  # in arrival order
     is_list: bool  # and not a job file
     slots: dict[str, int] = field(default_factory=dict)  # a job file's map_slots and reduce_slots
     reference_speed: float | None = None  # if its costs came from rates

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from simsched.base import units
 from simsched.base.errors import InputError, located
 from simsched.base.notes import note
 from simsched.options.mapreduce import MapReduceOptions
-from simsched.workload.mapreduce.model import USUAL_CHUNK_SIZE, JobRecord
+from simsched.workload.mapreduce.model import USUAL_CHUNK_SIZE, MapReduceRecord
 
 _FIELDS = ("name", "submit time", "gap", "input bytes", "shuffle bytes", "output bytes")
 _MOST_FIELDS = len(_FIELDS) + 3  # some traces go on with paths
@@ -17,19 +17,23 @@ _BYTES_A_REDUCE = 2**30
 _WORKERS_A_REDUCE = 5  # at least
 
 
-def read_swim(
-    path: Path, text: str, options: MapReduceOptions, workers: int, speed: float
-) -> list[JobRecord]:
+class SwimTrace(NamedTuple):
+    rows: list[tuple[str, float, list[float]]]  # a job's name, its submit time and its three sizes
+
+
+def jobs_of_swim(
+    trace: SwimTrace, options: MapReduceOptions, workers: int, speed: float
+) -> list[MapReduceRecord]:
     """The options' rates hold at `speed`."""
     jobs = []
-    for name, submit, sizes in _rows(path, text):
+    for name, submit, sizes in trace.rows:
         read, shuffled, written = (size * options.scale for size in sizes)
         # The scale is rounded, which must not turn a whole number of chunks into one more.
         maps = max(1, math.ceil(read / (options.chunk_size or USUAL_CHUNK_SIZE) - 1e-9))
         wanted = round((shuffled + written) / _BYTES_A_REDUCE)
         reduces = max(1, min(wanted, workers // _WORKERS_A_REDUCE)) if shuffled else 0
         into_a_reduce = shuffled / max(1, reduces)
-        job = JobRecord(
+        job = MapReduceRecord(
             id=name,
             submit=submit,
             input_chunks=maps,
@@ -43,7 +47,8 @@ def read_swim(
     return jobs
 
 
-def _rows(path: Path, text: str) -> Iterator[tuple[str, float, list[float]]]:
+def read_swim(path: Path, text: str) -> SwimTrace:
+    rows = []
     lines: dict[str, int] = {}
     for number, line in enumerate(text.splitlines(), 1):
         separator = r"\t" if "\t" in line else r" *[,;] *| +"
@@ -61,5 +66,5 @@ def _rows(path: Path, text: str) -> Iterator[tuple[str, float, list[float]]]:
                 note("the paths after the sixth field are not used: jobs share no input.", path)
             if lines.setdefault(name, number) != number:
                 raise InputError(f"job {name!r} is also on line {lines[name]}; rename one")
-            row = name, units.seconds(submit), [units.size(size) for size in sizes]
-        yield row
+            rows.append((name, units.seconds(submit), [units.size(size) for size in sizes]))
+    return SwimTrace(rows)

@@ -10,7 +10,7 @@ from simsched.base import units
 from simsched.base.errors import InputError, choices_hint
 from simsched.base.notes import counted, note, note_unused
 from simsched.files.xmlfile import Element, attribute, fault
-from simsched.workload.tasks.file_flow import Step, linked_by_files
+from simsched.workload.tasks.file_flow import WorkflowStep, linked_by_files
 from simsched.workload.tasks.model import Implementation, TaskRecord
 
 DAX_SPEED = 4.2e9  # the flops in a second of run time, as in SimGrid
@@ -26,7 +26,9 @@ def read_dax(root: Element, path: Path, speed: float) -> list[TaskRecord]:
     if (nested := next(root.iterchildren("{*}dax", "{*}dag"), None)) is not None:
         raise fault(nested, "a workflow inside a workflow is not read; put its jobs in its place")
     files = _Files(root)
-    steps, negative, unused = [], 0, []
+    steps = []
+    negative = 0
+    unused = []
     for job in root.iterchildren("{*}job"):
         links = defaultdict(list)
         for use in job.iterchildren("{*}uses"):
@@ -39,7 +41,7 @@ def read_dax(root: Element, path: Path, speed: float) -> list[TaskRecord]:
         reads, writes = (links[way] + links["inout"] for way in ("input", "output"))
         work = Implementation(max(run_time, 0) * speed)
         labels = {"name": job.get("name", "")}
-        steps.append(Step(attribute(job, "id", str), work, [], reads, writes, labels))
+        steps.append(WorkflowStep(attribute(job, "id", str), work, [], reads, writes, labels))
     _add_parents(root, steps)
     for part in root:
         if (tag := etree.QName(part).localname) not in ("job", "child", "file", "filename"):
@@ -100,7 +102,7 @@ def _unused_parts(job: Element) -> Iterator[str]:
     return (name for name in (*map(str, job.keys()), *inside) if name.lower() not in _KNOWN)
 
 
-def _add_parents(root: Element, steps: list[Step]) -> None:
+def _add_parents(root: Element, steps: list[WorkflowStep]) -> None:
     by_id = {step.id: step for step in steps}
     for child in root.iterchildren("{*}child"):
         if (name := attribute(child, "ref", str)) not in by_id:

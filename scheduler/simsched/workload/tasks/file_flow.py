@@ -9,7 +9,7 @@ from typing import NamedTuple
 from simsched.workload.tasks.model import Implementation, InputFile, TaskRecord
 
 
-class Step(NamedTuple):
+class WorkflowStep(NamedTuple):
     id: str
     implementation: Implementation
     parents: list[str]
@@ -19,7 +19,7 @@ class Step(NamedTuple):
 
 
 class _DeclaredOrder:
-    def __init__(self, steps: list[Step]) -> None:
+    def __init__(self, steps: list[WorkflowStep]) -> None:
         self._parents = {step.id: step.parents for step in steps}
         self._depths: defaultdict[str, int] = defaultdict(int)
         with suppress(CycleError):  # the graph will name the cycle
@@ -36,7 +36,7 @@ class _DeclaredOrder:
         return bool(reached)
 
 
-def linked_by_files(steps: list[Step], sizes: Mapping[str, float]) -> list[TaskRecord]:
+def linked_by_files(steps: list[WorkflowStep], sizes: Mapping[str, float]) -> list[TaskRecord]:
     """A file comes from the tasks that write it in time, or else from the master's host."""
     writers = defaultdict(list)
     for step in steps:
@@ -45,7 +45,8 @@ def linked_by_files(steps: list[Step], sizes: Mapping[str, float]) -> list[TaskR
     order = _DeclaredOrder(steps)
     tasks = []
     for step in steps:
-        after, from_master = dict.fromkeys(step.parents, 0.0), 0.0
+        after = dict.fromkeys(step.parents, 0.0)
+        from_master = 0.0
         files = []
         for name in dict.fromkeys(step.reads):
             others = [writer for writer in writers[name] if not order.follows(writer, step.id)]

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from heapq import heapify, heappop, heappush
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from simsched.base.bounds import MAX_TASKS, check_count, clock_origin
 from simsched.base.errors import InputError, choices_hint, listing, located
 
 # Cores, GPUs, FPGAs and memory. The first two are in thousandths, so that sums are exact.
-Need = tuple[float, float, float, float]
+Demand = tuple[float, float, float, float]
 
 
 class Requirements(msgspec.Struct, frozen=True, cache_hash=True):
@@ -40,7 +41,7 @@ class Requirements(msgspec.Struct, frozen=True, cache_hash=True):
         return self.cores or 1, self.gpus, self.fpgas, self.memory
 
     @property
-    def need(self) -> Need:
+    def need(self) -> Demand:
         return round(self.cores * 1000) or 1000, round(self.gpus * 1000), self.fpgas, self.memory
 
 
@@ -48,10 +49,14 @@ REQUIREMENTS: dict[str, Callable[[Any], Any]] = {
     "cores": units.cores,
     "gpus": units.gpus,
     "fpgas": units.whole,
-    **dict.fromkeys(["memory", "gpu_memory", "storage"], units.whole_bytes),
+    "memory": units.whole_bytes,
+    "gpu_memory": units.whole_bytes,
+    "storage": units.whole_bytes,
     "speed": units.flops,
-    **dict.fromkeys(["architecture", "os"], units.word),
-    **dict.fromkeys(["software", "queues"], units.words),
+    "architecture": units.word,
+    "os": units.word,
+    "software": units.words,
+    "queues": units.words,
     "walltime": units.seconds.positive,
     "gpu_model": units.gpu_models,
 }
@@ -94,6 +99,7 @@ class Graph:
     predecessors: list[Sequence[tuple[int, float]]]  # with the bytes on each edge
     successors: list[Sequence[tuple[int, float]]]
     origin: float
+    reference_speed: float | None = None  # if its work came from recorded run times
 
     @property
     def first_release(self) -> float:
@@ -103,6 +109,12 @@ class Graph:
     def first_ready(self) -> float:
         """Later than the first release if that is of a task with predecessors."""
         return min(task.release for task in self.tasks if not task.after)
+
+    def part(self, tasks: Sequence[int]) -> "Graph":
+        """These tasks, in file order, numbered from 0. They must include their predecessors."""
+        if len(tasks) == len(self.tasks):
+            return self
+        return build_graph(self.name, [self.tasks[task] for task in tasks])
 
     def in_order(self, priority: Sequence[float] | None = None) -> list[int]:
         """Each task after its predecessors, else the lowest priority first. Cycles are left out."""
@@ -157,10 +169,42 @@ def _refuse_cycles(graph: Graph) -> None:
     stuck = set(range(len(graph.tasks))).difference(graph.in_order())
     if not stuck:
         return
-    task, path = min(stuck), dict[int, None]()
+    task = min(stuck)
+    path = dict[int, None]()
     while task not in path:
         path[task] = None
         task = next(p for p, _ in graph.predecessors[task] if p in stuck)
     cycle = reversed(list(path)[list(path).index(task) :])
     names = listing((graph.tasks[member].id for member in cycle), 20)
     raise InputError(f"tasks {names} form a cycle; remove one of its dependencies")
+
+
+def with_architectures(graph: Graph) -> Graph:
+    """Give each request with no architecture that of the closest with one.
+
+    If none gets one, this returns the very graph that it was given.
+    """
+    requests = dict.fromkeys(each.requires for task in graph.tasks for each in task.implementations)
+    named = [request for request in requests if request.architecture]
+    if len(named) in (0, len(requests)):
+        return graph
+
+    @cache
+    def completed(request: Requirements) -> Requirements:
+        def distance(other: Requirements) -> tuple[bool, float]:
+            gap = _difference(request, other)
+            return gap > 0, abs(gap)  # a request that is at least as large comes first
+
+        architecture = request.architecture or min(named, key=distance).architecture
+        return msgspec.structs.replace(request, architecture=architecture)
+
+    tasks = []
+    for task in graph.tasks:
+        work = [Implementation(way.flops, completed(way.requires)) for way in task.implementations]
+        tasks.append(msgspec.structs.replace(task, implementations=work))
+    return replace(graph, tasks=tasks)
+
+
+def _difference(a: Requirements, b: Requirements) -> float:
+    devices = a.gpus + a.fpgas - b.gpus - b.fpgas
+    return 10_000 * (a.cores - b.cores) + 1000 * devices + (a.memory - b.memory) / 1e9

@@ -23,7 +23,8 @@ def read_pods(text: str, path: Path, reference_speed: float | None) -> list[Task
             "add them, or run the list with --fill 1.3"
         )
     labels = sheet.labels()
-    tasks, without_cpu = [], 0
+    tasks = []
+    without_cpu = 0
     for row in sheet:
         if not row.text("name"):
             raise row.fault("name is empty; fill it in")

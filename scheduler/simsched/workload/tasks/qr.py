@@ -37,7 +37,8 @@ def _fibonacci(rows: list[int]) -> list[Elimination]:
     rest = rows[1:]
     while rest:
         width = len(groups) + 1
-        groups, rest = [rest[:width], *groups], rest[width:]
+        groups = [rest[:width], *groups]
+        rest = rest[width:]
     return [(row, row - len(group)) for group in groups for row in group]
 
 
@@ -45,7 +46,9 @@ def _greedy(height: int, width: int) -> list[list[Elimination]]:
     columns: list[list[Elimination]] = []
     ready_in = dict.fromkeys(range(height), 0)  # the round from which a row can take part
     for _ in range(width):
-        left, eliminations, next_ready_in = sorted(ready_in), [], {}
+        left = sorted(ready_in)
+        eliminations = []
+        next_ready_in = {}
         for turn in count(min(ready_in.values())):
             if len(left) == 1:
                 break
@@ -78,7 +81,8 @@ def tiled_qr(spec: str, tile_bytes: float) -> list[TaskRecord]:
         raise InputError(
             "expected qr:PxQ:TREE with P at least Q and one tree, such as qr:8x4:greedy"
         )
-    height, width = int(match[1]), int(match[2])
+    height = int(match[1])
+    width = int(match[2])
     check_count(height * width, MAX_TASKS, "tiles")
     check_count(2 * sum((height - k) * (width - k) for k in range(width)), MAX_TASKS, "tasks")
     last_writer: dict[Tile, str] = {}

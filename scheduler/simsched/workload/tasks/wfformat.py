@@ -10,7 +10,7 @@ from msgspec import Struct
 from simsched.base.errors import InputError, choices_hint, listing
 from simsched.base.notes import note, note_unused
 from simsched.files.jsonfile import Amount, keys_beyond, typed
-from simsched.workload.tasks.file_flow import Step, linked_by_files
+from simsched.workload.tasks.file_flow import WorkflowStep, linked_by_files
 from simsched.workload.tasks.model import Implementation, Requirements, TaskRecord
 
 # Keys of a task that only describe it, or record how it once ran.
@@ -103,7 +103,8 @@ def _upgraded(old_tasks: list[_OldTask], path: Path) -> _Workflow:
     names = {old.name for old in old_tasks}
     referred = {name for old in old_tasks for name in (*old.parents, *old.children)}
     by_name = len(names) == len(old_tasks) and referred <= names  # else they go by their ids
-    tasks, runs = [], []
+    tasks = []
+    runs = []
     sizes: dict[str, float] = {}
     for old in old_tasks:
         name = old.name if by_name or old.id is None else str(old.id)
@@ -176,5 +177,7 @@ def _records(workflow: _Workflow, path: Path, reference_speed: float) -> list[Ta
         requires = Requirements(cores=cores, memory=round(run.memory_in_bytes or 0))
         work = Implementation(run.runtime_in_seconds * reference_speed * cores, requires)
         files = task.input_files, task.output_files
-        steps.append(Step(task.id, work, parents[task.id], *files, {"name": str(task.name)}))
+        steps.append(
+            WorkflowStep(task.id, work, parents[task.id], *files, {"name": str(task.name)})
+        )
     return linked_by_files(steps, sizes)
