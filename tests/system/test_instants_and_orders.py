@@ -167,6 +167,21 @@ def test_a_task_fetches_its_inputs_before_it_computes(files):
     assert arrival > 0 and second == [("compute", "n1", arrival, arrival + 1)]
 
 
+def test_a_planner_can_be_given_some_of_the_tasks_and_a_time(files):
+    def drive(setup, rules, engine):
+        simulation = TasksSimulation(setup.scenario, rules, engine)
+        simulation.plan([1, 2], 100)
+        return simulation.outcome().planned
+
+    tasks = [
+        {"id": "other", "flops": "9Gf"},
+        {"id": "a", "flops": "2Gf"},
+        {"id": "b", "flops": "1Gf", "after": "a"},
+    ]
+    planned = inside_a_run("tasks", files.cluster(1), tasks, drive, planner="heft")
+    assert planned == {1: (100, 102), 2: (102, 103)}
+
+
 def test_a_map_is_given_out_only_at_a_heartbeat(files):
     conf = files.write("job.conf", "input_chunks 2 reduces 0 map_slots 1 map_flops 1Gf")
     assert steps_of("mapreduce", files.cluster(1), conf, speculation="none") == [

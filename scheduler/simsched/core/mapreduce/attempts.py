@@ -187,9 +187,6 @@ class AttemptRunner:
         self._just_computed: list[MapReduceAttempt] = []
         self._failures: Counter[int] = Counter()
         self._rng = random.Random(scenario.seed)
-        self._localities = (
-            LOCALITIES if scenario.counts_rack_locality else ("local", "remote", "remote")
-        )
 
     def add(self, job: ActiveJob) -> None:
         self._outputs[job] = MapOutputs(self._hosts)
@@ -203,7 +200,9 @@ class AttemptRunner:
         attempt = MapReduceAttempt(self._simulation, pick, worker, flops)
         if phase is job.maps:
             holders = [each for each in job.replicas[task] if each not in self.slots.down]
-            attempt.locality = self._localities[job.level_on(worker, holders)]
+            attempt.locality = LOCALITIES[job.level_on(worker, holders)]
+            if attempt.locality == "rack" and not self._scenario.counts_rack_locality:
+                attempt.locality = "remote"
         else:
             attempt.shuffle = Shuffle(self._outputs[job], job.record.input_bytes(task))
         return attempt

@@ -27,7 +27,7 @@ class Heartbeats:
     def wake(self) -> None:
         """Something has happened that may let a slot be used."""
 
-    def plan_next(self, now: float) -> None:
+    def time_the_next(self, now: float) -> None:
         """The master has done all that it can at this instant."""
 
     def end_gap(self, now: float) -> None:
@@ -119,7 +119,7 @@ class Staggered(Heartbeats):
     def received(self, worker: int, now: float) -> None:
         self._unanswered.remove(worker)
 
-    def plan_next(self, now: float) -> None:
+    def time_the_next(self, now: float) -> None:
         self._next_useful.set(self._origin + self._first_useful(self._next_turn) * self._step)
 
     def _first_useful(self, turn: int) -> float:
@@ -148,7 +148,7 @@ class NoHeartbeats(Heartbeats):
     def wake(self) -> None:
         self._is_due = True
 
-    def plan_next(self, now: float) -> None:
+    def time_the_next(self, now: float) -> None:
         if self._is_due and not self._left_in_round:
             self._is_due = False
             if workers := sorted(set[int]().union(*self._callers())):

@@ -1,19 +1,18 @@
 """While nothing is given out or reported: how long that will last, and whether it is for ever."""
 
 import math
-from collections.abc import Iterable
 
 from simsched.base.bounds import MAX_SECONDS
 from simsched.base.errors import SimulationError, listing
 from simsched.base.states import State
-from simsched.core.mapreduce.attempts import AttemptRunner, MapReduceAttempt, live_attempts
+from simsched.core.mapreduce.attempts import AttemptRunner, live_attempts
 from simsched.core.mapreduce.dispatcher import SlotDispatcher
 from simsched.core.mapreduce.job import ActiveJob
 from simsched.core.mapreduce.scenario import MapReduceScenario
 from simsched.core.orders import Compute
 from simsched.core.phases import Paces, PhaseAttempt, next_change_of_speed
 from simsched.core.simulation import Simulation
-from simsched.platform.model import Host, refuse_if_stalled
+from simsched.platform.model import refuse_if_stalled
 
 # In rounds of heartbeats: how often the master looks ahead, and when it suspects a dead end.
 _ROUNDS_BETWEEN_LOOKS = 5
@@ -109,7 +108,7 @@ class Lookahead:
             self._refuse_if_gone(job, simulation.hosts.outages.gone_for_good())
         # A reduce that waits for maps is no hope by itself.
         hopes = {job: job.reduces if job.has_all_maps() else job.maps for job in jobs}
-        hosts = [self._hosts_of(phase.live_attempts()) for phase in hopes.values()]
+        hosts = [[self._hosts[a.worker] for a in phase.live_attempts()] for phase in hopes.values()]
         clock = simulation.now - self._scenario.origin
         if all(host.has_stalled(clock) for each in hosts for host in each):
             for (job, phase), its_hosts in zip(hopes.items(), hosts, strict=True):
@@ -143,9 +142,6 @@ class Lookahead:
         for workers in (range(len(self._hosts)), *needed):
             if gone.issuperset(workers):
                 raise SimulationError(
-                    f"{self._scenario.name_of(job.record)} can never finish: it needs the chunks or "
-                    f"slots of {listing(self._hosts[n].name for n in workers)}, down for good"
+                    f"{self._scenario.name_of(job.record)} can never finish: it needs the chunks "
+                    f"or slots of {listing(self._hosts[n].name for n in workers)}, down for good"
                 )
-
-    def _hosts_of(self, attempts: Iterable[MapReduceAttempt]) -> list[Host]:
-        return [self._hosts[attempt.worker] for attempt in attempts]

@@ -113,7 +113,7 @@ class MapReduceSimulation(Simulation):
             self._heartbeats.wake()
             if self._quiet_until > self.now:
                 self._end_gap()
-        self._heartbeats.plan_next(self.now)
+        self._heartbeats.time_the_next(self.now)
 
     def _take_messages(self) -> None:
         """Between two messages the master hears of failures. Then it takes the next message."""

@@ -12,21 +12,17 @@ from simsched.base.notes import note
 from simsched.base.rules import declared_by, items_of, optional_hook
 from simsched.base.states import Flags
 from simsched.core.phases import Phase, PhaseAttempt
-from simsched.core.speculation.view import PhaseView, RunningTask, Watch
+from simsched.core.speculation.view import PhaseView, PhaseWatch, RunningTask
 
 Slow = Callable[[PhaseView], Iterable[RunningTask] | None]
 
 
 class Speculator:
     def __init__(
-        self,
-        slow: Slow | None,
-        phases: Sequence[Phase[Any]],
-        speeds: Column,
-        flags: Flags | None = None,
+        self, slow: Slow | None, phases: Sequence[Phase[Any]], speeds: Column, flags: Flags
     ) -> None:
         """`phases` are in the order in which they run. With no rule, nothing is ever slow."""
-        self.flags = Flags() if flags is None else flags
+        self.flags = flags
         self.has_a_rule = slow is not None
         self._slow = slow
         self._accepts = optional_hook(slow, "accepts", 2)
@@ -34,7 +30,7 @@ class Speculator:
         self.can_shun = self._shuns is not None
         self._quiet_for = optional_hook(slow, "quiet_for", 2)
         self._has_refused: set[Phase[Any]] = set()  # a worker, since `quiet_for` was last asked
-        self._watch = Watch(phases, speeds)
+        self._watch = PhaseWatch(phases, speeds)
         self._views = {phase: PhaseView(self._watch, phase) for phase in phases}
 
     def slow(self, phase: Phase[Any], now: float) -> list[RunningTask]:

@@ -9,7 +9,7 @@ from simsched.base.columns import Column, read_only
 from simsched.core.phases import Phase, PhaseAttempt
 
 
-class Watch:
+class PhaseWatch:
     """What the views of a run's phases share. The speculator sets its time."""
 
     def __init__(self, phases: Sequence[Phase[Any]], speeds: Column) -> None:
@@ -32,7 +32,9 @@ class RunningTask:
 
     __slots__ = ("_attempts", "_id", "_number", "_watch")
 
-    def __init__(self, watch: Watch, name: str, number: int, attempts: list[PhaseAttempt]) -> None:
+    def __init__(
+        self, watch: PhaseWatch, name: str, number: int, attempts: list[PhaseAttempt]
+    ) -> None:
         self._watch = watch
         self._id = name
         self._number = number
@@ -73,7 +75,7 @@ class RunningTask:
 class PhaseView:
     __slots__ = ("_durations", "_phase", "_sorted_at", "_watch")
 
-    def __init__(self, watch: Watch, phase: Phase[Any]) -> None:
+    def __init__(self, watch: PhaseWatch, phase: Phase[Any]) -> None:
         self._watch = watch
         self._phase = phase
         self._durations: Column = np.zeros(0)

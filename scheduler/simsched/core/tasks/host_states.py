@@ -15,7 +15,7 @@ from simsched.core.tasks.matching import Kind, Matcher, Offer, capacity_of
 from simsched.core.tasks.storage import Storage
 from simsched.core.timeline import FreeAmounts
 from simsched.platform.machine import Machine
-from simsched.workload.tasks.model import Demand
+from simsched.workload.tasks.model import TaskNeed
 
 
 class Forecast:
@@ -24,9 +24,9 @@ class Forecast:
     def __init__(self, capacity: Column) -> None:
         self._timelines = [FreeAmounts(amounts) for amounts in capacity.T.tolist()]
         # With each column of starts go the hosts for which it is out of date.
-        self._starts: dict[Demand, tuple[Column, set[int]]] = {}
+        self._starts: dict[TaskNeed, tuple[Column, set[int]]] = {}
 
-    def starts(self, need: Demand) -> Column:
+    def starts(self, need: TaskNeed) -> Column:
         if need not in self._starts:
             hosts = len(self._timelines)
             self._starts[need] = np.zeros(hosts), set(range(hosts))
@@ -36,10 +36,10 @@ class Forecast:
             starts[host] = self.start(host, need)
         return starts
 
-    def start(self, host: int, need: Demand) -> float:
+    def start(self, host: int, need: TaskNeed) -> float:
         return self._timelines[host].earliest(need, -math.inf, 0)
 
-    def book(self, host: int, need: Demand, start: float, end: float) -> None:
+    def book(self, host: int, need: TaskNeed, start: float, end: float) -> None:
         timeline = self._timelines[host]
         timeline.advance(max(start, timeline.times[0]))
         timeline.take(start, end, need)

@@ -31,6 +31,8 @@ def fastest_first(task: TaskRecord) -> list[Implementation]:
 
 
 def kind_of(task: TaskRecord) -> Kind:
+    if len(task.implementations) == 1:  # as nearly all have, and sorting takes time
+        return (task.implementations[0].requires,)
     return tuple(implementation.requires for implementation in fastest_first(task))
 
 

@@ -253,10 +253,10 @@ class TaskGraph:
         return tasks
 
 
-Planner = Callable[[TaskGraph], Any]
+GraphPlanner = Callable[[TaskGraph], Any]
 
 
-def make_plan(planner: Planner, plan: DraftPlan, view: TaskGraph) -> list[PlannedTask]:
+def make_plan(planner: GraphPlanner, plan: DraftPlan, view: TaskGraph) -> list[PlannedTask]:
     ids = [task.id for task in plan.graph.tasks]
     names = view.hosts.name.tolist()
     task_number = _numbering("task", ids)

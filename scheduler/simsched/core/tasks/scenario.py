@@ -11,7 +11,7 @@ from simsched.core.phases import STATE_WORDS, Phase
 from simsched.core.simulation import HostEvents, Scenario
 from simsched.core.speculation.speculator import Slow
 from simsched.core.tasks.host_queues import TaskAttempt
-from simsched.core.tasks.planning import Planner
+from simsched.core.tasks.planning import GraphPlanner
 from simsched.interface.scores import OrderView, Score, Tasks
 from simsched.platform.capabilities import Resize
 from simsched.workload.tasks.model import Graph
@@ -39,7 +39,7 @@ class TaskRules:
     score: Score
     dispatch: str  # push or pull, which the score may decide
     order: TaskOrder | None
-    planner: Planner | None
+    planner: GraphPlanner | None
     speculation: Slow | None
 
     def hooks(self, name: str, arity: int) -> list[Callable[..., Any]]:

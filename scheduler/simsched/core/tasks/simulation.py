@@ -15,8 +15,8 @@ from simsched.core.outages import refuse_endless_retries
 from simsched.core.phases import Phase
 from simsched.core.power import PowerStates
 from simsched.core.simulation import Simulation
-from simsched.core.speculation.speculator import Speculator, note_if_too_brief
-from simsched.core.tasks.backups import BackupHeartbeats, Backups
+from simsched.core.speculation.speculator import note_if_too_brief
+from simsched.core.tasks.backups import Backups
 from simsched.core.tasks.dispatcher import Placer, TaskDispatcher
 from simsched.core.tasks.host_queues import HostQueue, HostQueues, TaskAttempt
 from simsched.core.tasks.host_states import HostStates
@@ -70,11 +70,9 @@ class TasksSimulation(Simulation):
         pull = rules.dispatch == "pull" and not drop
         order = None if rules.planner else rules.order
         self._dispatcher = TaskDispatcher(graph, self._placer, order, pull=pull, drop=drop)
-        speculator = Speculator(
-            rules.speculation, [self.tasks], scenario.resources["speed"], self.flags
+        self._backups = Backups(
+            self, scenario, self.tasks, self._queues, self._placer, rules.speculation
         )
-        self._backups = Backups(graph, self.tasks, self._placer, speculator)
-        self._heartbeats = BackupHeartbeats(self, scenario, self.tasks, self._queues, self._backups)
         self._observers = rules.hooks("task_finished", 3)
         self._wake_up = Alarm(self.timers)
 
@@ -151,10 +149,9 @@ class TasksSimulation(Simulation):
             else:
                 self._assign(task, host)
         self._wake_up.set(self._placer.wake_at)
-        is_a_heartbeat = self._rules.speculation is not None and self._heartbeats.take_due()
+        is_a_heartbeat = self._rules.speculation is not None and self._backups.take_heartbeat()
         if is_a_heartbeat:
-            busy = [host for host, queue in enumerate(self._queues.of_host) if queue.running]
-            for task, host in self._backups.choose(self.now, busy):
+            for task, host in self._backups.choose(self.now):
                 self._assign(task, host)
         if self.hosts.power:
             self.hosts.shut_down_idle_hosts()
@@ -163,7 +160,7 @@ class TasksSimulation(Simulation):
         if self._rules.speculation:
             # A task that the score has turned down is offered again at every instant.
             is_calm = not (self.commands or self._dispatcher.declined)
-            self._heartbeats.plan_next(may_skip=is_a_heartbeat and is_calm)
+            self._backups.time_the_next_heartbeat(may_skip=is_a_heartbeat and is_calm)
         if self.nothing_can_happen() and not self.is_finished():
             raise self._why_stuck()
 

@@ -27,7 +27,7 @@ _AMOUNT_FIRST = re.compile(rf"{_NUMBER}\s*(mb|memory|vcores|cpu)\b")  # 2048 mb,
 _NAME_FIRST = re.compile(rf"(memory-mb|vcores)\s*=\s*{_NUMBER}\s*(?=,|$)")
 
 
-class Containers(NamedTuple):
+class SlotCounts(NamedTuple):
     """How many each resource would hold. It is None if it is not stated."""
 
     by_memory: float | None = None
@@ -40,11 +40,11 @@ class Containers(NamedTuple):
         return min(stated, default=math.inf)
 
 
-def containers(text: str, slots: int) -> Containers:
+def containers(text: str, slots: int) -> SlotCounts:
     """A percentage is of the cluster's `slots`."""
     text = text.lower()
     if whole := re.fullmatch(r"(\d+(?:\.\d*)?)\s*%", text):
-        return Containers(float(whole[1]) * slots / 100, float(whole[1]) * slots / 100)
+        return SlotCounts(float(whole[1]) * slots / 100, float(whole[1]) * slots / 100)
     parts = [(name, amount, percent) for amount, percent, name in _AMOUNT_FIRST.findall(text)]
     parts += _NAME_FIRST.findall(text)
     if not parts or len(parts) < len(re.findall(r"[\d.]+", text)):
@@ -56,7 +56,7 @@ def containers(text: str, slots: int) -> Containers:
             counts[is_memory] = float(amount) * slots / 100
         else:
             counts[is_memory] = float(amount) / (CONTAINER_MB if is_memory else 1)
-    return Containers(counts.get(True), counts.get(False))
+    return SlotCounts(counts.get(True), counts.get(False))
 
 
 _QUEUES = ("queue", "pool")
@@ -76,8 +76,8 @@ _READ |= {"minResources", "maxResources", "maxChildResources", "queueMaxResource
 _OF_USERS = {"user", "userMaxAppsDefault", "userMaxJobsDefault", "aclSubmitApps"}
 _SPARK_HAS_TOO = {"pool", "weight", "schedulingMode"}
 
-Queue = tuple[str, ...]  # the names on the way down from the root, which is ()
-_OWN: Queue = ("",)  # stands for the pools that jobs have to themselves
+HadoopQueue = tuple[str, ...]  # the names on the way down from the root, which is ()
+_OWN: HadoopQueue = ("",)  # stands for the pools that jobs have to themselves
 
 
 class _Limit(NamedTuple):
@@ -101,9 +101,9 @@ class HadoopPools:
         self._path = path
         self._slots = slots
         self._has_one_kind_of_slot = has_one_kind_of_slot
-        self._declared: dict[Queue, Element] = {}
-        self._jobs_under: dict[Queue, list[MapReduceRecord]] = defaultdict(list)
-        self._leaves_under: dict[Queue, set[Queue]] = defaultdict(set)
+        self._declared: dict[HadoopQueue, Element] = {}
+        self._jobs_under: dict[HadoopQueue, list[MapReduceRecord]] = defaultdict(list)
+        self._leaves_under: dict[HadoopQueue, set[HadoopQueue]] = defaultdict(set)
         self._unusable: list[Unusable] = []
         self._declare(root, ())
 
@@ -124,7 +124,7 @@ class HadoopPools:
             unusable=list(dict.fromkeys(self._unusable)),
         )
 
-    def _declare(self, parent: Element, above: Queue) -> None:
+    def _declare(self, parent: Element, above: HadoopQueue) -> None:
         for element in parent.iterchildren(*_QUEUES):
             name = attribute(element, "name", str.strip)
             queue = (*above, name) if above else _queue(name)
@@ -132,7 +132,7 @@ class HadoopPools:
                 raise fault(element, f"queue {name!r} is declared twice; keep one")
             self._declare(element, queue)
 
-    def _queue_named(self, name: str) -> Queue:
+    def _queue_named(self, name: str) -> HadoopQueue:
         """A job's pool is where it was placed. The file's rules place only the other jobs."""
         queue = _queue(name) if name else self._queue_by_the_rules()
         parent = self._declared.get(queue)
@@ -140,7 +140,7 @@ class HadoopPools:
             raise fault(parent, f"jobs are in {name!r}, a parent; give them a queue inside it")
         return queue
 
-    def _queue_by_the_rules(self) -> Queue:
+    def _queue_by_the_rules(self) -> HadoopQueue:
         """Hadoop's default is the user's queue. A pool of the job's own stands for that."""
         for rule in self._root.iterfind("queuePlacementPolicy/rule"):
             name = rule.get("name")
@@ -155,7 +155,7 @@ class HadoopPools:
                 break
         return _OWN
 
-    def _pool(self, leaf: Queue) -> Pool:
+    def _pool(self, leaf: HadoopQueue) -> Pool:
         most_slots = self._least_limit(leaf, self._most_slots, self._slots)
         most_jobs = self._least_limit(leaf, self._most_jobs, len(self._jobs_under[()]))
         if leaf == _OWN:
@@ -170,7 +170,7 @@ class HadoopPools:
             max_jobs=most_jobs,
         )
 
-    def _rival(self, leaf: Queue) -> Queue:
+    def _rival(self, leaf: HadoopQueue) -> HadoopQueue:
         """The queue whose weight and minimum count: the leaf's side of where the pools part."""
         everyone = self._leaves_under[()]
         for queue in _from_the_root(leaf):
@@ -186,7 +186,7 @@ class HadoopPools:
         return leaf
 
     def _least_limit(
-        self, leaf: Queue, limit_of: Callable[[Queue], _Limit | None], plenty: int
+        self, leaf: HadoopQueue, limit_of: Callable[[HadoopQueue], _Limit | None], plenty: int
     ) -> float:
         """Of the leaf and the queues around it. A limit of `plenty` or more never binds."""
         least = math.inf
@@ -206,14 +206,14 @@ class HadoopPools:
                 least = min(least, limit.amount)
         return least
 
-    def _most_jobs(self, queue: Queue) -> _Limit | None:
+    def _most_jobs(self, queue: HadoopQueue) -> _Limit | None:
         element = self._setting(queue, _MOST_JOBS, _DEFAULT_MOST_JOBS)
         if element is None or queue == _OWN:
             return None
         limit = _Limit(text_of(element, units.whole), element)
         return limit if limit.amount < len(self._jobs_under[queue]) else None
 
-    def _most_slots(self, queue: Queue) -> _Limit | None:
+    def _most_slots(self, queue: HadoopQueue) -> _Limit | None:
         element = self._setting(queue, ["maxResources"], ["queueMaxResourcesDefault"])
         if queue not in self._declared:
             of_children = self._setting(queue[:-1], ["maxChildResources"])
@@ -228,7 +228,7 @@ class HadoopPools:
             )
         return _Limit(most, element)
 
-    def _least_slots(self, queue: Queue) -> float:
+    def _least_slots(self, queue: HadoopQueue) -> float:
         element = self._setting(queue, ["minResources"])
         if element is None:
             return self._slots_of_each_kind(queue, "minMaps", "minReduces", 0)
@@ -241,7 +241,9 @@ class HadoopPools:
             )
         return by_memory  # the policy fair counts nothing else
 
-    def _slots_of_each_kind(self, queue: Queue, maps: str, reduces: str, default: float) -> float:
+    def _slots_of_each_kind(
+        self, queue: HadoopQueue, maps: str, reduces: str, default: float
+    ) -> float:
         of_maps = value_or(self._setting(queue, [maps]), units.whole, default)
         of_reduces = value_or(self._setting(queue, [reduces]), units.whole, default)
         if of_maps != of_reduces and self._has_reduces(queue):
@@ -251,10 +253,10 @@ class HadoopPools:
             )
         return of_maps
 
-    def _has_reduces(self, queue: Queue) -> bool:
+    def _has_reduces(self, queue: HadoopQueue) -> bool:
         return any(job.reduces for job in self._jobs_under[queue])
 
-    def _containers(self, element: Element) -> Containers:
+    def _containers(self, element: Element) -> SlotCounts:
         note(
             f"a slot is taken for {CONTAINER_MB:,} MB and one vcore, as Hadoop's tasks have by "
             "default. Pools in TOML count the slots themselves.",
@@ -262,14 +264,14 @@ class HadoopPools:
         )
         return text_of(element, partial(containers, slots=self._slots))
 
-    def _policy(self, queue: Queue) -> str:
+    def _policy(self, queue: HadoopQueue) -> str:
         element = self._setting(queue, _POLICY)
         if element is None:
             element = setting(self._root, _DEFAULT_POLICY)
         return value_or(element, lambda text: OneOf(("fair", "fifo", "drf"))(text.lower()), "fair")
 
     def _setting(
-        self, queue: Queue, tags: Sequence[str], defaults: Sequence[str] = ()
+        self, queue: HadoopQueue, tags: Sequence[str], defaults: Sequence[str] = ()
     ) -> Element | None:
         """The queue's own, or else the file's default for the queues below the root."""
         own = setting(self._declared[queue], tags) if queue in self._declared else None
@@ -290,15 +292,15 @@ class HadoopPools:
         note_unused(self._path, "elements", (f"<{p.tag}>" for p in parts if p.tag not in _READ))
 
 
-def _queue(name: str) -> Queue:
+def _queue(name: str) -> HadoopQueue:
     """The root need not be named."""
     parts = tuple(name.split("."))
     return parts[1:] if parts[0] == "root" else parts
 
 
-def _name(queue: Queue) -> str:
+def _name(queue: HadoopQueue) -> str:
     return ".".join(queue)
 
 
-def _from_the_root(leaf: Queue) -> list[Queue]:
+def _from_the_root(leaf: HadoopQueue) -> list[HadoopQueue]:
     return [leaf[:depth] for depth in range(len(leaf) + 1)]

@@ -84,9 +84,8 @@ def _words(line: str) -> list[str]:
 
 
 def _entries(path: Path, text: str) -> Iterator[tuple[str, Any]]:
-    words = (
-        (number, word) for number, line in enumerate(text.splitlines(), 1) for word in _words(line)
-    )
+    lines = enumerate(text.splitlines(), 1)
+    words = iter([(number, word) for number, line in lines for word in _words(line)])
     seen = set()
     for number, word in words:
         with located(f"{path}, line {number}"):

@@ -14,7 +14,7 @@ from simsched.base.bounds import MAX_TASKS, check_count, clock_origin
 from simsched.base.errors import InputError, choices_hint, listing, located
 
 # Cores, GPUs, FPGAs and memory. The first two are in thousandths, so that sums are exact.
-Demand = tuple[float, float, float, float]
+TaskNeed = tuple[float, float, float, float]
 
 
 class Requirements(msgspec.Struct, frozen=True, cache_hash=True):
@@ -41,7 +41,7 @@ class Requirements(msgspec.Struct, frozen=True, cache_hash=True):
         return self.cores or 1, self.gpus, self.fpgas, self.memory
 
     @property
-    def need(self) -> Demand:
+    def need(self) -> TaskNeed:
         return round(self.cores * 1000) or 1000, round(self.gpus * 1000), self.fpgas, self.memory
 
 

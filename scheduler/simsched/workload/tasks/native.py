@@ -25,8 +25,15 @@ T = TypeVar("T")
 _IMPLEMENTATION_KEYS = dict.fromkeys(["flops", "requires"]).keys()
 _TASK_KEYS = dict.fromkeys(
     [
-        *("id", "flops", "after", "release", "input_bytes", "input_files"),
-        *("requires", "implementations", "labels"),
+        "id",
+        "flops",
+        "after",
+        "release",
+        "input_bytes",
+        "input_files",
+        "requires",
+        "implementations",
+        "labels",
     ]
 ).keys()
 _COLUMNS = {
