@@ -80,8 +80,9 @@ class SleepingHosts:
     def boot_waits(self, now: float) -> Column:
         machine = self._machine
         waits = np.where(self.asleep(), self._boot_times, 0.0)
-        for up_at, host in self._power.boots():  # a task boots one host at a time
-            waits[machine.host_of[last_before(host, machine.size)]] = up_at - now
+        if boots := self._power.boots():  # each is of one host, since a task needs no more
+            rows = machine.host_of[[last_before(host, machine.size) for _, host in boots]]
+            waits[rows] = np.array([up_at for up_at, _ in boots]) - now
         return waits
 
     def by_preference(self, rows: Column, has_room: Column) -> Iterator[Column]:
