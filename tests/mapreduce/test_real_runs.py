@@ -66,6 +66,6 @@ def test_both_jobs_take_as_long_as_under_hadoop(files):
 
 def test_facebooks_day_has_the_published_number_of_tasks(files):
     trace = shared("data/swim/FB-2009_samples_24_times_1hr_0.tsv.gz")
-    plan = set_up("mapreduce", files.cluster(100), trace, scale="1/6").scenario
-    jobs = plan.workload.jobs
+    scenario = set_up("mapreduce", files.cluster(100), trace, scale="1/6").scenario
+    jobs = scenario.jobs
     assert (sum(j.input_chunks for j in jobs), sum(j.reduces for j in jobs)) == (72_241, 2_725)
