@@ -104,6 +104,8 @@ class Storage:
 
     def inputs(self, task: int, time: float = 0.0) -> list[Input]:
         """All that a ready task reads, as if it were sent for at this time."""
+        if not (self._graph.predecessors[task] or self._graph.tasks[task].input_bytes):
+            return []  # at once, for the sake of large bags
         read = self.read_by(task)
         return [(time, self._place_of[writer], files) for writer, files in read.items()]
 
