@@ -74,7 +74,7 @@ class PowerStates:
         """How long work that got these processors at this time would wait for their hosts."""
         wait = 0.0
         for cohort in self._boots:
-            if cohort.hosts & processors:
+            if not cohort.hosts.isdisjoint(processors):
                 wait = max(wait, cohort.until - time)
         if off := processors & self._off:
             wait = max(wait, *(boot for _, boot, hosts in self._alike if hosts & off))
