@@ -9,7 +9,7 @@ from importlib.metadata import distribution
 from packaging.requirements import Requirement
 
 import simsched
-from simsched.base.extras import EXTRAS
+from simsched.base.errors import EXTRAS
 from simsched.engine.launch import ensure_simgrid
 from support import COMMAND, ROOT, assert_refused, cli
 

@@ -1,7 +1,10 @@
 """The exceptions that simsched raises on purpose."""
 
+import shlex
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class SimschedError(Exception):
@@ -43,3 +46,15 @@ def located(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+# For each extra of pyproject.toml, a module that it brings, and its requirement.
+EXTRAS = {"dask": ("distributed", "dask[distributed]"), "tune": ("optuna", "optuna>=4")}
+
+
+def require_extra(extra: str, needed_by: str) -> None:
+    """The advice names the library, since no index has simsched, and the Python that lacks it."""
+    module, requirement = EXTRAS[extra]
+    if not find_spec(module):
+        command = shlex.join([sys.executable, "-m", "pip", "install", requirement])
+        raise InputError(f"{needed_by} needs simsched's extra [{extra}]; install it with {command}")

@@ -5,8 +5,6 @@ The comparisons work on numpy columns too.
 
 from typing import Any
 
-import numpy as np
-
 INSTANT = 1e-6  # seconds
 SHORTEST_SPAN = 3 * INSTANT  # its start and its end can never be taken for one instant
 
@@ -28,8 +26,3 @@ def same_instant(time: Any, other: Any) -> Any:
 def whole_periods(seconds: float, period: float) -> int:
     """How many periods have ended after this long, counting one that ends in this instant."""
     return int((seconds + INSTANT) // period)
-
-
-def at_least_an_instant(seconds: Any) -> Any:
-    """A duration that is safe to divide by."""
-    return np.maximum(seconds, INSTANT)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.columns import Column
+from simsched.base.tables import Column
 
 LogRow = dict[str, float | str]
 

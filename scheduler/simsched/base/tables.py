@@ -1,12 +1,25 @@
-"""Tables of numpy columns."""
+"""Tables of numpy columns, with a row for each host, job or attempt."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from simsched.base.columns import Column, Ints
+Column = NDArray[Any]
+Ints = NDArray[np.int64]
+
+
+def read_only(column: Column) -> Column:
+    view = column.view()
+    view.flags.writeable = False
+    return view
+
+
+def mean(values: Column) -> float | None:
+    return float(values.mean()) if len(values) else None
+
 
 Table = dict[str, Column]
 Record = dict[str, Any]  # one row

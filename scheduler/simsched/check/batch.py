@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.errors import InputError
 from simsched.base.notes import counted
 from simsched.base.processors import parse_runs
-from simsched.base.tables import Record, Table, as_rows, rows_by, select, text
+from simsched.base.tables import Column, Record, Table, as_rows, rows_by, select, text
 from simsched.check.findings import TOLERANCE, Audit, Holding, Stay, overlaps, overloads
 from simsched.check.jobs import row_faults, stay_faults
 from simsched.results.attempts import FINAL_STATES, batch_attempts, stage_names

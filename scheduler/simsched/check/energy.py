@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simsched.base.columns import Column, Ints
-from simsched.base.tables import places_of, select
+from simsched.base.tables import Column, Ints, places_of, select
 from simsched.check.batch import attempt_names
 from simsched.check.findings import TOLERANCE
 from simsched.results.attempts import batch_attempts

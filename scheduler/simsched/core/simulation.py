@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from simsched.base.columns import Column
 from simsched.base.instants import SHORTEST_SPAN, at_or_before
 from simsched.base.states import Flags, PowerChange, SpeedReadings
+from simsched.base.tables import Column
 from simsched.core.hosts import LiveHosts, OutageChanges
 from simsched.core.orders import Command, Engine, Order, Report, Stop
 from simsched.core.outages import Outage, Outages, RandomFailures

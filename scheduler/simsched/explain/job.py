@@ -6,10 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.instants import INSTANT, at_or_before, is_before
 from simsched.base.processors import ProcessorSet, parse_runs
-from simsched.base.tables import Record, row_of, rows_by
+from simsched.base.tables import Column, Record, row_of, rows_by
 from simsched.base.units import rounded
 from simsched.explain.words import PowerStory, at, energy_used, lasting, some, unknown
 from simsched.results.ranges import firsts_of, hosts_with

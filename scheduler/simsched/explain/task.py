@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from simsched.base.columns import Column, Ints
 from simsched.base.instants import at_or_before, is_before
 from simsched.base.processors import parse_runs
 from simsched.base.readable import amount_text
-from simsched.base.tables import Record, as_rows, row_count, row_of, rows_by
+from simsched.base.tables import Column, Ints, Record, as_rows, row_count, row_of, rows_by
 from simsched.base.units import with_prefix
 from simsched.explain.words import PowerStory, at, energy_used, lasting, some, unknown
 from simsched.results.result import ResultData

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.errors import InputError
+from simsched.base.tables import Column
 from simsched.platform.model import NO_SLEEP_STATES, NO_WATTAGE, Host, SleepStates, Wattage
 
 POWER_COLUMNS = ("watts", "idle_watts", "full_watts")

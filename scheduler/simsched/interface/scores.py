@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import msgspec
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.errors import PolicyError, choices_hint
+from simsched.base.tables import Column
 from simsched.interface.power import needs_wattages, no_wattages
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simsched.base import units
-from simsched.base.columns import Column, read_only
 from simsched.base.errors import choices_hint, located
+from simsched.base.tables import Column, read_only
 from simsched.files.csvfile import Row, Sheet
 from simsched.files.dates import on_the_clock
 from simsched.files.disk import read_text

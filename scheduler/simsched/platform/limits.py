@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from simsched.base import units
-from simsched.base.columns import Column
 from simsched.base.errors import InputError, choices_hint, listing, located
 from simsched.base.notes import note
+from simsched.base.tables import Column
 from simsched.files.dates import duration
 from simsched.files.jsonfile import read_toml, typed
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from simsched.base.columns import Ints
 from simsched.base.processors import Partition, ProcessorSet, as_flags, from_flags, span
+from simsched.base.tables import Ints
 from simsched.platform.model import Host
 
 

@@ -6,9 +6,9 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from simsched.base.columns import Ints
 from simsched.base.errors import InputError
 from simsched.base.processors import ProcessorSet, as_flags, span, union
+from simsched.base.tables import Ints
 from simsched.platform.machine import Machine
 from simsched.platform.model import Host
 

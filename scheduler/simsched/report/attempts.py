@@ -5,8 +5,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from simsched.base.columns import Column
-from simsched.base.tables import Table, places_of, row_count, select, text
+from simsched.base.tables import Column, Table, places_of, row_count, select, text
 from simsched.report.chart import GREY, PURPLE, RED
 from simsched.report.contents import Field
 from simsched.results.result import ResultData

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from simsched.base.columns import Column, Ints
-from simsched.base.tables import Table, row_count, select, text
+from simsched.base.tables import Column, Ints, Table, row_count, select, text
 from simsched.explain.job import JobStories, overtaking_is_backfilling
 from simsched.report.chart import BLUE, GREEN, ORANGE, PURPLE, RED, WINE
 from simsched.report.contents import Contents, Field, Listing

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column, Ints
 from simsched.base.notes import counted
+from simsched.base.tables import Column, Ints
 from simsched.explain.job import JobStories
 from simsched.explain.task import TaskStories
 from simsched.report.chart import Chart

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column
-from simsched.base.tables import Table, row_count, select
+from simsched.base.tables import Column, Table, row_count, select
 from simsched.report.chart import INK, PAPER, RED, VegaLite, colours, quantity
 from simsched.report.timeline import ITS_ROW, X2, Clock, TimeChart, X, layer, mean_levels, packed
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from simsched.base.columns import Column, Ints
-from simsched.base.tables import Table, places_of, row_count, select, text
+from simsched.base.tables import Column, Ints, Table, places_of, row_count, select, text
 from simsched.report.chart import GREEN, GREY, INK, PALE_GREY, YELLOW
 from simsched.report.gantt import Gantt, Rows, boxes
 from simsched.report.levels import Levels, Series

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.instants import INSTANT
 from simsched.base.readable import unit_for
-from simsched.base.tables import Table
+from simsched.base.tables import Column, Table
 from simsched.report.chart import VegaLite, colours, quantity
 from simsched.report.timeline import ITS_ROW, X2, Clock, TimeChart, X, layer, mean_levels, packed
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simsched.base.columns import Column
-from simsched.base.tables import Table, select, text
+from simsched.base.tables import Column, Table, select, text
 from simsched.explain.mapreduce import MapReduceStories
 from simsched.report.attempts import ENDINGS, attempt_fields, kinds_of, lanes_of, those_that_ran
 from simsched.report.chart import BLUE, GREEN, ORANGE, PALETTE, PURPLE, SKY

@@ -7,8 +7,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from simsched.base.columns import Column
-from simsched.base.tables import Table, row_count, select, text
+from simsched.base.tables import Column, Table, row_count, select, text
 from simsched.report.chart import PALETTE, WIDTH, VegaLite, colours, data, quantity, tooltip
 from simsched.results.metrics.catalog import METRICS
 from simsched.results.result import ResultData

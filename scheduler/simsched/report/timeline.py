@@ -12,10 +12,9 @@ from typing import Any, Self
 import numpy as np
 
 from simsched.base.bounds import clock_origin
-from simsched.base.columns import Column
 from simsched.base.errors import InputError
 from simsched.base.readable import unit_for
-from simsched.base.tables import Table
+from simsched.base.tables import Column, Table
 from simsched.report.chart import GREY, INK, PURPLE, WIDTH, Chart, VegaLite, data, quantity
 
 X, X2 = {"field": "from", "type": "quantitative"}, {"field": "to"}

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.readable import duration_text, unit_for
-from simsched.base.tables import Table, from_rows, select, text
+from simsched.base.tables import Column, Table, from_rows, select, text
 from simsched.report.chart import (
     BLUE,
     GREY,

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from simsched.base.columns import Column
-from simsched.base.tables import Table, places_of, text
+from simsched.base.tables import Column, Table, places_of, text
 from simsched.results.result import ResultData
 from simsched.workload.mapreduce.model import USUAL_SLOTS
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column, Ints
 from simsched.base.instants import is_before
 from simsched.base.states import PowerState
-from simsched.base.tables import Table
+from simsched.base.tables import Column, Ints, Table
 from simsched.platform.model import NO_SLEEP_STATES, NO_WATTAGE, Host
 from simsched.results.ranges import Ranges
 

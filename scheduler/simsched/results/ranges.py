@@ -4,9 +4,8 @@ import re
 
 import numpy as np
 
-from simsched.base.columns import Column, Ints
 from simsched.base.processors import ProcessorSet
-from simsched.base.tables import Table
+from simsched.base.tables import Column, Ints, Table
 
 RANGES = re.compile(r"(\d{1,8}(-\d{1,8})?([ ,]+|$))*")
 

@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.errors import InputError, choices_hint
 from simsched.base.private_paths import flag_without_folders, prose_without_folders, without_folders
 from simsched.base.processes import taking_turns
-from simsched.base.tables import DTYPES, Record, Table, as_rows, row_count, text
+from simsched.base.tables import DTYPES, Column, Record, Table, as_rows, row_count, text
 from simsched.files.disk import PathLike
 from simsched.results.folder import SUMMARY, read_summary, replacing
 

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.readable import Unit, unit_for
-from simsched.base.tables import Record, Table, as_rows, row_count
+from simsched.base.tables import Column, Record, Table, as_rows, row_count
 from simsched.base.units import confidence_level, rounded
 from simsched.results.metrics.catalog import METRICS
 from simsched.results.result import ResultData

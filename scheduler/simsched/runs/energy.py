@@ -7,9 +7,8 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.notes import note
-from simsched.base.tables import Table, from_rows, places_of, select
+from simsched.base.tables import Column, Table, from_rows, places_of, select
 from simsched.core.outages import Outage
 from simsched.core.simulation import HostEvents, Scenario
 from simsched.platform.model import Host

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.notes import collecting_notes
 from simsched.base.processes import taking_turns
-from simsched.base.tables import Table, from_rows
+from simsched.base.tables import Column, Table, from_rows
 from simsched.core.reservations.admission import Admission, AdmissionRules, Verdict
 from simsched.files.disk import PathLike
 from simsched.options.declare import file

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from simsched.base import units
-from simsched.base.columns import Column
 from simsched.base.errors import InputError, listing
 from simsched.base.notes import counted, note
+from simsched.base.tables import Column
 from simsched.core.outages import RandomFailures
 from simsched.files.disk import PathLike
 from simsched.options.declare import file

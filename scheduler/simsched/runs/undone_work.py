@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.columns import Column
-from simsched.base.tables import Table
+from simsched.base.tables import Column, Table
 from simsched.core.reservations.admission import Verdict
 from simsched.workload.batch.jobs import JobRecord
 from simsched.workload.batch.profiles import DelayStep, JobProfile, ParallelTask, ProfileStep

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.readable import Unit
-from simsched.base.tables import Table
+from simsched.base.tables import Column, Table
 from simsched.base.units import percent, plain
 from simsched.study.model import Study, owner
 from simsched.study.overall import Overall

@@ -7,7 +7,7 @@ from itertools import permutations
 
 import numpy as np
 
-from simsched.base.columns import Column
+from simsched.base.tables import Column
 from simsched.study.statistics import RISK, Interval
 from simsched.study.undone import Undone
 

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.errors import listing
 from simsched.base.readable import Unit
-from simsched.base.tables import Table, rows_by, table_of, text
+from simsched.base.tables import Column, Table, rows_by, table_of, text
 from simsched.results.study_view import unit_of
 from simsched.study import cautions
 from simsched.study.model import Labels, Study, name_of

@@ -12,8 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from simsched.base import units
-from simsched.base.errors import InputError, SimschedError, SimulationError, located
-from simsched.base.extras import require_extra
+from simsched.base.errors import InputError, SimschedError, SimulationError, located, require_extra
 from simsched.base.notes import Notes, counted, keeping_notes_apart, note
 from simsched.base.private_paths import prose_without_folders
 from simsched.base.progress import log, progress_bar

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column
+from simsched.base.tables import Column
 from simsched.study.undone import Undone
 
 RISK = 0.05  # of any false claim in a whole study

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column
-from simsched.base.tables import Table
+from simsched.base.tables import Column, Table
 from simsched.base.units import percent
 from simsched.results.metrics.catalog import COUNTS_OF_UNDONE_WORK
 from simsched.study.model import VARIANT, Study, owner

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 import msgspec
 import numpy as np
 
-from simsched.base.columns import Column, Ints
 from simsched.base.errors import PolicyError
 from simsched.base.processors import NO_PROCESSORS, ProcessorSet
 from simsched.base.rules import declared_by
+from simsched.base.tables import Column, Ints
 from simsched.core.batch.loads import Demand, Load
 from simsched.core.batch.placement import use_up
 from simsched.core.batch.scoring import HostScoring

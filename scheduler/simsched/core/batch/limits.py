@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column, Ints
 from simsched.base.processors import ProcessorSet, from_flags
+from simsched.base.tables import Column, Ints
 from simsched.core.batch.loads import Demand, Load
 from simsched.interface.batch import Job
 from simsched.platform.limits import Limits

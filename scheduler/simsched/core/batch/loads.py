@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from simsched.base.columns import Ints
+from simsched.base.tables import Ints
 
 
 class Demand(NamedTuple):

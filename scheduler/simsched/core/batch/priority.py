@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.instants import whole_periods
+from simsched.base.tables import Column
 from simsched.core.batch.view import View
 from simsched.interface.batch import Job
 from simsched.interface.scores import Jobs

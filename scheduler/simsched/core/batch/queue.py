@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.errors import choices_hint
+from simsched.base.tables import Column
 from simsched.interface.batch import JOB_NUMBERS, JOB_TEXTS, Job
 from simsched.interface.scores import Jobs, best, keys_of, ranking
 

@@ -10,7 +10,7 @@ import numpy as np
 from simsched.base.tables import Table
 from simsched.core.batch.allocator import Place
 from simsched.core.batch.availability import Booking
-from simsched.core.batch.penalty import Penalty
+from simsched.core.batch.runner import Penalty
 from simsched.core.batch.usage import Usage
 from simsched.core.batch.view import View
 from simsched.core.batch.windows import ReservedWindows, Window

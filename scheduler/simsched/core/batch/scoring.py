@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column, Ints
 from simsched.base.processors import ProcessorSet
+from simsched.base.tables import Column, Ints
 from simsched.interface.batch import Job
 from simsched.interface.power import POWER_COLUMNS, HostPower
 from simsched.interface.scores import Score, Task, batch_hosts, keys_of, ranking

@@ -8,7 +8,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from simsched.base.columns import Ints
+from simsched.base.tables import Ints
 from simsched.interface.batch import Job
 from simsched.workload.batch.jobs import JobRecord
 

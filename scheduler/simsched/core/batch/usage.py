@@ -6,8 +6,8 @@ from functools import cache
 import msgspec
 import numpy as np
 
-from simsched.base.columns import Column, Ints
 from simsched.base.processors import ProcessorSet, union
+from simsched.base.tables import Column, Ints
 from simsched.core.batch.limits import LimitTable, limits_of
 from simsched.core.batch.loads import Demand, Load, LoadSteps
 from simsched.core.batch.spread import (

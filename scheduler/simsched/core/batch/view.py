@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from operator import itemgetter
 
-from simsched.base.columns import Column, read_only
 from simsched.base.processors import ProcessorSet, union
+from simsched.base.tables import Column, read_only
 from simsched.core.batch.availability import AvailabilityProfile, Booking
 from simsched.core.batch.cluster import Cluster
 from simsched.core.batch.queue import Test

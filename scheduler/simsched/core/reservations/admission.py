@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.errors import InputError
+from simsched.base.tables import Column
 from simsched.core.reservations.ledger import Block, Ledger
 from simsched.core.reservations.planner import PlannedStage, Refusal, RequestPlanner
 from simsched.core.reservations.shortage import at

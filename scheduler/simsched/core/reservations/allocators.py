@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from simsched.base.columns import Ints
+from simsched.base.tables import Ints
 from simsched.core.reservations.ledger import Levels
 
 GangStarts = Counter[int]  # the gangs that start at each time

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.processors import union
+from simsched.base.tables import Column
 from simsched.core.batch.allocator import Allocation, Allocator
 from simsched.core.batch.availability import AvailabilityProfile, Booking
 from simsched.core.batch.loads import Demand

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Ints
+from simsched.base.tables import Ints
 from simsched.core.timeline import FreeAmounts
 
 Block = tuple[int, int, int, int]  # start, end, memory, vcores

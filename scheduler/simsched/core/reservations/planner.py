@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from simsched.base.columns import Ints
+from simsched.base.tables import Ints
 from simsched.core.reservations.allocators import Room, aligned, greedy
 from simsched.core.reservations.ledger import Block, Ledger
 from simsched.core.reservations.shortage import at, lasting, shortage

@@ -5,12 +5,12 @@ from numbers import Real
 from typing import Any
 
 from simsched.base import units
-from simsched.base.columns import Column
 from simsched.base.errors import PolicyError
 from simsched.base.instants import is_before
 from simsched.base.notes import note
 from simsched.base.rules import declared_by, items_of, optional_hook
 from simsched.base.states import Flags
+from simsched.base.tables import Column
 from simsched.core.phases import Phase, PhaseAttempt
 from simsched.core.speculation.view import PhaseView, PhaseWatch, RunningTask
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.columns import Column, read_only
+from simsched.base.tables import Column, read_only
 from simsched.core.phases import Phase, PhaseAttempt
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.errors import PolicyError
 from simsched.base.instants import is_before
 from simsched.base.rules import declared_by, optional_hook
+from simsched.base.tables import Column
 from simsched.core.tasks.host_queues import WHOLE, TaskAttempt
 from simsched.core.tasks.host_states import HostStates
 from simsched.core.tasks.matching import Kind, kind_of

@@ -6,8 +6,8 @@ from operator import add, sub
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.processors import ProcessorSet, last_before
+from simsched.base.tables import Column
 from simsched.core.power import PowerStates
 from simsched.core.simulation import Scenario
 from simsched.core.tasks.host_queues import WHOLE, TaskAttempt, free_gpus, largest_request

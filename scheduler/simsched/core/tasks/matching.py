@@ -9,7 +9,7 @@ from operator import attrgetter
 import numpy as np
 
 from simsched.base import units
-from simsched.base.columns import Column
+from simsched.base.tables import Column
 from simsched.platform.capabilities import HELD, PARTS, Resize
 from simsched.workload.tasks.model import Graph, Implementation, Requirements, TaskRecord
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column, read_only
 from simsched.base.errors import PolicyError, choices_hint, listing
+from simsched.base.tables import Column, read_only
 from simsched.core.tasks.matching import Kind, Matcher, kind_of
 from simsched.core.tasks.storage import File, Input, Storage
 from simsched.core.tasks.views import upward_ranks

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.errors import InputError
+from simsched.base.tables import Column
 from simsched.core.orders import Engine
 from simsched.platform.model import Platform
 from simsched.workload.tasks.model import Graph

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.columns import Column, read_only
 from simsched.base.errors import choices_hint
+from simsched.base.tables import Column, read_only
 from simsched.core.tasks.host_states import HostStates
 from simsched.core.tasks.matching import Kind, Matcher, fastest_first
 from simsched.core.tasks.storage import Places

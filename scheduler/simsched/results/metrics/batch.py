@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.columns import Column, mean
 from simsched.base.instants import same_instant
-from simsched.base.tables import Table, select, text
+from simsched.base.tables import Column, Table, mean, select, text
 from simsched.platform.topology import Level, Topology, levels_of
 from simsched.results.ranges import Ranges
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.columns import Column, mean
 from simsched.base.instants import INSTANT, is_before
-from simsched.base.tables import Table, select
+from simsched.base.tables import Column, Table, mean, select
 
 
 def task_metrics(

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from simsched.base.columns import Column, Ints
 from simsched.base.instants import is_before
-from simsched.base.tables import Table, select
+from simsched.base.tables import Column, Ints, Table, select
 from simsched.core.batch.scenario import BatchOutcome, BatchScenario
 from simsched.results.energy import Activity, Energy, Spans
 from simsched.results.ranges import Ranges

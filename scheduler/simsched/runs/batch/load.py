@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from simsched.base.columns import Column
 from simsched.base.errors import InputError, choices_hint, located
 from simsched.base.notes import note_inert
 from simsched.base.rules import Spec, is_users
-from simsched.core.batch.penalty import Penalty
+from simsched.base.tables import Column
+from simsched.core.batch.runner import Penalty
 from simsched.core.batch.scenario import BatchScenario, StragglerRule
 from simsched.core.batch.spread import has_a_shape
 from simsched.core.batch.usage import Usage, memory_can_run_out

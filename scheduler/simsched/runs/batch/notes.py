@@ -5,10 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.errors import listing
 from simsched.base.notes import counted, note
-from simsched.base.tables import Table, select
+from simsched.base.tables import Column, Table, select
 from simsched.base.units import plain, with_prefix
 from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine

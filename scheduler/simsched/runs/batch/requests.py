@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from simsched.base.columns import Column, Ints
 from simsched.base.errors import InputError, choices_hint, listing
 from simsched.base.notes import counted, note
+from simsched.base.tables import Column, Ints
 from simsched.core.batch.spread import evenly
 from simsched.options.batch import BatchOptions
 from simsched.options.planning import PredictOptions

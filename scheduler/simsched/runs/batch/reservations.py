@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.errors import InputError
 from simsched.base.instants import is_before
 from simsched.base.notes import note
-from simsched.base.tables import Table, table_of
+from simsched.base.tables import Column, Table, table_of
 from simsched.core.batch.availability import Booking
 from simsched.core.batch.usage import Usage
 from simsched.core.reservations.admission import MEGABYTE, Verdict

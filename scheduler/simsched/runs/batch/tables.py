@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simsched.base.columns import Column
 from simsched.base.instants import is_before
 from simsched.base.processors import parse_runs
 from simsched.base.rule_tools import LogRow, log_table
-from simsched.base.tables import Table, from_rows, row_count, select, table_of, text
+from simsched.base.tables import Column, Table, from_rows, row_count, select, table_of, text
 from simsched.core.batch.scenario import BatchOutcome, BatchScenario
 from simsched.platform.machine import Machine
 from simsched.results.attempts import FINAL_STATES

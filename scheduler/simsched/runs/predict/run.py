@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from simsched.base.bounds import MAX_SECONDS
-from simsched.base.columns import Column
 from simsched.base.errors import InputError, listing
 from simsched.base.notes import collecting_notes, note
 from simsched.base.processes import taking_turns
-from simsched.base.tables import from_rows
+from simsched.base.tables import Column, from_rows
 from simsched.core.batch.allocator import Allocator
 from simsched.core.batch.availability import AvailabilityProfile, Booking
 from simsched.core.batch.placement import FirstFit

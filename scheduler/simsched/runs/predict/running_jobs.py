@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 
-from simsched.base.columns import Ints
 from simsched.base.errors import choices_hint
 from simsched.base.processors import ProcessorSet, parse_runs, union
+from simsched.base.tables import Ints
 from simsched.core.batch.allocator import Allocation
 from simsched.core.batch.availability import Booking
 from simsched.core.batch.usage import Usage

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from simsched.base.bounds import MAX_PROCESSORS, check_count, check_end
-from simsched.base.columns import Column
 from simsched.base.errors import InputError, located
 from simsched.base.notes import note
+from simsched.base.tables import Column
 from simsched.core.tasks.matching import why_unrunnable
 from simsched.core.tasks.scenario import TasksScenario
 from simsched.files.disk import PathLike

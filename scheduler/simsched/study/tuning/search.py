@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simsched.base import units
-from simsched.base.columns import Column
 from simsched.base.errors import InputError, choices_hint, located
 from simsched.base.private_paths import distinct_names, without_folders
-from simsched.base.tables import Table, text
+from simsched.base.tables import Column, Table, text
 from simsched.files.rules import RuleKind
 from simsched.options.declare import as_json, file, switch
 from simsched.options.study import TuneOptions

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simsched.base.errors import InputError, listing, located
-from simsched.base.extras import require_extra
+from simsched.base.errors import InputError, listing, located, require_extra
 from simsched.base.notes import collecting_notes, counted
 from simsched.base.processes import taking_turns
 from simsched.base.readable import Unit, unit_for
