@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +21,9 @@ from simsched.results.folder import SUMMARY, read_summary, replacing
 FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 20_000
 # A spreadsheet would take these for the start of a formula. The quote itself is escaped too.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+_LIKE_A_FORMULA = re.compile(r"^[=+\-@\t\r']")
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
+_NOT_PLAIN = re.compile(f"{_LIKE_A_FORMULA.pattern}|{_NEEDS_QUOTES.pattern}")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -112,20 +115,27 @@ def read_result(folder: Path, *, tables: Collection[str] | None = None) -> Resul
 
 
 def write_table(path: Path, table: Table) -> None:
+    """Only text can need quotes. `csv.writer` would search every number too, at twice the cost."""
+    line = ",".join(["%s"] * len(table)) + "\n"
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(table)
+        csv.writer(file, lineterminator="\n").writerow(table)
         for first in range(0, row_count(table), _ROWS_AT_ONCE):
             columns = [_cells(column[first : first + _ROWS_AT_ONCE]) for column in table.values()]
-            writer.writerows(zip(*columns, strict=True))
+            file.write("".join([line % row for row in zip(*columns, strict=True)]))
+
+
+def _as_text(cell: str) -> str:
+    if _LIKE_A_FORMULA.match(cell):
+        cell = f"'{cell}"
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
 def _cells(column: Column) -> list[Any]:
     """A whole number is written with no point, and NaN as an empty cell."""
     if column.dtype.kind in "OU":
         texts = column.tolist()
-        escaped = {text: f"'{text}" for text in set(texts) if text.startswith(_FORMULA_STARTS)}
-        return list(map(escaped.get, texts, texts))
+        changed = {cell: _as_text(cell) for cell in filter(_NOT_PLAIN.search, set(texts))}
+        return list(map(changed.get, texts, texts))
     if column.dtype.kind != "f":
         return list(column.astype(np.int64).tolist())
     cells = column.astype(object)
