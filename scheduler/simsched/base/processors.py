@@ -14,19 +14,19 @@ class ProcessorSet:
     It has `len`, `in`, `&`, `|`, `-` and `<=`, and prints as ranges: `0-3 7`.
     """
 
-    __slots__ = ("_count", "bits")
+    __slots__ = ("bits", "count")
     bits: int  # processor p is in the set when bit p is set
-    _count: int  # kept, because counting the bits of a wide machine is slow
+    count: int  # its length, which is kept because counting the bits of a wide machine is slow
 
     def __init__(self, numbers: Iterable[int] = ()) -> None:
         self.bits = 0
         for number in numbers:
             self.bits |= 1 << operator.index(number)
-        self._count = self.bits.bit_count()
+        self.count = self.bits.bit_count()
 
     def lowest(self, count: int) -> "ProcessorSet":
         """The `count` lowest numbers, or all if there are fewer."""
-        if count >= self._count:
+        if count >= self.count:
             return self
         if count <= 0:
             return NO_PROCESSORS
@@ -41,7 +41,7 @@ class ProcessorSet:
         return not self.bits & other.bits
 
     def __len__(self) -> int:
-        return self._count
+        return self.count
 
     def __iter__(self) -> Iterator[int]:
         return (number for run in self.runs() for number in run)
@@ -89,12 +89,12 @@ def union(sets: Iterable[ProcessorSet]) -> ProcessorSet:
 
 def take_out(whole: ProcessorSet, part: ProcessorSet) -> ProcessorSet:
     """`whole - part`, where all of `part` is in `whole`. That saves counting the result."""
-    return _make(whole.bits ^ part.bits, whole._count - part._count)
+    return _make(whole.bits ^ part.bits, whole.count - part.count)
 
 
 def put_back(rest: ProcessorSet, part: ProcessorSet) -> ProcessorSet:
     """`rest | part`, where none of `part` is in `rest`."""
-    return _make(rest.bits | part.bits, rest._count + part._count)
+    return _make(rest.bits | part.bits, rest.count + part.count)
 
 
 def from_flags(flags: NDArray[np.bool_]) -> ProcessorSet:
@@ -173,10 +173,10 @@ class ProcessorSets:
         del self.counts[first:stop], self._bits[first:stop]
 
     def take_out(self, first: int, stop: int, part: ProcessorSet) -> None:
-        self._flip(first, stop, part.bits, -part._count)
+        self._flip(first, stop, part.bits, -part.count)
 
     def put_back(self, first: int, stop: int, part: ProcessorSet) -> None:
-        self._flip(first, stop, part.bits, part._count)
+        self._flip(first, stop, part.bits, part.count)
 
     def common(self, first: int, stop: int) -> ProcessorSet:
         """The processors that are in every set of a slice, which must not be empty."""
@@ -205,7 +205,7 @@ class ProcessorSets:
 def _make(bits: int, count: int) -> ProcessorSet:
     processors = object.__new__(ProcessorSet)
     processors.bits = bits
-    processors._count = count
+    processors.count = count
     return processors
 
 

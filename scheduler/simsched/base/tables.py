@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,7 +30,12 @@ DTYPES = {"text": object, "integer": np.int64, "number": np.float64}
 
 
 def text(values: Iterable[str]) -> Column:
-    return np.array(list(values), object)
+    return np.fromiter(values, object)
+
+
+def column_of(items: Sequence[Any], field: str, kind: type = object) -> Column:
+    """One field of each item. The kind is int, float, or object for text."""
+    return np.fromiter(map(attrgetter(field), items), kind, len(items))
 
 
 def from_rows(types: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> Table:
@@ -39,9 +45,10 @@ def from_rows(types: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> Table:
 
 
 def table_of(row_type: Any, rows: Sequence[Any]) -> Table:
-    """A column for each field of a NamedTuple, which holds str, int, bool or float."""
-    names = {str: "text", int: "integer", bool: "integer", float: "number"}
-    return from_rows({name: names[kind] for name, kind in row_type.__annotations__.items()}, rows)
+    """A column for each field of a class of rows, which holds str, int, bool or float."""
+    kinds = {str: object, int: int, bool: int, float: float}
+    fields = row_type.__annotations__.items()
+    return {name: column_of(rows, name, kinds[kind]) for name, kind in fields}
 
 
 def as_rows(table: Table) -> list[Record]:

@@ -76,7 +76,8 @@ class LiveHosts(HostAvailability):
 
     def catch_up(self, time: float) -> OutageChanges:
         """The deferred changes up to this time."""
-        return self._take_outages(time) if self.outages.resume() else []
+        self.outages.resume()
+        return self._take_outages(time)
 
     def _on_outages_due(self) -> None:
         self._on_outages(self._take_outages(self._now()))

@@ -118,7 +118,7 @@ class Outages:
         self._past: list[Outage] = []
         self._causes: Counter[int] = Counter()  # they can overlap
         self._coming: list[_Coming] = []  # a heap
-        self._deferred: list[_Coming] = []
+        self.deferred: list[_Coming] = []
         since = start - origin
         if (profile := platform.master.state_profile) and not platform.master_is_implicit:
             self._schedule(_MASTER, _PROFILE, ProfileChanges(profile, since))
@@ -166,16 +166,12 @@ class Outages:
 
     def defer(self, workers: Collection[int]) -> None:
         """Leave their profiles out of `next_date`. Call `resume` before asking anything else."""
-        self._deferred = [change for change in self._coming if _is_by_profile(change, workers)]
+        self.deferred = [change for change in self._coming if _is_by_profile(change, workers)]
         self._set_coming([change for change in self._coming if not _is_by_profile(change, workers)])
 
-    def resume(self) -> bool:
-        """True if any changes had been deferred."""
-        if not self._deferred:
-            return False
-        self._set_coming(self._coming + self._deferred)
-        self._deferred = []
-        return True
+    def resume(self) -> None:
+        self._set_coming(self._coming + self.deferred)
+        self.deferred = []
 
     def gone_for_good(self) -> set[int]:
         returning = Counter(change.worker for change in self._coming if change.is_up)

@@ -68,7 +68,9 @@ class Simulation(ABC):
             commands = self.commands
             self.commands = []
             clock, reports = self.engine.advance(commands, until)
-            if missed := self.hosts.catch_up(clock - SHORTEST_SPAN):
+            if self.hosts.outages.deferred and (
+                missed := self.hosts.catch_up(clock - SHORTEST_SPAN)
+            ):
                 self.on_outages(missed)
                 if self.decides_on_catching_up:
                     yield self.now

@@ -59,12 +59,13 @@ def set_estimate(job: Job, seconds: float) -> None:
 
 
 def job_of(record: JobRecord, index: int, eligible: float) -> Job:
+    estimate = record.estimate
     return Job(
         record.id,
         index,
         record.submit,
         record.size,
-        record.estimate,
+        estimate,
         record.user,
         record.group,
         record.queue,
@@ -77,7 +78,7 @@ def job_of(record: JobRecord, index: int, eligible: float) -> Job:
         record.gpus,
         record.nodes,
         record.max_nodes,
-        record.estimate,
+        estimate,
         record.min_nodes,
         record.is_exclusive,
         record.nodes_for_priority or record.nodes,

@@ -64,7 +64,7 @@ class Allocator:
     @property
     def counts_suffice(self) -> bool:
         """Whether any `size` of the free processors will do."""
-        return not (self._can_refuse or self.hosts.avoided)
+        return not (self._can_refuse or self.hosts.avoided.count)
 
     def queues_for(self, job: Job) -> Sequence[str]:
         return self.usage.queues_for(job) if self.usage else _ONE_QUEUE
@@ -74,7 +74,7 @@ class Allocator:
         if self.usage:
             processors &= self.usage.eligible(queue, job.architecture)
         closed = self._closed(job)
-        return processors - closed if closed else processors
+        return processors - closed if closed.count else processors
 
     def choose(
         self, job: Job, free: ProcessorSet, load: Load, only: str | None = None
@@ -93,7 +93,7 @@ class Allocator:
             return self._choose_among(job, queue, free, load)
         preferred = NO_PROCESSORS
         for others in self.hosts.power.by_preference(free):
-            if preferred and len(preferred) + len(others) >= job.size:
+            if preferred and preferred.count + others.count >= job.size:
                 others_needed = self._just_enough(job, queue, preferred, others, load)
                 allocation = self._choose_among(job, queue, preferred | others_needed, load)
                 if allocation and not allocation.processors & preferred:  # none of those suits it
@@ -110,13 +110,13 @@ class Allocator:
     ) -> ProcessorSet:
         """Those of the others that the job needs besides the preferred processors."""
         if not self._can_refuse:
-            rest = msgspec.structs.replace(job, size=job.size - len(preferred))
+            rest = msgspec.structs.replace(job, size=job.size - preferred.count)
             return self._placed(rest, others, load) or others
 
         def suffice(count: int) -> bool:
             return bool(self._choose_among(job, queue, preferred | others.lowest(count), load))
 
-        return others.lowest(bisect_left(range(len(others)), True, key=suffice))
+        return others.lowest(bisect_left(range(others.count), True, key=suffice))
 
     def _choose_among(
         self, job: Job, queue: str, free: ProcessorSet, load: Load
@@ -125,7 +125,7 @@ class Allocator:
             if self.usage.obstacle(job, queue, free, load):
                 return None
             free = self.usage.room(job, queue, free, load)
-        if len(free) < job.size:
+        if free.count < job.size:
             return None
         place = self._placed_in_shape if has_a_shape(job) else self._placed
         processors = place(job, free, load)
@@ -136,7 +136,7 @@ class Allocator:
     ) -> Allocation | None:
         """The allocation of these very processors, if the job may have them."""
         closed = self._closed(job)
-        if closed and processors & closed:
+        if not processors.isdisjoint(closed):
             return None
         if self.usage is None:
             return Allocation(processors)
@@ -173,7 +173,7 @@ class Allocator:
         return any(self._choose_among(job, queue, processors, self.idle_load) for queue in queues)
 
     def _closed(self, job: Job) -> ProcessorSet:
-        if self.hosts.avoided:
+        if self.hosts.avoided.count:
             both = self.hosts.avoided | self.hosts.down
             if self._fits_idle(job, self.machine.everything - both):
                 return both
@@ -223,7 +223,7 @@ class Allocator:
         if answer is None and self._placement_can_refuse:
             return None
         processors = as_processors(answer, self.machine.size)
-        if len(processors) != job.size or not processors <= free:
+        if processors.count != job.size or not processors <= free:
             or_none = ", or None" if self._placement_can_refuse else ""
             raise PolicyError(
                 f"the placement gave {answer!r} for job {job.id}; expected {job.size} of the free "

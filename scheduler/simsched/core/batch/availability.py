@@ -124,7 +124,7 @@ class AvailabilityProfile:
         allocator = self._allocator
         duration = self.duration(job)
         usable = allocator.usable(job, queue, allocator.machine.everything)
-        if len(usable) < job.size:
+        if usable.count < job.size:
             return None
         usage = allocator.usage
         loads = steps.loads
@@ -238,10 +238,10 @@ class AvailabilityProfile:
         if min(steps.processors.counts[:own]) < job.size:
             return False
         free = steps.processors.common(0, own)
-        if len(free) < job.size:
+        if free.count < job.size:
             return False
         if not (allocator.counts_suffice or allocator.choose(job, free, steps.peak(0, own))):
             return False
         if is_before(self.now, booking.start) and is_before(booking.start, end):
             free &= self.during(booking.start, end)[0] | booking.processors
-        return len(free) >= job.size
+        return free.count >= job.size

@@ -62,7 +62,7 @@ class Cluster:
         self, job: Job, among: ProcessorSet | None = None, queue: str | None = None
     ) -> Allocation | None:
         """Where the job could start now."""
-        if job.size > len(self.free):
+        if job.size > self.free.count:
             return None
         if self.reserved or self.is_protecting:
             booking = self.profile().fit_now(job, among, queue)
@@ -162,7 +162,7 @@ class Cluster:
 
     def _set_without_a_job(self, processors: ProcessorSet) -> None:
         self._without_a_job = processors
-        self.free = processors - self._unusable if self._unusable else processors
+        self.free = processors - self._unusable if self._unusable.count else processors
 
     def _room_for(self, job: Job, processors: ProcessorSet) -> tuple[ProcessorSet, Load]:
         """What is free, and the load, for as long as the job would hold these processors."""

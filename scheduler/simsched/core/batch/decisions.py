@@ -45,7 +45,7 @@ def allocation_for(cluster: Cluster, decision: Start) -> Allocation:
     if decision.processors is None:
         return _chosen_allocation(cluster, job, queue)
     processors = as_processors(decision.processors, cluster.hosts.machine.size)
-    if len(processors) != job.size:
+    if processors.count != job.size:
         gave = f"gave job {job.id} {decision.processors!r}"
         raise fault(cluster, f"{gave}; it needs {job.size} processor numbers")
     if allocation := cluster.admit(job, processors, queue):

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from simsched.base.errors import PolicyError
 from simsched.base.states import State
-from simsched.base.tables import Table, text
+from simsched.base.tables import Table, column_of, text
 from simsched.core.attempts import Attempt
 from simsched.core.batch.allocator import Allocation
 from simsched.core.batch.availability import Booking
@@ -29,7 +28,7 @@ _NEXT_STATES = {
 }
 
 
-class AttemptRow(NamedTuple):
+class AttemptRow(msgspec.Struct, gc=False):
     job: int  # its index
     attempt: int
     assigned: float
@@ -43,8 +42,7 @@ class AttemptRow(NamedTuple):
     penalty: float
 
 
-@dataclass(slots=True, eq=False)
-class JobState:
+class JobState(msgspec.Struct, eq=False, gc=False):
     """A job, or a reserved stage, which is a job with a fixed booking."""
 
     index: int
@@ -69,10 +67,10 @@ class JobState:
 def jobs_as_columns(jobs: list[JobState]) -> Table:
     """What became of each, besides its attempts."""
     return {
-        "eligible": np.array([job.eligible for job in jobs], float),
-        "prediction": np.array([job.prediction for job in jobs], float),
-        "promised": np.array([job.promised for job in jobs], float),
-        "wait_reason": text([job.wait_reason for job in jobs]),
+        "eligible": column_of(jobs, "eligible", float),
+        "prediction": column_of(jobs, "prediction", float),
+        "promised": column_of(jobs, "promised", float),
+        "wait_reason": column_of(jobs, "wait_reason"),
         "is_rejected": np.array([job.reject_reason is not None for job in jobs]),
         "reject_reason": text([job.reject_reason or "" for job in jobs]),
     }
@@ -106,7 +104,7 @@ class JobAttempt(Attempt):
             assigned=self.assigned,
             start=self.start,
             finish=self.finish,
-            ending=self.ending.value,
+            ending=str(self.ending),
             allocated_resources=str(self.allocation.processors),
             queue=self.allocation.queue,
             work_done=work_done,

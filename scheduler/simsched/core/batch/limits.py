@@ -63,7 +63,7 @@ class Allowances:
 
         Limits on particular hosts come before the others.
         """
-        if self._has_hosts and len(eligible) >= job.size:
+        if self._has_hosts and eligible.count >= job.size:
             measures = []
             for measure in MEASURES:
                 measures.append(measure)

@@ -1,7 +1,12 @@
 """What the policy has yet to hear."""
 
+from bisect import insort
+from operator import attrgetter
+
 from simsched.core.batch.jobs import JobAttempt
 from simsched.interface.batch import Events, Job, Running
+
+_RANK = attrgetter("rank")
 
 
 class News:
@@ -11,7 +16,7 @@ class News:
 
     def __init__(self) -> None:
         self.arrived: list[Job] = []
-        self.ended: list[JobAttempt] = []
+        self.ended: list[JobAttempt] = []  # in the order in which they started
         self._lost: list[Running] = []
         self._needs_a_pass = False
         self._plans_are_stale = False
@@ -21,6 +26,9 @@ class News:
 
     def wake_policy(self) -> None:
         self._needs_a_pass = True
+
+    def job_ended(self, attempt: JobAttempt) -> None:
+        insort(self.ended, attempt, key=_RANK)
 
     def job_lost(self, running: Running) -> None:
         self._lost.append(running)

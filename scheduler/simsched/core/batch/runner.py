@@ -74,6 +74,7 @@ class JobRunner:
         self._is_metered = is_metered
         self._host_of: list[Host] = [machine.hosts[host] for host in machine.host_of.tolist()]
         self._number_of = {host: number for number, host in enumerate(machine.hosts)}
+        self._lagging = set(filter(may_lag, machine.hosts))
         self._kinds = {host: _kind(host) for host in machine.hosts}
         # A row is consecutive hosts of one kind. This is the first processor of each host's row.
         self._row_start: dict[Host, int] = {}
@@ -94,7 +95,7 @@ class JobRunner:
         lagging: dict[Hashable, Host] = {}
         slowest = None
         for host in self._one_host_of_each_row(attempt.allocation.processors):
-            if may_lag(host):
+            if host in self._lagging:
                 lagging.setdefault(self._kinds[host], host)
             elif slowest is None or host.speed < slowest.speed:
                 slowest = host
@@ -107,7 +108,7 @@ class JobRunner:
     def measure_ended(self, attempt: JobAttempt, order: Order, now: float) -> None:
         if isinstance(order, FollowProfile):
             self._note_parallel_parts(order, now, 1.0)
-        elif may_lag(order.host):
+        elif order.host in self._lagging:
             self._note_pace(attempt, order.host, now, 1.0)
 
     def measure_stopped(self, attempt: JobAttempt, now: float) -> float:
@@ -120,7 +121,7 @@ class JobRunner:
                 # SimGrid knows no share of a delay. With a parallel task, the length is NaN.
                 length = attempt.owner.record.run_time * attempt.penalty
                 return (now - attempt.start) / length if length else 1.0
-            if may_lag(order.host):
+            if order.host in self._lagging:
                 self._note_pace(attempt, order.host, now, share)
             least_share = min(least_share, share)
         return least_share
@@ -156,7 +157,7 @@ class JobRunner:
     def _one_host_of_each_row(self, processors: ProcessorSet) -> list[Host]:
         hosts = []
         stop = self._machine.size
-        while (number := last_before(processors, stop)) >= 0:
+        while stop > 0 and (number := last_before(processors, stop)) >= 0:
             hosts.append(self._host_of[number])
             stop = self._row_start[hosts[-1]]
         return hosts[::-1]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from operator import attrgetter
 
 from simsched.base.errors import PolicyError, SimulationError, listing
 from simsched.base.instants import at_or_before, is_before
@@ -54,7 +53,6 @@ from simsched.workload.batch.jobs import label_types
 
 _MOST_IDLE_INSTANTS = 200_000  # with nothing running or to arrive, before the run is given up
 _MOMENT = 1.0  # seconds
-_RANK = attrgetter("rank")
 
 _RECORDED_ENDINGS = {
     recorded.SUCCEEDED: Ending.DONE,
@@ -216,7 +214,11 @@ class BatchSimulation(Simulation):
                 self._cluster.follow_hosts()
                 self._news.room_changed()
             if self._news.is_worth_telling():
-                yield from self._tell_the_news()
+                news = self._take_the_news()
+                if self._scenario.has_sequential_ties and (news.arrived or news.ended):
+                    yield from self._tell_one_by_one(news)
+                else:
+                    yield self._tell_together(news)
             if self.hosts.power:
                 self._shut_down_idle_hosts()
             if self.orders or self._arrivals < len(self._scenario.jobs):
@@ -224,21 +226,24 @@ class BatchSimulation(Simulation):
             elif not self.is_finished():
                 self._refuse_if_stuck()
 
-    def _tell_the_news(self) -> Iterator[Events]:
+    def _take_the_news(self) -> News:
+        """What the policy's decisions cause is news for the next instant."""
         news = self._news
         self._news = News()
         self._cluster.now = self.now
         for attempt in self._overdue:
             self._cluster.extend(attempt, self.now + _MOMENT)
             news.plans_went_stale()
-        news.ended.sort(key=_RANK)
-        if self._scenario.has_sequential_ties and (news.arrived or news.ended):
-            yield from self._tell_one_by_one(news)
-            return
+        return news
+
+    def _tell_together(self, news: News) -> Events:
+        ended = []
         for attempt in news.ended:
             self._show_the_predictor(attempt)
-        ended = [self._release(attempt) for attempt in news.ended]
-        yield news.events(self._join_the_queue(news.arrived), ended)
+            ended.append(self._release(attempt))
+        for job in news.arrived:
+            self._join_the_queue(job)
+        return news.events(news.arrived, ended)
 
     def _tell_one_by_one(self, news: News) -> Iterator[Events]:
         """First the arrivals, and then the ends. Jobs that end on time are free from the start."""
@@ -248,18 +253,17 @@ class BatchSimulation(Simulation):
             if at_or_before(attempt.running.estimated_end, self.now)
         }
         for job in news.arrived:
-            yield news.events(self._join_the_queue([job]), [])
+            self._join_the_queue(job)
+            yield news.events([job], [])
         for attempt in news.ended:
             self._show_the_predictor(attempt)
             yield news.events([], [on_time.get(attempt) or self._release(attempt)])
 
-    def _join_the_queue(self, arrived: list[Job]) -> list[Job]:
-        for job in arrived:
-            # A job that is requeued keeps its prediction.
-            if self._predictor and not self.jobs[job.index].attempt_count:
-                set_estimate(job, predicted(job, self._predictor.predict))
-            self._cluster.enqueue(job)
-        return arrived
+    def _join_the_queue(self, job: Job) -> None:
+        """A job that is requeued keeps its prediction."""
+        if self._predictor and not self.jobs[job.index].attempt_count:
+            set_estimate(job, predicted(job, self._predictor.predict))
+        self._cluster.enqueue(job)
 
     def _show_the_predictor(self, attempt: JobAttempt) -> None:
         if self._predictor and self._predictor.observe:
@@ -418,7 +422,7 @@ class BatchSimulation(Simulation):
     def _on_hearing_of_its_end(self, attempt: JobAttempt) -> None:
         self._stop_expecting(attempt)
         if not attempt.owner.booking:
-            self._news.ended.append(attempt)
+            self._news.job_ended(attempt)
         if attempt.paces:
             self._flag_slow_hosts(attempt)
         self._leave_after(attempt)

@@ -86,7 +86,7 @@ class Usage:
             return reason
         free = self._on_open_hosts(job, free & eligible, load)
         allowed = allowances.within(job, free, load)
-        if len(allowed) < job.size:
+        if allowed.count < job.size:
             return "cpus"
         if self._has_memory and job.memory:
             if allowed == free:

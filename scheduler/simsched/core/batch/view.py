@@ -83,14 +83,14 @@ class View:
         cluster = self._cluster
 
         def fits_and_passes(job: Job) -> bool:
-            return test(job) and job.size <= len(cluster.free)
+            return test(job) and job.size <= cluster.free.count
 
         queue = cluster.backfill_queue
         among = None
         if depth is not None and (head := self.head):
             others = [job for job in queue.first(depth + 1, cluster.now) if job is not head]
             among = [head, *others[:depth]]
-        return queue.passing(len(cluster.free), fits_and_passes, among, cluster.now)
+        return queue.passing(cluster.free.count, fits_and_passes, among, cluster.now)
 
     @property
     def smallest_size(self) -> float:
@@ -108,7 +108,7 @@ class View:
 
     def releases(self) -> Iterator[tuple[float, int]]:
         """When processors should come free, and how many: as jobs end, and as hosts fall asleep."""
-        shutdowns = sorted((end, len(hosts)) for end, hosts in self._cluster.hosts.shutdowns())
+        shutdowns = sorted([(end, hosts.count) for end, hosts in self._cluster.hosts.shutdowns()])
         for end, _, running in self._cluster.by_end:
             while shutdowns and shutdowns[0][0] < end:
                 yield shutdowns.pop(0)

@@ -7,7 +7,7 @@ import numpy as np
 from simsched.base.instants import is_before, same_instant
 from simsched.base.notes import note_inert
 from simsched.base.rules import is_users
-from simsched.base.tables import Table
+from simsched.base.tables import Table, column_of
 from simsched.core.batch.runner import may_lag
 from simsched.core.batch.scenario import BatchOutcome
 from simsched.options.batch import BatchOptions
@@ -85,13 +85,15 @@ def _of_the_policy(
         "easy": options.depth != 0,
         "slurm": setup.scenario.slurm.backfills,
     }.get(str(policy), True)
-    # Jobs that have no booking are taken in the queue's order even then.
-    keeps_bookings = policy == "conservative" and options.reassign == "off"
-    may_be_unbooked = outcome.hosts.outages or any(
-        job.estimate == math.inf for job in setup.scenario.jobs
+    # Where bookings never move, only jobs that have none are taken in the queue's order.
+    follows_the_order = (
+        policy != "conservative"
+        or options.reassign != "off"
+        or bool(outcome.hosts.outages)
+        or any(job.estimate == math.inf for job in setup.scenario.jobs)
     )
     return {
-        Need.ORDERED_POLICY: bool(not keeps_bookings or may_be_unbooked),
+        Need.ORDERED_POLICY: follows_the_order,
         Need.BACKFILL_CANDIDATES: (is_easy and backfills) or is_users(policy),
         Need.DEPTH_PARAMETER: is_easy or "depth" in taken,
         Need.REASSIGN_PARAMETER: policy == "conservative" or "reassign" in taken,
@@ -112,8 +114,8 @@ def _of_the_schedule(
     setup: BatchSetup, options: BatchOptions, outcome: BatchOutcome, jobs: Table
 ) -> Needs:
     records = setup.scenario.jobs
-    limits = np.array([job.limit for job in records])
-    requested = np.array([job.estimate for job in records])
+    limits = column_of(records, "limit", float)
+    requested = column_of(records, "estimate", float)
     planned = outcome.jobs["prediction"][: len(records)]
     run_times = jobs["execution_time"]
     outlived = is_before(planned, run_times) & (planned < limits)

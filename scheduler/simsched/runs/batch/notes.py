@@ -25,15 +25,14 @@ def note_on_the_trace(trace: Trace, machine: Machine, resources: Mapping[str, Co
         sizes = f"{counted(trace.processors, 'processor')}, and runs here on {machine.size:,}"
         remedy = f"`simsched platform make cluster --hosts {trace.processors}` makes one that size"
         note(f"it is from a machine of {sizes}; {remedy}.", trace.name)
-    if unlimited := sum(job.estimate == math.inf for job in trace.jobs):
+    with_no_limit = [job for job in trace.jobs if job.limit == math.inf]
+    if unlimited := sum(job.estimate == math.inf for job in with_no_limit):
         note(
             f"no time limit for {counted(unlimited, 'job')} of {len(trace.jobs):,}. Nothing can be "
             "booked behind such a job, so backfilling does less than it would with limits.",
             trace.name,
         )
-    if foreseen := sum(
-        job.limit == math.inf and job.estimate == job.run_time for job in trace.jobs
-    ):
+    if foreseen := sum(job.estimate == job.run_time for job in with_no_limit):
         note(
             f"no time limit for {counted(foreseen, 'job')} of {len(trace.jobs):,}. Such a job is "
             "never killed, and policies plan with its true run time, which no real scheduler "

@@ -126,6 +126,7 @@ def allocate_as_slurm(
         everything = SlurmPartition([host.name for host in site.workers])
         return _nodes(partitions.get(queue, everything), site, settings)
 
+    counts_memory = settings.counts_memory
     rounded = could_share = 0
     for job in trace.jobs:
         nodes = nodes_of(job.queue)
@@ -140,7 +141,7 @@ def allocate_as_slurm(
             job.size = grains * nodes.grain
             could_share += job.size % nodes.sizes[0] > 0
         rounded += job.size > asked
-        if not settings.counts_memory:
+        if not counts_memory:
             job.memory = 0
         elif site.slurm:
             _settle_its_memory(job, nodes, settings, trace)

@@ -10,7 +10,16 @@ import numpy as np
 from simsched.base.instants import is_before
 from simsched.base.processors import parse_runs
 from simsched.base.rule_tools import LogRow, log_table
-from simsched.base.tables import Column, Table, from_rows, row_count, select, table_of, text
+from simsched.base.tables import (
+    Column,
+    Table,
+    column_of,
+    from_rows,
+    row_count,
+    select,
+    table_of,
+    text,
+)
 from simsched.core.batch.scenario import BatchOutcome, BatchScenario
 from simsched.platform.machine import Machine
 from simsched.results.attempts import FINAL_STATES
@@ -46,19 +55,19 @@ def jobs_table(trace: Trace, dependencies: Dependencies, fates: Table, warmup: f
     """Batsim's 17 columns, then ours."""
     jobs = trace.jobs
     count = len(jobs)
-    submit = np.array([job.submit for job in jobs], float)
-    limit = np.array([job.limit for job in jobs], float)
+    submit = column_of(jobs, "submit", float)
+    limit = column_of(jobs, "limit", float)
     start = fates["start"]
     finish = fates["finish"]
     state = fates["final_state"]
     run = _difference(finish, start)
     flow = _difference(finish, submit)
     table = {
-        "job_id": text(job.id for job in jobs),
+        "job_id": column_of(jobs, "id"),
         "workload_name": np.full(count, Path(trace.name).name.split(".")[0], object),
         "profile": text(job.profile.name if job.profile else "" for job in jobs),
         "submission_time": submit,
-        "requested_number_of_resources": np.array([job.size for job in jobs]),
+        "requested_number_of_resources": column_of(jobs, "size", int),
         "requested_time": np.where(np.isinf(limit), -1, limit),
         "success": (state == SUCCEEDED).astype(np.int64),
         "final_state": state,
@@ -71,10 +80,10 @@ def jobs_table(trace: Trace, dependencies: Dependencies, fates: Table, warmup: f
         "allocated_resources": fates["allocated_resources"],
         "consumed_energy": np.where(state == "REJECTED", np.nan, -1),
         "metadata": np.full(count, "", object),
-        "user": text(job.user for job in jobs),
-        "group": text(job.group for job in jobs),
+        "user": column_of(jobs, "user"),
+        "group": column_of(jobs, "group"),
         "queue": text(given or job.queue for given, job in zip(fates["queue"], jobs, strict=True)),
-        "memory": np.array([job.memory for job in jobs], float),
+        "memory": column_of(jobs, "memory", float),
         "warmup": (np.arange(count) < min(count - 1, int(warmup * count + 1e-9))).astype(np.int64),
         "backfilled": _overtook(start - fates.get("boot_wait", 0)).astype(np.int64),
         "predicted_start": fates["promised"],
@@ -82,16 +91,16 @@ def jobs_table(trace: Trace, dependencies: Dependencies, fates: Table, warmup: f
         "reject_reason": fates["reject_reason"],
         "predicted_run_time": _finite(fates["prediction"]),
         "eligible_time": fates["eligible"],
-        "recorded_start": submit + np.array([job.recorded_wait for job in jobs], float),
-        "account": text(job.account for job in jobs),
-        "gpus": np.array([job.gpus for job in jobs]),
-        "nodes": np.array([job.nodes for job in jobs]),
-        "max_nodes": np.array([job.max_nodes for job in jobs]),
-        "throttle": np.array([job.throttle for job in jobs]),
-        "array": text(job.array for job in jobs),
-        "recorded_run_time": np.array([job.run_time for job in jobs], float),
+        "recorded_start": submit + column_of(jobs, "recorded_wait", float),
+        "account": column_of(jobs, "account"),
+        "gpus": column_of(jobs, "gpus", int),
+        "nodes": column_of(jobs, "nodes", int),
+        "max_nodes": column_of(jobs, "max_nodes", int),
+        "throttle": column_of(jobs, "throttle", int),
+        "array": column_of(jobs, "array"),
+        "recorded_run_time": column_of(jobs, "run_time", float),
         **_only_if_stated(jobs, dependencies),
-        "grace_time": np.array([job.grace for job in jobs], float),
+        "grace_time": column_of(jobs, "grace", float),
     }
     if "boot_wait" in fates:
         table["boot_wait"] = fates["boot_wait"]
@@ -101,22 +110,21 @@ def jobs_table(trace: Trace, dependencies: Dependencies, fates: Table, warmup: f
 def _only_if_stated(jobs: list[JobRecord], dependencies: Dependencies) -> Table:
     """The rest of what a replay needs. A column is left out if no job has a value in it."""
     parents = [", ".join(name for name, _ in _names_of(p, jobs)) for p in dependencies.parents]
-    of_child = dependencies.of_child
-    held_until = np.array([job.eligible for job in jobs], float)
-    texts = {
-        "recorded_state": [job.recorded_state for job in jobs],
-        "qos": [job.qos for job in jobs],
-        "architecture": [job.architecture for job in jobs],
-        "after": [", ".join(parents[n] for n in of_child.get(i, ())) for i in range(len(jobs))],
+    after = np.full(len(jobs), "", object)
+    for child, numbers in dependencies.of_child.items():
+        after[child] = ", ".join(parents[number] for number in numbers)
+    held_until = column_of(jobs, "eligible", float)
+    columns = {
+        "recorded_state": column_of(jobs, "recorded_state"),
+        "qos": column_of(jobs, "qos"),
+        "architecture": column_of(jobs, "architecture"),
+        "after": after,
+        "think_time": column_of(jobs, "think_time", float),
+        "min_nodes": column_of(jobs, "min_nodes", int),
+        "exclusive": column_of(jobs, "is_exclusive", int),
+        "nodes_for_priority": column_of(jobs, "nodes_for_priority", int),
     }
-    numbers = {
-        "think_time": np.array([job.think_time for job in jobs], float),
-        "min_nodes": np.array([job.min_nodes for job in jobs]),
-        "exclusive": np.array([job.is_exclusive for job in jobs], np.int64),
-        "nodes_for_priority": np.array([job.nodes_for_priority for job in jobs]),
-    }
-    stated = {name: text(cells) for name, cells in texts.items() if any(cells)}
-    stated |= {name: column for name, column in numbers.items() if column.any()}
+    stated = {name: column for name, column in columns.items() if any(column.tolist())}
     if np.isfinite(held_until).any():
         stated["held_until"] = _finite(held_until)
     return stated
@@ -178,7 +186,7 @@ def processor_seconds(scenario: BatchScenario, attempts: Table) -> Any:
 
 
 def _ids(scenario: BatchScenario, attempts: Table) -> Column:
-    ids: Column = text(record.id for record in scenario.records)[attempts["job"]]
+    ids: Column = column_of(scenario.records, "id")[attempts["job"]]
     return ids
 
 

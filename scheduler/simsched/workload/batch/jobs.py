@@ -4,7 +4,6 @@ import math
 import random
 from collections import Counter
 from collections.abc import ItemsView, Iterable, Iterator, Mapping
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -193,7 +192,7 @@ def for_one_run(whole: Trace, options: BatchOptions) -> Trace:
         _keep(trace, chosen, "outside", "--window")
     if options.sample:
         _keep(trace, _sample(trace, options.sample, options.seed), "outside", "--sample")
-    trace.jobs = list(map(copy, trace.jobs))
+    trace.jobs = list(map(msgspec.structs.replace, trace.jobs))
 
     first = trace.jobs[0].submit
     if options.load_factor != 1:

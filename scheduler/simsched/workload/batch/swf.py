@@ -167,7 +167,11 @@ def _whole_id(text: str) -> str:
 
 
 def _seconds_or_none(text: str, none: float) -> float:
-    return float(text) if _is_number(text) and float(text) >= 0 else none
+    try:
+        seconds = float(text)
+    except ValueError:
+        return none
+    return seconds if 0 <= seconds < math.inf else none
 
 
 def _is_number(text: str) -> bool:
