@@ -69,10 +69,11 @@ class Sheet:
 
         The `hidden` columns are not used at all.
         """
-        unknown = self._unknown_columns()
         hidden_keys = set(map(key, hidden))
+        unknown = self._unknown_columns()
         positions = {name: at for name, at in unknown.items() if key(name) not in hidden_keys}
-        note_unused(self.path, "columns", (name for name in unknown if name not in positions))
+        unused = (heading for heading in self._header if key(heading) in hidden_keys)
+        note_unused(self.path, "columns", unused)
         note_labels(self.path, "columns", positions)
         values = self._values_under(positions.values())
         return lambda row: {

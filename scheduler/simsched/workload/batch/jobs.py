@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections import Counter
 from collections.abc import ItemsView, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -68,6 +69,11 @@ def label_types(of_jobs: Iterable[Mapping[str, Any]]) -> dict[str, type]:
             else:
                 types[name] = str
     return types
+
+
+def bare_state(text: str) -> str:
+    """sacct adds to some, as in CANCELLED by 1000, or CANCELLED+ where that is cut off."""
+    return re.split(r"[\s+]", text.upper())[0]
 
 
 def ending_of(slurm_state: str) -> str:

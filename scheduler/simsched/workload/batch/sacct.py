@@ -1,7 +1,6 @@
 """Slurm's accounting, as `sacct --parsable2` prints it."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,7 +11,7 @@ from simsched.base.notes import counted, note, note_unused
 from simsched.files.csvfile import key
 from simsched.files.dates import Calendar, could_be_serial_dates, duration
 from simsched.files.slurm_text import gpus_in_gres, gpus_in_tres, slurm_count, slurm_memory, tres_of
-from simsched.workload.batch.jobs import JobRecord, Trace, ending_of
+from simsched.workload.batch.jobs import JobRecord, Trace, bare_state, ending_of
 from simsched.workload.batch.sacct_rows import Header, SacctRow, records, unclear
 from simsched.workload.batch.submit_line import (
     LESSER_REQUESTS,
@@ -139,10 +138,9 @@ class _Reading:
         return job
 
     def _state(self) -> str:
-        """sacct adds to some, as in CANCELLED by 1000, or CANCELLED+ where that is cut off."""
         if self._is_blank("end") and "state" not in self._cells:
             return "RUNNING"
-        return re.split(r"[\s+]", self._cells.get("state", "COMPLETED").upper())[0]
+        return bare_state(self._cells.get("state", "COMPLETED"))
 
     def _gpus(self, asked: SubmitLine) -> int:
         """By default Slurm's accounting does not track them, and only the command shows them."""

@@ -12,7 +12,7 @@ from simsched.base.errors import InputError, choices_hint
 from simsched.base.notes import note
 from simsched.files.csvfile import NOT_AVAILABLE, Row, Sheet, note_lookalikes
 from simsched.files.dates import could_be_serial_dates, duration
-from simsched.workload.batch.jobs import TIMED_OUT, JobRecord, Labels, Trace, ending_of
+from simsched.workload.batch.jobs import TIMED_OUT, JobRecord, Labels, Trace, bare_state, ending_of
 from simsched.workload.formats import COLUMNS_OF_A_JOB, COLUMNS_OF_A_TRACE, NEEDED_IN_A_TRACE
 
 # sacct has most of these too, so they do not tell its output from our tables.
@@ -23,22 +23,20 @@ _ALSO_IN_A_TRACE = {
     "account": (),
     "qos": (),
     "recorded_start": (),
-}
-# With these, a result's jobs.csv replays as it ran.
-_IN_A_RESULT = {
     "recorded_run_time": (),
     "recorded_state": (),
-    "predicted_run_time": (),
-    "final_state": (),
-    "grace_time": (),
-    "held_until": (),
+    "predicted_run_time": (),  # it marks a result's jobs.csv
+}
+_REQUESTS = {
     "array": (),
     "throttle": (),
+    "held_until": (),
     "min_nodes": (),
     "max_nodes": (),
     "nodes_for_priority": (),
     "exclusive": (),
 }
+_USED_ONLY_IN_A_RESULT = ("final_state", "grace_time")
 # How a job once ran, in our jobs.csv or Batsim's. As labels, these would give its run time away.
 _OUTCOMES = (
     "success",
@@ -72,16 +70,22 @@ _OF_A_QUEUE = {
 }
 _LONGEST_LOG = 1e8
 _LEAST_BARE_BYTES = 2**22  # 4 TiB, if it counts megabytes
+_TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _STATES = ("running", "queued", "held")
 
 
 def read_job_table(path: Path, text: str) -> Trace:
-    columns = COLUMNS_OF_A_TRACE | _ALSO_IN_A_TRACE | _IN_A_RESULT
+    columns = COLUMNS_OF_A_TRACE | _ALSO_IN_A_TRACE | _REQUESTS
+    columns |= dict.fromkeys(_USED_ONLY_IN_A_RESULT, ())
     sheet = Sheet(path, text, columns, NEEDED_IN_A_TRACE, NOT_AVAILABLE)
     is_a_result = "predicted_run_time" in sheet.positions
-    labels_of = sheet.labels(_OUTCOMES + _ONLY_OF_A_RESULT if is_a_result else _OUTCOMES)
+    hidden = _ONLY_OF_A_RESULT if is_a_result else _USED_ONLY_IN_A_RESULT
+    labels_of = sheet.labels(_OUTCOMES + hidden)
     trace = Trace(str(path), [])
-    ids = {row.label("id") for row in sheet} if "after" in sheet.positions else set()
+    ids = set()
+    if "after" in sheet.positions:
+        ids = {row.label(column) for row in sheet for column in ("id", "array")}
+    has_requests = any(column in sheet.positions for column in _REQUESTS)
     for number, row in enumerate(sheet, 1):
         run_time = row.value("run_time", units.signed(duration), 0.0)
         run_time = row.value("recorded_run_time", duration, run_time)
@@ -97,8 +101,12 @@ def read_job_table(path: Path, text: str) -> Trace:
             job = _job(row, number, run_time, limit if limit > 0 else math.inf)
             job.stand_in = run_time if limit <= 0 else math.inf
             _add_its_history(job, row, ids)
+            if has_requests:
+                _add_its_requests(job, row)
             if is_a_result:
                 _add_what_its_result_keeps(job, row)
+            elif has_requests:
+                _refuse_contradictions(job, row)
             if labels := labels_of(row):
                 job.labels = Labels(labels)
             trace.jobs.append(job)
@@ -110,6 +118,7 @@ def read_job_table(path: Path, text: str) -> Trace:
     refuse_durations_in_days(trace)
     if not is_a_result:
         refuse_memory_without_a_unit(sheet)
+        _refuse_unclear_arrays(trace)
     if could_be_serial_dates(submits):
         if any(re.fullmatch(r"\d+[.,]\d*[1-9]\d*", row.text("submit")) for row in sheet):
             raise InputError(
@@ -193,24 +202,64 @@ def _add_its_history(job: JobRecord, row: Row, ids: set[str]) -> None:
         job.eligible = _time(row, "eligible")
     if row.text("recorded_start") and (wait := row.moment("recorded_start") - job.submit) >= 0:
         job.recorded_wait = wait
+    if state := row.text("recorded_state"):
+        job.recorded_state = bare_state(state)
+        job.ending = ending_of(job.recorded_state)
+
+
+def _add_its_requests(job: JobRecord, row: Row) -> None:
+    job.array = row.label("array")
+    job.throttle = row.value("throttle", units.whole, 0)
+    job.min_nodes = row.value("min_nodes", units.whole, 0)
+    job.max_nodes = row.value("max_nodes", units.whole, 0)
+    job.nodes_for_priority = row.value("nodes_for_priority", units.whole, 0)
+    if (exclusive := row.label("exclusive").lower() or "no") not in _TRUTH:
+        raise row.fault(f"exclusive: cannot read {row.text('exclusive')!r}; expected 1 or 0")
+    job.is_exclusive = _TRUTH[exclusive]
+    if row.text("held_until"):
+        job.eligible = max(job.eligible, _time(row, "held_until"))
+
+
+def _refuse_contradictions(job: JobRecord, row: Row) -> None:
+    if job.throttle and not job.array:
+        raise row.fault("a throttle limits the members of an array; name it in the column array")
+    if job.min_nodes > job.size:
+        raise row.fault(
+            f"{job.size} cpus cannot fill {job.min_nodes} nodes; give the cpus of all nodes"
+        )
+    counts = [count for count in (job.min_nodes, job.nodes, job.max_nodes) if count]
+    if counts != sorted(counts):
+        raise row.fault("no count of hosts meets min_nodes, nodes and max_nodes; make them agree")
+
+
+def _refuse_unclear_arrays(trace: Trace) -> None:
+    """A job that names an array waits for the members that were submitted at one time."""
+    parents = {name for job in trace.jobs for name in job.after}
+    first_members: dict[str, JobRecord] = {}
+    for job in trace.jobs:
+        if not job.array:
+            continue
+        first = first_members.setdefault(job.array, job)
+        members = f"{trace.name}: jobs {first.id} and {job.id} of array {job.array}"
+        if job.throttle != first.throttle:
+            raise InputError(f"{members} differ in throttle; give every member the same")
+        if job.submit != first.submit and job.array in parents:
+            raise InputError(
+                f"{members} differ in submit, so it is unclear which a job after it waits for; "
+                "list the members' ids under after"
+            )
 
 
 def _add_what_its_result_keeps(job: JobRecord, row: Row) -> None:
     job.stand_in = row.value("predicted_run_time", duration, math.inf)
-    job.min_nodes = row.value("min_nodes", units.whole, 0)
-    job.is_exclusive = bool(row.value("exclusive", units.whole, 0))
     job.takes_default_memory = False
-    job.max_nodes = row.value("max_nodes", units.whole, 0)
-    job.nodes_for_priority = row.value("nodes_for_priority", units.whole, 0)
-    job.recorded_state = row.text("recorded_state")
     job.runs_in_full = row.value("grace_time", duration, 0.0) > 0
-    job.ending = ending_of(job.recorded_state)
-    if not row.has("recorded_run_time"):  # a result of version 0.1 has only what came of the job
+    if row.has("recorded_run_time"):  # then its eligible_time only tells what came of its holds
+        job.eligible = _time(row, "held_until") if row.text("held_until") else -math.inf
+    elif row.has("final_state"):  # a result of version 0.1 has only what came of the job
         job.ending = TIMED_OUT if row.text("final_state") == TIMED_OUT else job.ending
-        return
-    job.array = row.label("array")
-    job.throttle = row.value("throttle", units.whole, 0)
-    job.eligible = _time(row, "held_until") if row.text("held_until") else -math.inf
+        job.array = ""
+        job.throttle = 0  # its eligible_time already holds the wait for the throttle
 
 
 @dataclass(frozen=True)
