@@ -212,6 +212,12 @@ class Bench:
         text = f"{one / two:.2f} times faster on two cores ({one:.1f} s, {two:.1f} s); goal 1.6"
         return text, one / two >= 1.6
 
+    def samples(self) -> tuple[str, bool]:
+        """A study reads its log once, so more samples should cost far less than the first."""
+        inputs = ("batch", self.platform("--hosts", 100), shared(KTH), "--sample=256")
+        run = ("compare", *inputs, "--vary=policy=easy", "--processes=1", "--seeds")
+        return self.growth("30 samples in place of 3", 2.5, (*run, 3), (*run, 30))
+
     def tiny_runs(self) -> tuple[str, bool]:
         inputs = ("tasks", "platforms/mixed.xml", "bag:tasks=10", "--seeds=500", *self.out)
         run = ("compare", *inputs, "--vary=score=load-speed", "--vary=score=fastest")
@@ -287,6 +293,7 @@ CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
     "large500": Bench.mapreduce,
     "facebook": Bench.facebook,
     "study": Bench.study,
+    "samples": Bench.samples,
     "tiny-runs": Bench.tiny_runs,
     "report": Bench.report_of_kth,
     "report-curie": Bench.report_of_curie,

@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.stats
 
 from simsched.base.readable import Unit
 from simsched.study.statistics import Contest, interval, is_skewed, risk_per_comparison
+from simsched.study.tuning.tune import _pooled
 from simsched.study.verdict import verdict
 
 
@@ -79,3 +82,14 @@ def test_a_long_tail_is_told_from_ordinary_spread():
     assert is_skewed(np.array([309, 323, 337, 649, 1902, 1041, 330, 298, 350, 410.0]))
     ordinary = np.random.default_rng(0).normal(100, 15, (200, 10))
     assert sum(map(is_skewed, ordinary)) <= 2
+
+
+def test_held_out_instances_are_pooled_even_if_one_has_lost_a_run():
+    def instance(untuned, tuned):
+        values = {"untuned": np.array(untuned, float), "tuned": np.array(tuned, float)}
+        how = {"more_is_better": False, "risk": 0.05, "negligible": 0}
+        return SimpleNamespace(contest=Contest.of(values, "untuned", **how))
+
+    pooled = _pooled([instance([10, 10, 10], [5, 6, 7]), instance([20] * 3, [10, np.nan, 8])], 0.05)
+    assert pooled.samples["untuned"].tolist() == [100, 100]
+    assert pooled.samples["tuned"].tolist() == pytest.approx([50, 50])

@@ -293,8 +293,9 @@ def _pooled(groups: list[Group], risk: float) -> Contest:
     if len(contests) == 1:
         return first
     scales = scales_of(np.array([c.samples[first.baseline].mean() for c in contests]))
-    samples = {
-        name: 100 * (np.array([c.samples[name] for c in contests]) / scales[:, None]).mean(axis=0)
-        for name in (first.baseline, _TUNED)
-    }
+    pairs = min(contest.pairs for contest in contests)  # failed runs leave some with fewer
+    samples = {}
+    for name in (first.baseline, _TUNED):
+        values = np.array([contest.samples[name][:pairs] for contest in contests])
+        samples[name] = 100 * (values / scales[:, None]).mean(axis=0)
     return replace(first, samples=samples, undone=Undone.mean_of(c.undone for c in contests))
