@@ -51,6 +51,22 @@ def switching_policy(view, events):
         yield simsched.ShutDown(view.can_shut_down.lowest(1))
 
 
+def meddling_policy(view, events):
+    """A user's policy that preempts and resizes at random, whenever a job comes or goes."""
+    if events.arrived or events.ended:
+        for running in view.running:
+            job = running.job
+            size = int(simsched.rng.integers(job.min_size, job.max_size + 1))
+            if simsched.rng.random() < 0.1:
+                mode = simsched.rng.choice(["resume", "suspend", "requeue"])
+                yield simsched.Preempt(job, str(mode))
+            elif simsched.rng.random() < 0.3 and (processors := view.place(job, size=size)):
+                yield simsched.Resize(job, processors)
+    for job in view.in_order():
+        if processors := view.place(job):
+            yield simsched.Start(job, processors)
+
+
 class RandomRun:
     def __init__(self, seed: int, folder: Path) -> None:
         self.rng, self.folder = random.Random(seed), folder
@@ -216,6 +232,38 @@ class RandomRun:
         if "reservations" in self.options or self.chance(0.93):
             workload = self.job_table()
         return simsched.run_batch(self.platform(), workload, **self.options)
+
+    def preemption(self) -> simsched.Result:
+        """A batch run in which jobs are stopped, resized or checkpointed."""
+        self.options["reference_speed"] = "1Gf"
+        policies = ["equi", "optimus", "easy", "conservative", "slurm", meddling_policy]
+        self.maybe(1, "policy", "preemptive:block=true", *["preemptive"] * 5, *policies)
+        las = ["las:thresholds=8/30", "las:thresholds=5,per=job,running_first=false"]
+        self.maybe(0.9, "order", "srtf", "srsf", "fcfs", "wide", "wfp3", "multifactor", *las)
+        self.maybe(0.6, "on_preempt", "suspend", "suspend", "requeue", "cancel")
+        self.maybe(0.3, "start_cost", 0.5, 3)
+        self.maybe(0.4, "restart_cost", 0.5, 3)
+        if self.maybe(0.4, "checkpoint_interval", 2.5, 7):
+            self.maybe(0.6, "checkpoint_cost", 0.5, 2)
+        self.maybe(0.2, "round", 2.5, 10)
+        if self.options["policy"] in ("equi", "optimus", meddling_policy):
+            self.maybe(0.9, "malleable", "0.5:2", "0:4")
+            self.maybe(0.6, "speedup", "amdahl:0.2", "power:0.6")
+        self.power()
+        if not self.maybe(0.25, "placement", *PLACEMENTS):
+            self.maybe(0.1, "score", *SCORES)
+        if not self.maybe(0.1, "reservations", self.requests()):
+            self.maybe(0.3, "overrun", "continue")
+        if self.maybe(0.15, "stragglers", "0.3:3"):
+            self.maybe(0.5, "avoid_stragglers", True)
+        if self.maybe(0.3, "failures", "200:10"):
+            self.maybe(0.3, "on_failure", "kill")
+        self.maybe(0.2, "limits", self.limits())
+        self.maybe(0.1, "penalty", "linear:0.5")
+        self.maybe(0.15, "predictor", "last-two", "exact")
+        self.maybe(0.1, "warmup", 0.3)
+        self.maybe(0.1, "snapshot_at", 100)
+        return simsched.run_batch(self.platform(), self.job_table(), **self.options)
 
     def tasks(self) -> simsched.Result:
         rng, tasks = self.rng, []

@@ -9,6 +9,7 @@ from .base.rule_tools import log as log
 from .base.rule_tools import rng as rng
 from .core.batch.availability import AvailabilityProfile as AvailabilityProfile
 from .core.batch.availability import Booking as Booking
+from .core.batch.draft import Draft as Draft
 from .core.batch.view import View as View
 from .core.mapreduce.view import MapReduceJob as MapReduceJob
 from .core.mapreduce.view import SlotOffer as SlotOffer
@@ -18,8 +19,10 @@ from .core.tasks.planning import TaskGraph as TaskGraph
 from .interface.batch import Boot as Boot
 from .interface.batch import Events as Events
 from .interface.batch import Job as Job
+from .interface.batch import Preempt as Preempt
 from .interface.batch import Promise as Promise
 from .interface.batch import Reject as Reject
+from .interface.batch import Resize as Resize
 from .interface.batch import Running as Running
 from .interface.batch import ShutDown as ShutDown
 from .interface.batch import Start as Start

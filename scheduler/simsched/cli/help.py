@@ -31,6 +31,10 @@ OPTION_GROUPS = {
         "backfill-order depth reassign ties predictor correction overrun slurm shares limits "
         "when-full reuse-files pools delay heartbeat assign slow-start shuffle-pause task-choice"
     ),
+    "Preemption and resizing": (
+        "on-preempt round start-cost restart-cost checkpoint-interval checkpoint-cost "
+        "malleable speedup"
+    ),
     "The platform, and where work goes": (
         "deployment unit placement levels penalty map-slots reduce-slots slots replicas "
         "chunk-size chunk-placement resize dispatch-bytes cfg ignore"

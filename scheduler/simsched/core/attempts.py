@@ -10,7 +10,10 @@ class Ending(StrEnum):
     TIMED_OUT = "timed_out"
     LOST = "lost"  # with a host that failed
     CANCELLED = "cancelled"
-    PREEMPTED = "preempted"  # its place was taken for other work
+    PREEMPTED = "preempted"  # to make room for other work
+    SUSPENDED = "suspended"  # the same, and it keeps its memory where it is
+    REQUEUED = "requeued"  # the same, and it goes back to its last checkpoint
+    RESIZED = "resized"
 
 
 class Attempt:

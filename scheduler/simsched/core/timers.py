@@ -50,9 +50,10 @@ class Timers:
 
 
 class Alarm:
-    """One timer that can be moved. It only makes sure that the simulation takes an instant then."""
+    """One timer that can be moved. With no action, it only makes sure of an instant then."""
 
-    def __init__(self, timers: Timers) -> None:
+    def __init__(self, timers: Timers, action: Callable[[], None] | None = None) -> None:
+        self._action = action
         self._timers = timers
         self._timer: Timer | None = None
 
@@ -63,3 +64,5 @@ class Alarm:
 
     def _ring(self) -> None:
         self._timer = None
+        if self._action:
+            self._action()

@@ -64,17 +64,19 @@ class Sheet:
     def note_unknown_columns(self) -> None:
         note_unused(self.path, "columns", self._unknown_columns())
 
-    def labels(self, hidden: Collection[str] = ()) -> Callable[["Row"], dict[str, float | str]]:
+    def labels(
+        self, hidden: Collection[str] = (), used: Collection[str] = ()
+    ) -> Callable[["Row"], dict[str, float | str]]:
         """What gives a row's cells under the unknown headings: numbers, if a whole column is.
 
-        The `hidden` columns are not used at all.
+        The `hidden` columns are not used at all. The `used` ones serve more than users' rules.
         """
         hidden_keys = set(map(key, hidden))
         unknown = self._unknown_columns()
         positions = {name: at for name, at in unknown.items() if key(name) not in hidden_keys}
         unused = (heading for heading in self._header if key(heading) in hidden_keys)
         note_unused(self.path, "columns", unused)
-        note_labels(self.path, "columns", positions)
+        note_labels(self.path, "columns", (name for name in positions if key(name) not in used))
         values = self._values_under(positions.values())
         return lambda row: {
             name: values[position][row.cells[position]]

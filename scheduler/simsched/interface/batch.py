@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from simsched.base.processors import ProcessorSet
-from simsched.workload.batch.jobs import NO_LABELS, JobRecord, Labels
+from simsched.workload.batch.jobs import LINEAR, NO_LABELS, JobRecord, Labels, Speedup
 
 
 class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
@@ -34,6 +34,14 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     is_exclusive: bool = False  # no other job may be on its hosts
     nodes_for_priority: int = 0  # those that it asked for, as far as the log shows
     labels: Labels = NO_LABELS  # the workload's fields that simsched does not know
+    priority: float = 0.0
+    min_size: int = 0  # the range of sizes that it can run at
+    max_size: int = 0
+    speedup_law: Speedup = LINEAR
+
+    def speedup(self, processors: float) -> float:
+        """How much faster it runs on this many processors than on one."""
+        return self.speedup_law.on(processors)
 
 
 # The fields that an order gets as columns.
@@ -49,6 +57,9 @@ JOB_NUMBERS = (
     "gpus",
     "nodes",
     "max_nodes",
+    "priority",
+    "min_size",
+    "max_size",
 )
 JOB_TEXTS = ("id", "user", "group", "queue", "architecture", "account", "qos")
 
@@ -83,6 +94,10 @@ def job_of(record: JobRecord, index: int, eligible: float) -> Job:
         record.is_exclusive,
         record.nodes_for_priority or record.nodes,
         record.labels,
+        record.priority,
+        record.min_size or record.size,
+        record.max_size or record.size,
+        record.speedup or LINEAR,
     )
 
 
@@ -104,11 +119,25 @@ class Events(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
 
 class Start(msgspec.Struct, frozen=True, gc=False):
-    """Start a waiting job now: on these processors, or where the placement puts it."""
+    """Start a waiting job now: on these processors, or else where the placement puts it."""
 
     job: Job
     processors: Iterable[int] | None = None
     queue: str | None = None
+
+
+class Preempt(msgspec.Struct, frozen=True, gc=False):
+    """Stop a running job now. The mode is one of `--on-preempt`'s, and by default that option's."""
+
+    job: Job
+    mode: str | None = None
+
+
+class Resize(msgspec.Struct, frozen=True, gc=False):
+    """Give a running job these processors, whose number must be within its range."""
+
+    job: Job
+    processors: Iterable[int]
 
 
 class Reject(msgspec.Struct, frozen=True, gc=False):
@@ -144,4 +173,4 @@ class Boot(msgspec.Struct, frozen=True, gc=False):
     processors: Iterable[int]
 
 
-Decision = Start | Reject | WakeAt | Promise | ShutDown | Boot
+Decision = Start | Preempt | Resize | Reject | WakeAt | Promise | ShutDown | Boot

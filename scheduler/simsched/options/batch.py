@@ -11,6 +11,7 @@ from simsched.options.declare import (
     assignments,
     choice,
     file,
+    interval,
     joined,
     option,
     several,
@@ -47,6 +48,21 @@ def _columns(value: object) -> tuple[str, ...]:
         value.replace("|", ",") if isinstance(value, str) else value
     )
     return names
+
+
+def speedup_law(value: object) -> str:
+    name, colon, number = str(value).partition(":")
+    law = OneOf(("linear", "amdahl", "power"))(name)
+    if (law == "linear") == bool(colon):
+        raise InputError(f"cannot read {value!r}; expected linear, amdahl:F or power:P")
+    return law if law == "linear" else f"{law}:{units.fraction(number)!r}"
+
+
+def _malleable(value: object) -> Joined:
+    factors: Joined = joined(units.number, ":", units.number, "0.5:2")(value)
+    if not factors.first <= 1 <= factors.second:
+        raise InputError(f"{value!r} leaves out a job's own size; give factors such as 0.5:2")
+    return factors
 
 
 def _warmup(value: object) -> float:
@@ -162,6 +178,53 @@ class BatchOptions(AdmissionOptions, LimitsOptions, DispatchOptions):
         ("requeue", "kill"),
         "What happens to a job when one of its hosts fails.",
         needs=[Need.LOST_JOBS],
+    )
+    on_preempt: str = choice(
+        "resume",
+        ("resume", "suspend", "requeue", "cancel"),
+        "What happens to a job that is preempted.",
+        needs=[Need.PREEMPTIONS],
+    )
+    start_cost: float = option(
+        0.0, units.seconds, "TIME", "How long a job holds its processors idle at its first start."
+    )
+    restart_cost: float = option(
+        0.0,
+        units.seconds,
+        "TIME",
+        "The same after a preemption, a failure or a change of size.",
+        needs=[Need.RESTARTS],
+    )
+    checkpoint_interval: float | None = option(
+        None,
+        interval,
+        "TIME",
+        "A job saves its work whenever it has computed for a multiple of this.",
+        needs=[Need.USEFUL_CHECKPOINTS],
+    )
+    checkpoint_cost: float = option(
+        0.0,
+        units.seconds,
+        "TIME",
+        "How long a job pauses for each checkpoint.",
+        needs=[Need.CHECKPOINTS],
+    )
+    round: float | None = option(
+        None, interval, "TIME", "Ask the policy only at multiples of this time."
+    )
+    malleable: Joined | None = option(
+        None,
+        _malleable,
+        "MIN:MAX",
+        "Let a job that states no range run on between these multiples of its size.",
+        needs=[Need.RESIZING],
+    )
+    speedup: str | None = option(
+        None,
+        speedup_law,
+        "linear|amdahl:F|power:P",
+        "How a job that states no law speeds up with its size. Default: linear.",
+        needs=[Need.RESIZING],
     )
     straggler_threshold: float = option(
         0.5,

@@ -22,7 +22,7 @@ class Need(Enum):
 
     # Batch runs
     TIES = "where no two jobs come or go in one instant"
-    ORDERED_POLICY = "under --policy conservative with --reassign off"
+    ORDERED_POLICY = "under --policy equi or optimus, or conservative with --reassign off"
     BACKFILL_CANDIDATES = "except under --policy easy, with a depth above 0"
     DEPTH_PARAMETER = "except under --policy easy, or on a class of yours that takes a depth"
     REASSIGN_PARAMETER = "except under --policy conservative, or on a class of yours that takes it"
@@ -36,6 +36,11 @@ class Need(Enum):
     SEVERAL_CORES = "where every worker has one core"
     OVERRUNS = "where no job reaches its time limit"
     LOST_JOBS = "where no host fails under a job"
+    PREEMPTIONS = "where no job is preempted"
+    RESTARTS = "where no job starts twice or changes its size"
+    CHECKPOINTS = "where no job lasts as long as a --checkpoint-interval"
+    USEFUL_CHECKPOINTS = "where no job pauses for a checkpoint, or goes back to one"
+    RESIZING = "where the policy resizes no job, or no job has a range of sizes"
     LAGGING_HOSTS = "where no host can fall behind its speed, or no job has a run time to judge by"
     FLAGGED_HOSTS = "where no host is flagged as a straggler"
     AVOIDING = "without --avoid-stragglers"

@@ -12,6 +12,9 @@ POLICIES = RuleKind(
         "easy": BuiltIn("rules.batch.easy:Easy"),
         "conservative": BuiltIn("rules.batch.conservative:Conservative"),
         "slurm": BuiltIn("rules.batch.slurm:Slurm"),
+        "preemptive": BuiltIn("rules.batch.preemptive:Preemptive"),
+        "equi": BuiltIn("rules.batch.malleable:Equi"),
+        "optimus": BuiltIn("rules.batch.malleable:Optimus"),
     },
 )
 QUEUE_ORDERS = RuleKind(
@@ -27,6 +30,10 @@ QUEUE_ORDERS = RuleKind(
         "wfp3": BuiltIn("rules.batch.orders:wfp3"),
         "f1": BuiltIn("rules.batch.orders:f1"),
         "unicep": BuiltIn("rules.batch.orders:unicep"),
+        "srtf": BuiltIn("rules.batch.orders:srtf"),
+        "srsf": BuiltIn("rules.batch.orders:srsf"),
+        "priority": BuiltIn("rules.batch.orders:priority"),
+        "las": BuiltIn("rules.batch.las:Las"),
         "multifactor": BuiltIn("core.batch.priority:Multifactor"),
     },
 )

@@ -24,8 +24,9 @@ def batch_attempts(result: ResultData) -> Table:
     """
     ids = result.attempts["job_id"]
     job = places_of(ids, result.jobs["job_id"])
-    is_last = np.ones(len(ids), bool)
-    is_last[:-1] = ids[:-1] != ids[1:]
+    if "stages" in result.tables:  # theirs are the last rows, even if a job has a stage's name
+        job[max(0, len(job) - len(result.stages["id"])) :] = -1
+    is_last = np.diff(job, append=-2) != 0
     ended = np.isin(job, np.flatnonzero(result.jobs["final_state"] != "REJECTED"))
     return result.attempts | {"job": job, "is_final": is_last & ended}
 

@@ -55,6 +55,9 @@ class Allocator:
         self.windows = windows
         self.pad = usage.pad if usage else 0.0
         self.idle_load = np.zeros(usage.size if usage else 0, np.int64)
+        # How long a waiting job would hold its processors, where that is not its estimate.
+        self.planned_times: dict[Job, float] = {}
+        self.suspended: dict[Job, Allocation] = {}  # each may go on only where it was
         self._place = place
         self._scoring = scoring
         self._placement_can_refuse = bool(declared_by(place, "can_refuse", default=True))
@@ -73,6 +76,8 @@ class Allocator:
         """Those of the processors that the job is allowed on."""
         if self.usage:
             processors &= self.usage.eligible(queue, job.architecture)
+        if job in self.suspended:
+            return (processors & self.suspended[job].processors) - self.hosts.down
         closed = self._closed(job)
         return processors - closed if closed.count else processors
 
@@ -135,7 +140,7 @@ class Allocator:
         self, job: Job, processors: ProcessorSet, queue: str | None, load: Load
     ) -> Allocation | None:
         """The allocation of these very processors, if the job may have them."""
-        closed = self._closed(job)
+        closed = self.hosts.down if job in self.suspended else self._closed(job)
         if not processors.isdisjoint(closed):
             return None
         if self.usage is None:
@@ -146,6 +151,14 @@ class Allocator:
             if queue in (None, name) and not self.usage.obstacle(job, name, processors, load):
                 return self._allocation(job, processors, name)
         return None
+
+    def memory_of(self, allocation: Allocation) -> Allocation:
+        """What a job still holds while it is suspended."""
+        if not (self.usage and allocation.demand):
+            return Allocation(NO_PROCESSORS)
+        counters, amounts = allocation.demand
+        is_memory = np.isin(counters, self.usage.memory_counters)
+        return Allocation(NO_PROCESSORS, "", Demand(counters[is_memory], amounts[is_memory]))
 
     def why_never(self, job: Job) -> str | None:
         """Why the job could not run even on the empty machine; None if it could."""

@@ -103,10 +103,11 @@ class AvailabilityProfile:
         self._bookings[owner] = booking = Booking(start, end, booking.allocation)
         return booking
 
-    def cancel(self, owner: Hashable) -> None:
-        """Remove the owner's booking, if it has one."""
+    def cancel(self, owner: Hashable) -> Booking | None:
+        """Remove the owner's booking, if it has one, and return it."""
         if booking := self._bookings.pop(owner, None):
             self._steps.give_back(booking.start, booking.end, booking.allocation)
+        return booking
 
     def earliest(self, job: Job, before: float = math.inf) -> Booking | None:
         """The first booking that is open to the job, in the first queue on ties.
@@ -197,7 +198,8 @@ class AvailabilityProfile:
 
     def duration(self, job: Job) -> float:
         """How long the job is booked for, besides any wait for a boot."""
-        return max(job.estimate + self._allocator.pad, SHORTEST_SPAN)
+        planned = self._allocator.planned_times.get(job, job.estimate)
+        return max(planned + self._allocator.pad, SHORTEST_SPAN)
 
     def during(self, start: float, end: float) -> tuple[ProcessorSet, Load]:
         """The processors that are free throughout, and the peak of everything else."""

@@ -1,6 +1,7 @@
 """The state of the cluster: which jobs wait, which run, and what is free."""
 
 import itertools
+import math
 from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,13 +14,17 @@ from simsched.core.batch.allocator import Allocation, Allocator
 from simsched.core.batch.availability import AvailabilityProfile, Booking
 from simsched.core.batch.jobs import JobAttempt
 from simsched.core.batch.loads import Load
-from simsched.core.batch.queue import Queue
+from simsched.core.batch.queue import Queue, Ranking
 from simsched.interface.batch import Job, Running
 
 
 class Cluster:
     def __init__(
-        self, allocator: Allocator, queues: Sequence[Queue], reserved: Sequence[Booking]
+        self,
+        allocator: Allocator,
+        queues: Sequence[Queue],
+        ranking: Ranking,
+        reserved: Sequence[Booking],
     ) -> None:
         """There is a second queue if backfilling takes the same jobs in another order."""
         self.allocator = allocator
@@ -31,21 +36,65 @@ class Cluster:
         self.free = self.hosts.machine.everything  # usable, and with no job; a stage may have them
         self.running: dict[Job, JobAttempt] = {}
         self.by_end: list[tuple[float, int, Running]] = []  # by estimated end, and then by rank
+        self.protected: list[Booking] = []  # the policy has asked that starts leave them alone
         self._queues = queues
+        self._ranking = ranking
+        self.has_ranked = False  # the ranking is kept up to date from its first use
+        self._memory_held: dict[Job, Allocation] = {}  # by suspended jobs
         self._without_a_job = self.free
         self._unusable = NO_PROCESSORS
-        self._load = allocator.idle_load.copy()
+        self.load = allocator.idle_load.copy()
         self._ranks = itertools.count()
-        self._protected = 0  # bookings that the policy has asked starts to leave alone
         self._profile: AvailabilityProfile | None = None  # kept up to date from its first use
 
     def enqueue(self, job: Job) -> None:
         for queue in self._queues:
             queue.add(job)
+        if self.has_ranked:
+            self._ranking.add(job)
 
     def dequeue(self, job: Job) -> None:
+        """It leaves the queue without starting."""
         for queue in self._queues:
             queue.remove(job)
+        if self.has_ranked:
+            self._ranking.remove(job)
+        self._forget_its_wait(job)
+
+    def ranked(self) -> list[Job]:
+        if not self.has_ranked:
+            self.has_ranked = True
+            for job in (*self.queue.in_arrival_order(), *self.running):
+                self._ranking.add(job)
+        return self._ranking.ranked(self.running, self.now)
+
+    def suspend(self, job: Job, allocation: Allocation) -> None:
+        """Before it is released. Its memory stays in use, and so its hosts stay awake."""
+        self.allocator.suspended[job] = allocation
+        self._memory_held[job] = memory = self.allocator.memory_of(allocation)
+        if memory.demand:
+            self.load[memory.demand.counters] += memory.demand.amounts
+        if self._profile:
+            self._profile.advance(self.now)
+            self._profile.book(memory, Booking(self.now, math.inf, memory))
+        if self.hosts.power:
+            self.hosts.power.keep_awake(job, allocation.processors)
+
+    def memory_held_by(self, job: Job) -> Allocation | None:
+        return self._memory_held.get(job)
+
+    def _forget_its_wait(self, job: Job) -> None:
+        self.allocator.planned_times.pop(job, None)
+        if (memory := self._memory_held.pop(job, None)) is None:
+            return
+        del self.allocator.suspended[job]
+        if memory.demand:
+            self.load[memory.demand.counters] -= memory.demand.amounts
+        if self._profile:
+            self._profile.advance(self.now)
+            self._profile.cancel(memory)
+        if self.hosts.power:
+            self.hosts.power.let_sleep(job, self.now)
 
     def follow_hosts(self) -> None:
         """Hosts have failed or returned, or have begun or ended a shutdown."""
@@ -64,11 +113,11 @@ class Cluster:
         """Where the job could start now."""
         if job.size > self.free.count:
             return None
-        if self.reserved or self.is_protecting:
+        if self.reserved or self.protected:
             booking = self.profile().fit_now(job, among, queue)
             return booking.allocation if booking else None
         free = self.free if among is None else self.free & among
-        return self.allocator.choose(job, free, self._load, queue)
+        return self.allocator.choose(job, free, self.load, queue)
 
     def admit(self, job: Job, processors: ProcessorSet, queue: str | None) -> Allocation | None:
         """The job's allocation, if it could start now on these very processors."""
@@ -76,31 +125,37 @@ class Cluster:
         return self.allocator.admit(job, processors, queue, load) if processors <= free else None
 
     def start(self, attempt: JobAttempt) -> None:
-        job = attempt.job
+        job = attempt.running.job
         allocation = attempt.allocation
-        self.dequeue(job)
+        for queue in self._queues:
+            queue.remove(job)
         self._set_without_a_job(take_out(self._without_a_job, allocation.processors))
         if demand := allocation.demand:
-            self._load[demand.counters] += demand.amounts
+            self.load[demand.counters] += demand.amounts
         if profile := self._profile:
             profile.advance(self.now)
-            profile.book(job, Booking(self.now, attempt.start + profile.duration(job), allocation))
+            end = attempt.start + profile.duration(attempt.job)
+            profile.book(job, Booking(self.now, end, allocation))
+        self._forget_its_wait(job)
         attempt.rank = next(self._ranks)
         self.running[job] = attempt
         insort(self.by_end, (attempt.running.estimated_end, attempt.rank, attempt.running))
 
     def release(self, attempt: JobAttempt) -> None:
+        job = attempt.running.job
         allocation = attempt.allocation
-        del self.running[attempt.job]
+        del self.running[job]
+        if self.has_ranked:
+            self._ranking.remove(job)
         del self.by_end[bisect_left(self.by_end, (attempt.running.estimated_end, attempt.rank))]
         self._set_without_a_job(put_back(self._without_a_job, allocation.processors))
         if demand := allocation.demand:
-            self._load[demand.counters] -= demand.amounts
+            self.load[demand.counters] -= demand.amounts
         if self.hosts.power:
             self.hosts.power.release(allocation.processors, self.now)
         if profile := self._profile:
             profile.advance(self.now)
-            profile.cancel(attempt.job)
+            profile.cancel(job)
 
     def extend(self, attempt: JobAttempt, end: float) -> None:
         """It has reached its estimated end, and is now expected to run until this one."""
@@ -112,7 +167,7 @@ class Cluster:
     def profile(self) -> AvailabilityProfile:
         """What the running jobs, the reservations and the protected bookings leave."""
         some_job_is_overdue = self.by_end and self.by_end[0][0] <= self.now + SHORTEST_SPAN
-        if self._profile is None or (some_job_is_overdue and not self._protected):
+        if self._profile is None or (some_job_is_overdue and not self.protected):
             self._profile = self.new_profile()
         self._profile.advance(self.now)
         return self._profile
@@ -125,6 +180,8 @@ class Cluster:
             profile.book(running.job, Booking(self.now, end, self.running[running.job].allocation))
         for end, hosts in self.hosts.shutdowns():
             profile.book(hosts, Booking(self.now, end, Allocation(hosts)))
+        for memory in self._memory_held.values():
+            profile.book(memory, Booking(self.now, math.inf, memory))
         for booking in self.reserved:
             profile.book(booking.allocation, booking)
         return profile
@@ -133,16 +190,12 @@ class Cluster:
     def protecting(self, booking: Booking) -> Iterator[None]:
         profile = self.profile()
         profile.book(booking.allocation, booking)
-        self._protected += 1
+        self.protected.append(booking)
         try:
             yield
         finally:
-            self._protected -= 1
+            self.protected.pop()
             profile.cancel(booking.allocation)
-
-    @property
-    def is_protecting(self) -> bool:
-        return self._protected > 0
 
     def validate(self) -> None:
         """Every processor is free, held by one attempt, or unusable. The counters add up."""
@@ -153,11 +206,14 @@ class Cluster:
         assert self.free == self.hosts.machine.everything - busy - unusable, "`free` is wrong"
         assert busy.isdisjoint(self.hosts.shutting_down | self.hosts.asleep), "a busy host sleeps"
         load = self.allocator.idle_load.copy()
-        for each in allocations:
+        for each in (*allocations, *self._memory_held.values()):
             if each.demand:
                 load[each.demand.counters] += each.demand.amounts
-        assert (load == self._load).all(), "the counters are wrong"
+        assert (load == self.load).all(), "the counters are wrong"
         assert {each[2] for each in self.by_end} == {a.running for a in self.running.values()}
+        assert all(job in self.queue for job in self.allocator.suspended)
+        for each in self.allocator.suspended.values():
+            assert each.processors.isdisjoint(unusable | self.hosts.asleep), "memory was lost"
         assert self.queue.in_arrival_order() == self.backfill_queue.in_arrival_order()
 
     def _set_without_a_job(self, processors: ProcessorSet) -> None:
@@ -166,8 +222,8 @@ class Cluster:
 
     def _room_for(self, job: Job, processors: ProcessorSet) -> tuple[ProcessorSet, Load]:
         """What is free, and the load, for as long as the job would hold these processors."""
-        if not (self.reserved or self._protected):
-            return self.free, self._load
+        if not (self.reserved or self.protected):
+            return self.free, self.load
         profile = self.profile()
         start = self.now + self.hosts.boot_wait(processors, self.now)
         return profile.room_for(job, self.now, start + profile.duration(job))

@@ -1,14 +1,25 @@
 """Checking a policy's decisions. Each check raises PolicyError, or gives what is needed."""
 
 import math
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from numbers import Real
+from typing import NoReturn
 
 from simsched.base.errors import PolicyError, listing
-from simsched.base.processors import ProcessorSet
+from simsched.base.processors import NO_PROCESSORS, ProcessorSet
+from simsched.core.attempts import Ending
 from simsched.core.batch.allocator import Allocation, as_processors
 from simsched.core.batch.cluster import Cluster
-from simsched.interface.batch import Boot, Job, Promise, ShutDown, Start, WakeAt
+from simsched.core.batch.jobs import JobAttempt
+from simsched.core.batch.view import View
+from simsched.interface.batch import Boot, Job, Preempt, Promise, Resize, ShutDown, Start, WakeAt
+
+PREEMPTION_ENDINGS = {
+    "resume": Ending.PREEMPTED,
+    "suspend": Ending.SUSPENDED,
+    "requeue": Ending.REQUEUED,
+    "cancel": Ending.CANCELLED,
+}
 
 
 def fault(cluster: Cluster, message: str) -> PolicyError:
@@ -37,20 +48,85 @@ def promised_start(cluster: Cluster, decision: Promise) -> float:
         raise fault(cluster, f"promised {promise}; give a time in seconds") from None
 
 
-def allocation_for(cluster: Cluster, decision: Start) -> Allocation:
+def running_attempt(cluster: Cluster, decision: Preempt | Resize, obstacle: str) -> JobAttempt:
+    """`obstacle` is the option under which no job can be stopped, if one is given."""
+    kind = type(decision).__name__
+    if obstacle:
+        raise fault(cluster, f"gave {kind}, which does not work with {obstacle}; drop that option")
+    job: object = decision.job
+    if isinstance(job, Job) and job in cluster.running:
+        return cluster.running[job]
+    name = f"job {job.id}" if isinstance(job, Job) else repr(job)
+    raise fault(cluster, f"gave {kind} for {name}, which is not the job of one of view.running")
+
+
+def ending_for(cluster: Cluster, attempt: JobAttempt, mode: object) -> Ending:
+    if not isinstance(mode, str) or mode not in PREEMPTION_ENDINGS:
+        modes = listing(PREEMPTION_ENDINGS)
+        raise fault(cluster, f"preempted job {attempt.job.id} in the mode {mode!r}; use {modes}")
+    profile = attempt.owner.record.profile
+    if profile and profile.is_parallel and mode in ("resume", "suspend"):
+        raise fault(
+            cluster,
+            f"preempted job {attempt.job.id}, whose parallel tasks cannot go on from where they "
+            "stopped; use the mode requeue or cancel",
+        )
+    return PREEMPTION_ENDINGS[mode]
+
+
+def allocation_for(cluster: Cluster, view: View, decision: Start) -> Allocation:
     job = decision.job
     queue = decision.queue or None
     if queue:
         _check_queue(cluster, job, queue)
-    if decision.processors is None:
+    paused = cluster.allocator.suspended.get(job)
+    if decision.processors is None and not paused:
         return _chosen_allocation(cluster, job, queue)
-    processors = as_processors(decision.processors, cluster.hosts.machine.size)
-    if processors.count != job.size:
-        gave = f"gave job {job.id} {decision.processors!r}"
-        raise fault(cluster, f"{gave}; it needs {job.size} processor numbers")
-    if allocation := cluster.admit(job, processors, queue):
-        return allocation
+    processors = paused.processors if paused else NO_PROCESSORS
+    if decision.processors is not None:
+        processors = _within_its_range(cluster, job, decision.processors)
+    if paused and processors != paused.processors:
+        raise fault(
+            cluster,
+            f"gave job {job.id} processors {processors}, but it is suspended on "
+            f"{paused.processors}, and can go on only there",
+        )
+    if paused or processors.count != job.size:
+        return _admitted(cluster, view, job, processors, queue)
+    return cluster.admit(job, processors, queue) or _refuse(cluster, job, processors)
+
+
+def new_allocation(cluster: Cluster, view: View, decision: Resize) -> Allocation | None:
+    """None if the job has these very processors already."""
+    job = decision.job
+    processors = _within_its_range(cluster, job, decision.processors)
+    if processors == cluster.running[job].allocation.processors:
+        return None
+    if cluster.running[job].owner.record.profile:
+        raise fault(cluster, f"resized job {job.id}, but a Batsim profile has a fixed size")
+    return _admitted(cluster, view, job, processors, None)
+
+
+def _within_its_range(cluster: Cluster, job: Job, given: Iterable[int]) -> ProcessorSet:
+    processors = as_processors(given, cluster.hosts.machine.size)
+    if job.min_size <= processors.count <= job.max_size:
+        return processors
+    needed = f"from {job.min_size} to {job.max_size}" if job.min_size < job.max_size else job.size
+    raise fault(cluster, f"gave job {job.id} {given!r}; it needs {needed} processor numbers")
+
+
+def _admitted(
+    cluster: Cluster, view: View, job: Job, processors: ProcessorSet, queue: str | None
+) -> Allocation:
+    """For a job that holds something already, or that is not at its own size."""
+    booking = view.draft().find(job, processors.count, None, queue, processors)
+    return booking.allocation if booking else _refuse(cluster, job, processors)
+
+
+def _refuse(cluster: Cluster, job: Job, processors: ProcessorSet) -> NoReturn:
     busy = processors - cluster.unreserved()
+    if job in cluster.running:
+        busy -= cluster.running[job].allocation.processors
     cause = f"processors {busy}, which are not free" if busy else "what a limit forbids"
     raise fault(cluster, f"gave job {job.id} {cause}; choose with view.place(job)")
 
@@ -99,7 +175,7 @@ def named_hosts(cluster: Cluster, decision: ShutDown | Boot) -> ProcessorSet:
 
 def hosts_to_shut_down(cluster: Cluster, decision: ShutDown) -> ProcessorSet:
     hosts = named_hosts(cluster, decision)
-    if cluster.is_protecting:
+    if cluster.protected:
         raise fault(cluster, "gave ShutDown inside view.protecting; give it after that block")
     if refused := hosts - cluster.hosts.can_shut_down:
         raise fault(

@@ -1,13 +1,20 @@
-"""All that a simulation knows of a job and its attempts. Rules never see these."""
+"""All that a simulation knows of a job and its attempts. Rules never see these.
+
+A job's progress is counted twice. `done` is the seconds that it has computed and kept, scaled to
+its own size: all that a real scheduler could know. `work` is what SimGrid says came of them, in
+seconds at the reference speed.
+"""
 
 import math
 from collections.abc import Callable
 from numbers import Real
+from typing import NamedTuple, Optional
 
 import msgspec
 import numpy as np
 
 from simsched.base.errors import PolicyError
+from simsched.base.instants import at_or_before, whole_periods
 from simsched.base.states import State
 from simsched.base.tables import Table, column_of, text
 from simsched.core.attempts import Attempt
@@ -26,6 +33,38 @@ _NEXT_STATES = {
     State.RUNNING: (State.WAITING, State.ENDED),
     State.ENDED: (),
 }
+_MINUTES_ADDED = (1, 5, 15, 30, 60, 120, 300, 600, 1200, 3000, 6000)  # by each correction in turn
+_SHORTEST_PREDICTION = 1.0  # seconds
+
+
+class Overheads(NamedTuple):
+    """The seconds for which a job holds its processors idle."""
+
+    start_cost: float = 0.0
+    restart_cost: float = 0.0
+    checkpoint_interval: float = math.inf  # in seconds done
+    checkpoint_cost: float = 0.0
+
+    def next_checkpoint(self, done: float) -> float:
+        return (whole_periods(done, self.checkpoint_interval) + 1) * self.checkpoint_interval
+
+    def pauses(self, done: float, target: float) -> float:
+        """For the checkpoints on the way from one count of seconds done to another."""
+        if not self.checkpoint_cost or target == math.inf:
+            return 0.0
+        last = whole_periods(target, self.checkpoint_interval)
+        if at_or_before(target, last * self.checkpoint_interval):
+            last -= 1  # a job that ends at a checkpoint takes none
+        return max(0, last - whole_periods(done, self.checkpoint_interval)) * self.checkpoint_cost
+
+
+NO_OVERHEADS = Overheads()
+
+
+class Checkpoint(NamedTuple):
+    done: float = 0.0
+    work: float = 0.0
+    overruns: int = 0
 
 
 class AttemptRow(msgspec.Struct, gc=False):
@@ -37,9 +76,13 @@ class AttemptRow(msgspec.Struct, gc=False):
     ending: str
     allocated_resources: str  # as ranges, since a set takes a bit for each processor there is
     queue: str
-    work_done: float  # in seconds at the reference speed
+    work_done: float
     boot_wait: float
-    penalty: float
+    size: int
+    computing: float  # the seconds in which it was not idle
+    done: float  # the job's, in all, when this attempt stopped
+    work_kept: float  # the job's, in all, once this attempt has ended
+    work_lost: float  # the processor-seconds of computing that its end threw away
 
 
 class JobState(msgspec.Struct, eq=False, gc=False):
@@ -47,21 +90,170 @@ class JobState(msgspec.Struct, eq=False, gc=False):
 
     index: int
     record: JobRecord  # with the true run time
+    overheads: Overheads
     booking: Booking | None = None
     job: Job | None = None  # what rules see, from when it is eligible until it leaves
     state: State = State.HELD
+    attempt: Optional["JobAttempt"] = None  # the one under way
     attempt_count: int = 0
     eligible: float = math.nan
-    prediction: float = math.nan
+    prediction: float = math.nan  # its first estimate
     promised: float = math.nan
     wait_reason: str = ""
     reject_reason: str | None = None
+    # Its accounts. They leave out what the attempt under way has yet to book.
+    estimate: float = math.nan  # with its corrections
+    done: float = 0.0
+    work: float = 0.0
+    attained: float = 0.0
+    unsaved: float = 0.0  # the processor-seconds that it has computed since its checkpoint
+    checkpoint: Checkpoint = Checkpoint()
+    cost_due: float = 0.0  # before it next computes
+    preemptions: int = 0
+    resizes: int = 0
+    overruns: int = 0  # how many times its limit it has gone past, if it may
+    losses_in_a_row: int = 0  # to failures, since its last checkpoint
 
     def move_to(self, state: State) -> None:
         if state not in _NEXT_STATES[self.state]:
             move = f"from {self.state.name} to {state.name}"
             raise AssertionError(f"job {self.record.id} cannot go {move}")
         self.state = state
+
+    def done_at(self, now: float) -> float:
+        attempt = self.attempt
+        if attempt is None or attempt.computes_since is None:
+            return self.done
+        return self.done + max(0.0, now - attempt.computes_since) * attempt.rate
+
+    def remaining_at(self, now: float) -> float:
+        """It is rounded, so that jobs with as much left tie however they came to that."""
+        return max(0.0, round(self.estimate - self.done_at(now), 6))
+
+    def attained_at(self, now: float) -> float:
+        if self.attempt is None:
+            return self.attained
+        return self.attained + max(0.0, now - self.attempt.start) * self.attempt.job.size
+
+    def seconds_to(self, target: float, done: float, rate: float) -> float:
+        """How long it takes from one count of seconds done to another, with its checkpoints."""
+        return (target - done) / rate + self.overheads.pauses(done, target)
+
+    def at_size(self, size: int, now: float) -> Job:
+        """The request for this many processors, with memory and GPUs in proportion."""
+        job = self.job
+        assert job
+        if size == job.size and self.attempt is None:
+            return job
+        cost = self.overheads.restart_cost if self.attempt else self.cost_due
+        done = self.done_at(now)
+        seconds = self.seconds_to(max(done, self.estimate), done, rate_at(job, size))
+        return msgspec.structs.replace(
+            job,
+            size=size,
+            estimate=cost + seconds,
+            memory=job.memory * size / job.size,
+            gpus=math.ceil(job.gpus * size / job.size),
+        )
+
+    def save_checkpoint(self) -> None:
+        self.checkpoint = Checkpoint(self.done, self.work, self.overruns)
+        self.losses_in_a_row = 0
+        self.unsaved = 0.0
+
+    def go_back_to_its_checkpoint(self) -> float:
+        """Returns the processor-seconds that this loses."""
+        lost = self.unsaved
+        self.done, self.work, self.overruns = self.checkpoint
+        self.unsaved = 0.0
+        self.estimate = self.prediction
+        return lost
+
+
+# What an order can ask of a job besides its fields, given the time.
+ACCOUNTS: dict[str, Callable[[JobState, float], float]] = {
+    "done": JobState.done_at,
+    "remaining": JobState.remaining_at,
+    "attained": JobState.attained_at,
+    "running": lambda state, now: state.attempt is not None,
+    "preemptions": lambda state, now: state.preemptions,
+}
+
+
+class JobAttempt(Attempt):
+    def __init__(
+        self, owner: JobState, job: Job, allocation: Allocation, assigned: float, start: float
+    ) -> None:
+        """`job` is the request at this attempt's size. `start` is when its hosts have booted."""
+        assert owner.job
+        super().__init__(owner.attempt_count + 1, assigned)
+        self.start = start
+        self.owner = owner
+        self.job = job
+        self.allocation = allocation
+        self.boot_wait = start - assigned
+        self._booted_at = start
+        self.penalty = 1.0  # what its placement multiplies its run time by
+        self.rate = (
+            1.0 if job is owner.job else rate_at(owner.job, job.size)
+        )  # seconds done a second
+        self.cost = owner.cost_due
+        self.done_before = owner.done
+        self.running = Running(
+            owner.job, start, self.time_at(owner.estimate), allocation.processors
+        )
+        self.rank = 0  # its place in the order of starts
+        self.computes_since: float | None = None
+        self.idle_since: float | None = None  # in a pause
+        self.computing = 0.0  # seconds, before `computes_since`
+        self.work_done = 0.0  # likewise
+        self.orders: list[Order] = []  # those under way
+        self.timer: Timer | None = None  # for a boot, a pause, a checkpoint or its time limit
+        self.correction: Timer | None = None  # for when it will have outlived its prediction
+        self.paces: list[tuple[int, float]] = []  # of each host that may lag: rate over speed
+
+    def time_at(self, done: float) -> float:
+        """When its job will have done this many seconds."""
+        seconds = self.owner.seconds_to(done, self.done_before, self.rate)
+        return self._booted_at + self.cost + seconds
+
+    def row(self, done: float, work_lost: float) -> AttemptRow:
+        return AttemptRow(
+            job=self.owner.index,
+            attempt=self.number,
+            assigned=self.assigned,
+            start=self.start,
+            finish=self.finish,
+            ending=str(self.ending),
+            allocated_resources=str(self.allocation.processors),
+            queue=self.allocation.queue,
+            work_done=self.work_done,
+            boot_wait=self.boot_wait,
+            size=self.job.size,
+            computing=self.computing,
+            done=done,
+            work_kept=self.owner.work,
+            work_lost=work_lost,
+        )
+
+
+def rate_at(job: Job, size: int) -> float:
+    return job.speedup(size) / job.speedup(job.size)
+
+
+def predicted(job: Job, predict: Callable[[Job], object]) -> float:
+    seconds = predict(job)
+    if not isinstance(seconds, Real) or math.isnan(seconds):
+        raise PolicyError(f"the predictor gave {seconds!r} for job {job.id}; expected seconds")
+    return min(job.limit, max(_SHORTEST_PREDICTION, float(seconds)))
+
+
+def corrected(job: Job, outlived: float, correction: str) -> float:
+    """The next estimate of a job that has outlived this one."""
+    if correction == "double" and outlived:
+        return min(job.limit, 2 * outlived)
+    steps = [job.estimate + 60 * minutes for minutes in _MINUTES_ADDED if correction == "steps"]
+    return min([job.limit, *(step for step in steps if step > outlived)])
 
 
 def jobs_as_columns(jobs: list[JobState]) -> Table:
@@ -73,61 +265,6 @@ def jobs_as_columns(jobs: list[JobState]) -> Table:
         "wait_reason": column_of(jobs, "wait_reason"),
         "is_rejected": np.array([job.reject_reason is not None for job in jobs]),
         "reject_reason": text([job.reject_reason or "" for job in jobs]),
+        "preemptions": column_of(jobs, "preemptions", int),
+        "resizes": column_of(jobs, "resizes", int),
     }
-
-
-class JobAttempt(Attempt):
-    def __init__(
-        self, owner: JobState, allocation: Allocation, assigned: float, start: float, penalty: float
-    ) -> None:
-        """`start` is when its hosts will have booted."""
-        assert owner.job
-        super().__init__(owner.attempt_count + 1, assigned)
-        self.start = start
-        self.owner = owner
-        self.job = owner.job
-        self.allocation = allocation
-        self.penalty = penalty  # what its placement multiplies its run time by
-        self.boot_wait = start - assigned
-        self.running = Running(self.job, start, start + self.job.estimate, allocation.processors)
-        self.rank = 0  # its place in the order of starts
-        self.orders: list[Order] = []  # those under way
-        self.timer: Timer | None = None  # for the end of its hosts' boot, then for its time limit
-        self.correction: Timer | None = None  # for when it will have outlived its prediction
-        self.paces: list[tuple[int, float]] = []  # of each host that may lag: rate over speed
-
-    def row(self, work_done: float) -> AttemptRow:
-        assert self.ending
-        return AttemptRow(
-            job=self.owner.index,
-            attempt=self.number,
-            assigned=self.assigned,
-            start=self.start,
-            finish=self.finish,
-            ending=str(self.ending),
-            allocated_resources=str(self.allocation.processors),
-            queue=self.allocation.queue,
-            work_done=work_done,
-            boot_wait=self.boot_wait,
-            penalty=self.penalty,
-        )
-
-
-_MINUTES_ADDED = (1, 5, 15, 30, 60, 120, 300, 600, 1200, 3000, 6000)  # by each correction in turn
-_SHORTEST_PREDICTION = 1.0  # seconds
-
-
-def predicted(job: Job, predict: Callable[[Job], object]) -> float:
-    seconds = predict(job)
-    if not isinstance(seconds, Real) or math.isnan(seconds):
-        raise PolicyError(f"the predictor gave {seconds!r} for job {job.id}; expected seconds")
-    return min(job.limit, max(_SHORTEST_PREDICTION, float(seconds)))
-
-
-def corrected(job: Job, count: int, correction: str) -> float:
-    """The job's estimate after this many corrections, from 1."""
-    if correction == "double":
-        return min(job.limit, job.estimate * 2.0**count)
-    if correction == "steps" and count <= len(_MINUTES_ADDED):
-        return min(job.limit, job.estimate + 60 * _MINUTES_ADDED[count - 1])
-    return job.limit

@@ -3,7 +3,7 @@
 import math
 from array import array
 from bisect import bisect_left, insort
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from heapq import heapify, heappop, heappush
 from operator import itemgetter
@@ -13,6 +13,7 @@ import numpy as np
 
 from simsched.base.errors import choices_hint
 from simsched.base.tables import Column
+from simsched.core.batch.jobs import ACCOUNTS
 from simsched.interface.batch import JOB_NUMBERS, JOB_TEXTS, Job
 from simsched.interface.scores import Jobs, best, keys_of, ranking
 
@@ -26,11 +27,18 @@ _FIELDS = dict.fromkeys(JOB_NUMBERS, float) | dict.fromkeys(JOB_TEXTS, str)
 
 
 class JobColumns:
-    """Jobs as an order sees them: a column for each field, and one for each label."""
+    """Jobs as an order sees them: a column for each field, each account and each label."""
 
-    def __init__(self, label_types: Mapping[str, type]) -> None:
-        """A label has its column even while no waiting job has it. A field hides its namesake."""
-        self.types: dict[str, type] = {**label_types, **_FIELDS}
+    def __init__(
+        self, label_types: Mapping[str, type], account: Callable[[Job, str], float]
+    ) -> None:
+        """A label has its column even while no job here has it. A field hides its namesake."""
+        self._fields = dict(_FIELDS)
+        if label_types.get("priority") is str:
+            del self._fields["priority"]
+        self._account = account
+        self.types: dict[str, type] = {**label_types, **self._fields}
+        self.types |= dict.fromkeys(ACCOUNTS, float)
 
     def of(self, jobs: Sequence[Job], name: str) -> Column:
         if name not in self.types:
@@ -39,11 +47,19 @@ class JobColumns:
         return np.array(cells, object if self.types[name] is str else float)
 
     def cell(self, job: Job, name: str) -> Any:
-        if name in _FIELDS:
+        if name in self._fields:
             return getattr(job, name)
+        if name in ACCOUNTS:
+            return self._account(job, name)
         if self.types[name] is str:
             return str(job.labels.get(name, ""))
         return job.labels.get(name, math.nan)
+
+    def view(self, column: Callable[[str], Column]) -> Jobs:
+        """An order gets `running` as flags."""
+        return Jobs(
+            lambda name: column(name) > 0 if name == "running" else column(name), None, self.types
+        )
 
 
 class Queue:
@@ -134,7 +150,7 @@ class Queue:
     def _fixed_keys(self, job: Job) -> tuple[float, ...]:
         if self._order is None:
             return ()
-        answer = self._order(Jobs(partial(self._columns.of, [job]), None, self._columns.types))
+        answer = self._order(self._columns.view(partial(self._columns.of, [job])))
         return tuple(key.item() for key in keys_of(answer, 1, "order", f"job {job.id}", "jobs"))
 
 
@@ -193,7 +209,7 @@ class ChangingQueue(Queue):
 
     def _keys_now(self, now: float) -> list[Column]:
         if self._keys_at != now:
-            answer = self._changing_order(Jobs(self._column, None, self._columns.types))
+            answer = self._changing_order(self._columns.view(self._column))
             self._keys = keys_of(answer, len(self._by_rank), "order", f"time {now:.15g}", "jobs")
             self._keys_at = now
         return self._keys
@@ -205,3 +221,47 @@ class ChangingQueue(Queue):
                 return column
             self._numbers[name] = array("d", column)
         return np.array(self._numbers[name])
+
+
+class Ranking:
+    """The waiting and the running jobs together. Only a running job's accounts change with time."""
+
+    def __init__(self, order: KeysOf | None, columns: JobColumns) -> None:
+        self._order = order
+        self._columns = columns
+        self._indexes: list[int] = []
+        self._jobs: list[Job] = []  # in arrival order
+        self._numbers: dict[str, array[float]] = {}  # the columns that the order has asked for
+
+    def add(self, job: Job) -> None:
+        """It has joined the queue, and its accounts stand still until it starts."""
+        row = bisect_left(self._indexes, job.index)
+        self._indexes.insert(row, job.index)
+        self._jobs.insert(row, job)
+        for name, column in self._numbers.items():
+            column.insert(row, self._columns.cell(job, name))
+
+    def remove(self, job: Job) -> None:
+        row = bisect_left(self._indexes, job.index)
+        del self._indexes[row], self._jobs[row]
+        for column in self._numbers.values():
+            del column[row]
+
+    def ranked(self, running: Collection[Job], now: float) -> list[Job]:
+        if self._order is None or not self._jobs:
+            return list(self._jobs)
+        answer = self._order(self._columns.view(partial(self._column, running)))
+        keys = keys_of(answer, len(self._jobs), "order", f"time {now:.15g}", "jobs")
+        return [self._jobs[row] for row in ranking(keys).tolist()]
+
+    def _column(self, running: Collection[Job], name: str) -> Column:
+        if name not in self._numbers:
+            column = self._columns.of(self._jobs, name)
+            if column.dtype == object:
+                return column
+            self._numbers[name] = array("d", column)
+        numbers = self._numbers[name]
+        if name in ACCOUNTS:
+            for job in running:
+                numbers[bisect_left(self._indexes, job.index)] = self._columns.cell(job, name)
+        return np.array(numbers)

@@ -9,6 +9,7 @@ import numpy as np
 
 from simsched.base import units
 from simsched.base.errors import located
+from simsched.base.instants import same_instant
 from simsched.base.processors import ProcessorSet, last_before
 from simsched.base.rules import Spec
 from simsched.core.batch.jobs import JobAttempt
@@ -56,6 +57,16 @@ class ParallelPart(NamedTuple):
     cores: float  # its mean work meanwhile, in cores at its nominal speed
 
 
+class Stint(NamedTuple):
+    """A part of an attempt in which its hosts had one amount of work to do, or none."""
+
+    job: int
+    attempt: int
+    start: float
+    finish: float
+    work: float  # for each processor, in seconds at the reference speed
+
+
 def may_lag(host: Host) -> bool:
     """Whether the host can fall behind its nominal speed."""
     return host.speed_profile is not None or host.slowdown != 1
@@ -68,6 +79,7 @@ class JobRunner:
         self, machine: Machine, reference_speed: float, engine: Engine, *, is_metered: bool
     ) -> None:
         self.parallel_parts: list[ParallelPart] = []  # only if it is metered
+        self.stints: list[Stint] = []  # likewise
         self._machine = machine
         self._reference_speed = reference_speed
         self._engine = engine
@@ -85,12 +97,16 @@ class JobRunner:
     def first_host(self, attempt: JobAttempt) -> Host:
         return self._host_of[next(iter(attempt.allocation.processors))]
 
-    def orders_for(self, attempt: JobAttempt) -> list[Order]:
-        """One exec on each kind of host that may lag, and one on the slowest of the others."""
-        start = attempt.start
+    def orders_for(self, attempt: JobAttempt, start: float) -> list[Order]:
+        """For all the work that is left, from this time on.
+
+        There is one exec on each kind of host that may lag, and one on the slowest of the others.
+        """
         if profile := attempt.owner.record.profile:
             hosts = [self._host_of[number] for number in attempt.allocation.processors]
             penalty = attempt.penalty
+            if attempt.owner.work:  # only a delay can go on from where it stopped
+                start -= attempt.owner.work * penalty
             return [FollowProfile(hosts[0], profile, hosts, start, penalty, self._is_metered)]
         lagging: dict[Hashable, Host] = {}
         slowest = None
@@ -111,28 +127,59 @@ class JobRunner:
         elif order.host in self._lagging:
             self._note_pace(attempt, order.host, now, 1.0)
 
-    def measure_stopped(self, attempt: JobAttempt, now: float) -> float:
-        """Its orders are about to be stopped. Returns the share of its work that it has done."""
-        least_share = 1.0
+    def book_progress(self, attempt: JobAttempt, time: float, *, is_planned: bool) -> None:
+        """It stops computing at this time. Add what it did to its own and its job's accounts.
+
+        Before a planned stop, hosts that are ahead of the slowest do only as much as that one.
+        """
+        state = attempt.owner
+        since = attempt.computes_since
+        assert since is not None
+        seconds = max(0.0, time - since)
+        work = left = state.record.run_time - state.work
+        if attempt.orders:
+            work = self._work_so_far(attempt, time, seconds, left)
+        if self._is_metered:
+            given = work if is_planned else left
+            on_each = 0.0 if state.record.profile else given * attempt.penalty / attempt.rate
+            self.stints.append(Stint(state.index, attempt.number, since, time, on_each))
+        attempt.computes_since = None
+        attempt.computing += seconds
+        attempt.work_done += work
+        state.work += work
+        state.done += seconds * attempt.rate
+        state.unsaved += seconds * attempt.job.size
+
+    def note_idle(self, attempt: JobAttempt, start: float, finish: float) -> None:
+        if self._is_metered:
+            self.stints.append(Stint(attempt.owner.index, attempt.number, start, finish, 0.0))
+
+    def _work_so_far(self, attempt: JobAttempt, now: float, seconds: float, left: float) -> float:
+        """That of the order that is furthest behind. For a parallel task, it is NaN."""
+        least = left
         for order in attempt.orders:
             share = self._engine.share_done(order)
             if isinstance(order, FollowProfile):
                 self._note_parallel_parts(order, now, share)
-                # SimGrid knows no share of a delay. With a parallel task, the length is NaN.
-                length = attempt.owner.record.run_time * attempt.penalty
-                return (now - attempt.start) / length if length else 1.0
+                return min(left, seconds / attempt.penalty)  # SimGrid knows no share of a delay
             if order.host in self._lagging:
                 self._note_pace(attempt, order.host, now, share)
-            least_share = min(least_share, share)
-        return least_share
+            # SimGrid's clock is rounded, so the nominal work is better if it is the same instant's.
+            pace = order.host.speed / order.host.slowdown / self._reference_speed
+            pace *= attempt.rate / attempt.penalty
+            is_nominal = same_instant(share * left / pace, seconds)
+            least = min(least, seconds * pace if is_nominal else share * left)
+        return least
 
     def _nominal_seconds(self, attempt: JobAttempt, host: Host) -> float:
-        run_time = attempt.owner.record.run_time * attempt.penalty
-        return run_time * (self._reference_speed / host.speed)
+        """For the work that its job had left when it last began to compute."""
+        left = (attempt.owner.record.run_time - attempt.owner.work) * attempt.penalty
+        return left / attempt.rate * (self._reference_speed / host.speed)
 
     def _note_pace(self, attempt: JobAttempt, host: Host, now: float, share_done: float) -> None:
         """Of all the attempt's hosts that the exec on this one stands for."""
-        elapsed = now - attempt.start
+        assert attempt.computes_since is not None
+        elapsed = now - attempt.computes_since
         if elapsed <= _SHORTEST_MEASURED:
             return
         pace = share_done * self._nominal_seconds(attempt, host) / elapsed

@@ -10,6 +10,7 @@ import numpy as np
 from simsched.base.tables import Table
 from simsched.core.batch.allocator import Place
 from simsched.core.batch.availability import Booking
+from simsched.core.batch.jobs import JobState, Overheads, rate_at
 from simsched.core.batch.runner import Penalty
 from simsched.core.batch.usage import Usage
 from simsched.core.batch.view import View
@@ -48,13 +49,16 @@ class BatchScenario(Scenario):
     requeues_lost_jobs: bool
     correction: str
     stragglers: StragglerRule
+    on_preempt: str
+    overheads: Overheads
+    round: float | None  # the policy is asked only at multiples of this
 
     @property
     def records(self) -> list[JobRecord]:
         """The jobs, and then the reserved stages. A job's index is its place here."""
         return self.jobs + [record for record, _ in self.stages]
 
-    def reserved_windows(self) -> ReservedWindows | None:
+    def reserved_windows(self, jobs: list[JobState]) -> ReservedWindows | None:
         if not self.stages:
             return None
         has_finite_memory = np.isfinite(self.resources["memory"])
@@ -65,13 +69,20 @@ class BatchScenario(Scenario):
             windows.append(Window(booking.start, booking.processors, hosts & with_finite_memory))
         slowdown = self._worst_slowdown()
 
-        def longest_run(job: Job) -> float:
-            record = self.jobs[job.index]
+        def most_overrun(request: Job) -> float:
+            state = jobs[request.index]
+            record = state.record
+            assert state.job
+            longest = record.limit + record.grace
             if record.limit == math.inf and record.estimate < math.inf:
-                return record.run_time * slowdown
-            return record.limit + record.grace
+                longest = record.run_time * slowdown
+            estimate = state.job.estimate
+            if longest <= estimate:
+                return 0.0
+            seconds = state.seconds_to(longest, estimate, rate_at(state.job, request.size))
+            return seconds + self.overheads.checkpoint_cost
 
-        return ReservedWindows(windows, longest_run)
+        return ReservedWindows(windows, most_overrun)
 
     def _worst_slowdown(self) -> float:
         """The most that any host and any placement can multiply a run time by."""
@@ -88,6 +99,7 @@ class QueueOrder(NamedTuple):
     period: Callable[[View], float] | None
     job_started: Callable[[Job, View], Mapping[str, float] | None] | None
     job_ended: Callable[[Job, View], object] | None
+    after_pass: Callable[[View], object] | None
 
 
 class Predictor(NamedTuple):
@@ -103,11 +115,13 @@ class BatchRules:
     place: Place
     score: Score | None  # it replaces the placement
     predictor: Predictor | None
+    policy_resizes: bool  # then a job need only fit on the machine at its least size
 
 
 class BatchOutcome(NamedTuple):
     jobs: Table  # a row for each job, and then for each stage
     attempts: Table  # an AttemptRow for each, in the order in which they ended
+    stints: Table  # a Stint for each, if energy is counted
     parallel_parts: Table  # a ParallelPart for each, if energy is counted
     priorities: dict[int, Mapping[str, float]]  # what the order said at each job's last start
     hosts: HostEvents

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from numbers import Real
 
 from simsched.base.errors import PolicyError, SimulationError, listing
 from simsched.base.instants import at_or_before, is_before
@@ -15,6 +16,8 @@ from simsched.core.batch.allocator import Allocation, Allocator
 from simsched.core.batch.cluster import Cluster
 from simsched.core.batch.holds import Holds
 from simsched.core.batch.jobs import (
+    ACCOUNTS,
+    NO_OVERHEADS,
     AttemptRow,
     JobAttempt,
     JobState,
@@ -22,9 +25,9 @@ from simsched.core.batch.jobs import (
     jobs_as_columns,
     predicted,
 )
-from simsched.core.batch.news import News
-from simsched.core.batch.queue import ChangingQueue, JobColumns, Queue
-from simsched.core.batch.runner import JobRunner, ParallelPart
+from simsched.core.batch.news import News, Rounds
+from simsched.core.batch.queue import ChangingQueue, JobColumns, KeysOf, Queue, Ranking
+from simsched.core.batch.runner import JobRunner, ParallelPart, Stint
 from simsched.core.batch.scenario import BatchOutcome, BatchRules, BatchScenario, QueueOrder
 from simsched.core.batch.scoring import HostScoring
 from simsched.core.batch.view import View
@@ -33,13 +36,16 @@ from simsched.core.orders import Compute, Engine, Order, Transfer
 from simsched.core.outages import refuse_endless_retries
 from simsched.core.power import PowerStates
 from simsched.core.simulation import Simulation
+from simsched.core.timers import Alarm
 from simsched.interface.batch import (
     Boot,
     Decision,
     Events,
     Job,
+    Preempt,
     Promise,
     Reject,
+    Resize,
     Running,
     ShutDown,
     Start,
@@ -52,8 +58,12 @@ from simsched.workload.batch import jobs as recorded
 from simsched.workload.batch.jobs import label_types
 
 _MOST_IDLE_INSTANTS = 200_000  # with nothing running or to arrive, before the run is given up
+_MOST_STOPS_IN_VAIN = 10_000  # in a row, with no job arriving, ending or getting further
+_IDLE_ROUNDS = 100  # the same, where jobs wait and some hosts will never return
 _MOMENT = 1.0  # seconds
 
+_ENDINGS_THAT_LOSE = (Ending.LOST, Ending.REQUEUED)
+_CHOSEN_ENDINGS = (Ending.RESIZED, *decisions.PREEMPTION_ENDINGS.values())
 _RECORDED_ENDINGS = {
     recorded.SUCCEEDED: Ending.DONE,
     recorded.FAILED: Ending.FAILED,
@@ -73,9 +83,14 @@ class BatchSimulation(Simulation):
         self._scenario = scenario
         self._predictor = rules.predictor
         self._queue_orders = [order for order in rules.orders if order]
+        self._policy_resizes = rules.policy_resizes
+        overheads = scenario.overheads
+        self.jobs = [JobState(n, record, overheads) for n, record in enumerate(scenario.jobs)]
         self._cluster = self._new_cluster(rules)
         self.view = View(
             self._cluster,
+            self.jobs,
+            scenario.on_preempt,
             scenario.resources,
             scenario.jobs[0].submit,
             scenario.slurm,
@@ -91,14 +106,20 @@ class BatchSimulation(Simulation):
         )
         self._holds = Holds(scenario.dependencies)
 
-        self.jobs = [JobState(index, record) for index, record in enumerate(scenario.jobs)]
         self._under_way: dict[JobAttempt, None] = {}  # in the order in which they started
         self._overdue: dict[JobAttempt, None] = {}  # past their limit, and expected to end soon
         self._attempt_rows: list[AttemptRow] = []
         self._priorities: dict[int, Mapping[str, float]] = {}
         self._arrivals = 0
         self._idle_instants = 0
+        self._stops_in_vain = 0
+        self._in_vain_since = self.now
+        self._most_work: dict[int, float] = {}  # that each job has had when it was stopped
         self._news = News()
+        self._rounds = (
+            Rounds(scenario.round, scenario.origin, self.timers) if scenario.round else None
+        )
+        self._next_pass = Alarm(self.timers, self._wake_policy)  # that an order has asked for
         self._events = self._all_events()
         self._set_the_first_timers()
 
@@ -114,18 +135,25 @@ class BatchSimulation(Simulation):
             rules.place,
             scoring=scoring,
             usage=scenario.usage,
-            windows=scenario.reserved_windows(),
+            windows=scenario.reserved_windows(self.jobs),
             limited=scenario.is_limited,
         )
-        queues = [self._new_queue(order) for order in rules.orders]
-        return Cluster(allocator, queues, [booking for _, booking in scenario.stages])
+        labels = label_types(record.labels for record in scenario.jobs) if any(rules.orders) else {}
+        columns = JobColumns(
+            labels, lambda job, name: ACCOUNTS[name](self.jobs[job.index], self.now)
+        )
+        queues: list[Queue] = []
+        for order in rules.orders:
+            if order and not order.has_fixed_keys:
+                queues.append(ChangingQueue(self._with_the_view(order), columns))
+            else:
+                queues.append(Queue(self._with_the_view(order) if order else None, columns))
+        first = rules.orders[0]
+        ranking = Ranking(self._with_the_view(first) if first else None, columns)
+        return Cluster(allocator, queues, ranking, [booking for _, booking in scenario.stages])
 
-    def _new_queue(self, order: QueueOrder | None) -> Queue:
-        if order is None:
-            return Queue(None, JobColumns({}))
-        columns = JobColumns(label_types(record.labels for record in self._scenario.jobs))
-        kind = Queue if order.has_fixed_keys else ChangingQueue
-        return kind(lambda jobs: order.keys(jobs, self.view), columns)
+    def _with_the_view(self, order: QueueOrder) -> KeysOf:
+        return lambda jobs: order.keys(jobs, self.view)
 
     def _set_the_first_timers(self) -> None:
         if self.hosts.power:
@@ -133,7 +161,7 @@ class BatchSimulation(Simulation):
                 self.hosts.have_awake(booking.processors, booking.start, booking.end)
         self.timers.set(self._scenario.jobs[0].submit, self._on_arrival)
         for record, booking in self._scenario.stages:
-            self.jobs.append(JobState(len(self.jobs), record, booking))
+            self.jobs.append(JobState(len(self.jobs), record, NO_OVERHEADS, booking))
             self.timers.set(booking.start, partial(self._start_stage, self.jobs[-1]))
             self.timers.set(booking.end, self._wake_policy)
 
@@ -149,7 +177,7 @@ class BatchSimulation(Simulation):
         match decision:
             case Start():
                 job = decisions.waiting_job(cluster, decision.job)
-                self._start(job, decisions.allocation_for(cluster, decision))
+                self._start(job, decisions.allocation_for(cluster, self.view, decision))
             case Promise():
                 state = self.jobs[decisions.waiting_job(cluster, decision.job).index]
                 if math.isnan(state.promised):
@@ -157,8 +185,16 @@ class BatchSimulation(Simulation):
                     state.wait_reason = str(decision.reason)
             case WakeAt():
                 time = decisions.time_to_wake(cluster, decision)
-                if is_before(self.now, time):
+                if is_before(self.now, time) and not self._rounds:
                     self.timers.set(time, self._wake_policy)
+            case Preempt():
+                attempt = decisions.running_attempt(cluster, decision, self._bar_to_stopping())
+                mode = decision.mode or self._scenario.on_preempt
+                self._preempt(attempt, decisions.ending_for(cluster, attempt, mode))
+            case Resize():
+                attempt = decisions.running_attempt(cluster, decision, self._bar_to_stopping())
+                if allocation := decisions.new_allocation(cluster, self.view, decision):
+                    self._resize(attempt, allocation)
             case Reject():
                 job = decisions.waiting_job(cluster, decision.job)
                 cluster.dequeue(job)
@@ -171,7 +207,7 @@ class BatchSimulation(Simulation):
             case Boot():
                 self.hosts.boot(decisions.named_hosts(cluster, decision))
             case _:
-                known = "Start, Reject, WakeAt, Promise, ShutDown or Boot"
+                known = "Start, Reject, WakeAt, Promise, ShutDown, Boot, Preempt or Resize"
                 raise decisions.fault(cluster, f"gave {decision!r}; expected {known}")
 
     def is_finished(self) -> bool:
@@ -181,6 +217,7 @@ class BatchSimulation(Simulation):
         return BatchOutcome(
             jobs=jobs_as_columns(self.jobs),
             attempts=table_of(AttemptRow, self._attempt_rows),
+            stints=table_of(Stint, self._runner.stints),
             parallel_parts=table_of(ParallelPart, self._runner.parallel_parts),
             priorities=self._priorities,
             hosts=self.host_events(),
@@ -200,8 +237,11 @@ class BatchSimulation(Simulation):
             assert is_queued == (state.state is State.WAITING), f"{name}, against the queue"
             is_placed = state.state in (State.STARTING, State.RUNNING)
             assert (state in attempts) == is_placed, f"{name}, against its attempts"
+            assert state.attempt is attempts.get(state), name
+            assert state.checkpoint.done <= state.done, f"{name}, and behind its checkpoint"
+            assert not state.work > state.record.run_time + 1e-6, f"{name}, with too much work"
             if is_placed and not state.booking:
-                assert attempts[state] is self._cluster.running[attempts[state].job], name
+                assert attempts[state] is self._cluster.running[attempts[state].running.job], name
         for attempt in self._cluster.running.values():
             is_reporting = attempt.ending and any(order in self.orders for order in attempt.orders)
             assert attempt in self._under_way or is_reporting, "an old attempt holds processors"
@@ -213,18 +253,53 @@ class BatchSimulation(Simulation):
             if self.hosts.power and self.hosts.finish_transitions():
                 self._cluster.follow_hosts()
                 self._news.room_changed()
-            if self._news.is_worth_telling():
+            if self._rounds:
+                yield from self._tell_at_a_round(self._rounds)
+            elif self._news.is_worth_telling():
                 news = self._take_the_news()
                 if self._scenario.has_sequential_ties and (news.arrived or news.ended):
                     yield from self._tell_one_by_one(news)
                 else:
                     yield self._tell_together(news)
+                if self._queue_orders:
+                    self._after_the_pass()
             if self.hosts.power:
                 self._shut_down_idle_hosts()
-            if self.orders or self._arrivals < len(self._scenario.jobs):
+            if self._under_way or self.orders or self._arrivals < len(self._scenario.jobs):
                 self._idle_instants = 0
             elif not self.is_finished():
                 self._refuse_if_stuck()
+
+    def _tell_at_a_round(self, rounds: Rounds) -> Iterator[Events]:
+        """Jobs join the queue and free their processors at once. Only the policy has to wait."""
+        rounds.keep(self._tell_together(self._take_the_news()))
+        if self._has_jobs() and (events := rounds.take_due(self.now)):
+            yield events
+            self._after_the_pass()
+        if self._has_jobs() and not self._waits_for_hosts_that_are_gone():
+            rounds.await_the_next(self.now)
+
+    def _has_jobs(self) -> bool:
+        return bool(self._cluster.running) or self._cluster.queue.smallest_size < math.inf
+
+    def _waits_for_hosts_that_are_gone(self) -> bool:
+        """Rounds that go on would hide that for a long time."""
+        if self._cluster.running or not self.hosts.down or self._idle_instants < _IDLE_ROUNDS:
+            return False
+        return not self.hosts.outages.some_will_return()
+
+    def _after_the_pass(self) -> None:
+        soonest = math.inf
+        for order in self._queue_orders:
+            time = order.after_pass(self.view) if order.after_pass else None
+            if time is not None and not (isinstance(time, Real) and is_before(self.now, time)):
+                raise PolicyError(
+                    f"at time {self.now:.15g} the order's after_pass gave {time!r}; "
+                    "give a time to come, or None"
+                )
+            soonest = min(soonest, math.inf if time is None else float(time))
+        if not self._rounds:
+            self._next_pass.set(soonest)
 
     def _take_the_news(self) -> News:
         """What the policy's decisions cause is news for the next instant."""
@@ -260,17 +335,27 @@ class BatchSimulation(Simulation):
             yield news.events([], [on_time.get(attempt) or self._release(attempt)])
 
     def _join_the_queue(self, job: Job) -> None:
-        """A job that is requeued keeps its prediction."""
-        if self._predictor and not self.jobs[job.index].attempt_count:
-            set_estimate(job, predicted(job, self._predictor.predict))
+        state = self.jobs[job.index]
+        if not state.attempt_count:  # a job that comes back keeps its prediction
+            if self._predictor:
+                set_estimate(job, predicted(job, self._predictor.predict))
+            state.prediction = state.estimate = job.estimate
+            state.cost_due = state.overheads.start_cost
+        while (
+            state.done and at_or_before(state.estimate, state.done) and state.estimate < job.limit
+        ):
+            state.estimate = corrected(job, state.estimate, self._scenario.correction)
+        if state.done or state.overheads != NO_OVERHEADS:
+            seconds = state.seconds_to(max(state.done, state.estimate), state.done, rate=1.0)
+            self._cluster.allocator.planned_times[job] = state.cost_due + seconds
         self._cluster.enqueue(job)
 
     def _show_the_predictor(self, attempt: JobAttempt) -> None:
         if self._predictor and self._predictor.observe:
-            run_time = attempt.finish - attempt.start
+            run_time = attempt.owner.done
             if attempt.owner.record.ending == recorded.TIMED_OUT:
                 run_time = min(run_time, attempt.job.limit)
-            self._predictor.observe(attempt.job, round(run_time, 6))
+            self._predictor.observe(attempt.running.job, round(run_time, 6))
 
     def _release(self, attempt: JobAttempt) -> Running:
         for order in self._queue_orders:
@@ -287,6 +372,7 @@ class BatchSimulation(Simulation):
     def _on_arrival(self) -> None:
         self._admit(self.jobs[self._arrivals])
         self._arrivals += 1
+        self._stops_in_vain = 0
         if self._arrivals < len(self._scenario.jobs):
             self.timers.set(self._scenario.jobs[self._arrivals].submit, self._on_arrival)
 
@@ -309,7 +395,8 @@ class BatchSimulation(Simulation):
     def _enqueue(self, state: JobState, job: Job) -> None:
         state.move_to(State.WAITING)
         self._news.wake_policy()
-        if reason := self._cluster.allocator.why_never(job):
+        least = state.at_size(job.min_size, self.now) if self._policy_resizes else job
+        if reason := self._cluster.allocator.why_never(least):
             self._reject(state, reason)
         else:
             self._news.arrived.append(job)
@@ -317,34 +404,40 @@ class BatchSimulation(Simulation):
     def _reject(self, state: JobState, reason: str) -> None:
         state.move_to(State.ENDED)
         state.reject_reason = reason
+        state.prediction = math.nan
         self._leave(state)
 
     def _start(self, job: Job, allocation: Allocation) -> None:
+        state = self.jobs[job.index]
         processors = allocation.processors
+        request = job if processors.count == job.size else state.at_size(processors.count, self.now)
         start = self.now + self.hosts.allocate(processors)
-        penalty = self._scenario.penalty(processors) if self._scenario.penalty else 1.0
-        attempt = JobAttempt(self.jobs[job.index], allocation, self.now, start, penalty)
+        attempt = JobAttempt(state, request, allocation, self.now, start)
+        if self._scenario.penalty:
+            attempt.penalty = self._scenario.penalty(processors)
         self._cluster.start(attempt)
         for order in self._queue_orders:
-            if order.job_started and (parts := order.job_started(job, self.view)):
+            if order.job_started and (parts := order.job_started(request, self.view)):
                 self._priorities[job.index] = parts
         self._begin_attempt(attempt)
-        self._await_correction(attempt, job.estimate, 1)
+        self._await_correction(attempt)
 
     def _start_stage(self, state: JobState) -> None:
         """The cluster has kept its booking free from the first."""
         booking = state.booking
         assert booking
         state.job = job_of(state.record, state.index, booking.start)
-        attempt = JobAttempt(state, booking.allocation, booking.start, booking.start, penalty=1.0)
+        attempt = JobAttempt(state, state.job, booking.allocation, booking.start, booking.start)
         self._begin_attempt(attempt)
         self._news.wake_policy()
         # This waits for the end of the instant, in which a host that is down may yet return.
         self.timers.set(self.now, partial(self._lose_if_down, attempt), last=True)
 
     def _begin_attempt(self, attempt: JobAttempt) -> None:
-        attempt.owner.move_to(State.STARTING)
-        attempt.owner.attempt_count += 1
+        state = attempt.owner
+        state.move_to(State.STARTING)
+        state.attempt = attempt
+        state.attempt_count += 1
         self._under_way[attempt] = None
         if is_before(self.now, attempt.start):
             attempt.timer = self.timers.set(attempt.start, partial(self._send, attempt, self._run))
@@ -369,15 +462,74 @@ class BatchSimulation(Simulation):
         self.give(attempt.orders[0], on_delivery)
 
     def _run(self, attempt: JobAttempt) -> None:
-        record = attempt.owner.record
         attempt.owner.move_to(State.RUNNING)
-        attempt.orders = self._runner.orders_for(attempt)
-        attempt.timer = None
-        limit = attempt.start + record.limit + record.grace
+        self._pause(attempt, attempt.start, attempt.cost, self._compute)
+
+    def _pause(
+        self,
+        attempt: JobAttempt,
+        start: float,
+        seconds: float,
+        then: Callable[[JobAttempt, float], None],
+    ) -> None:
+        """The job holds its processors idle."""
+        if seconds:
+            attempt.idle_since = start
+            attempt.timer = self.timers.set(
+                start + seconds, partial(then, attempt, start + seconds)
+            )
+        else:
+            then(attempt, start)
+
+    def _compute(self, attempt: JobAttempt, start: float) -> None:
+        self._end_pause(attempt, start)
+        attempt.owner.cost_due = 0.0
+        attempt.computes_since = start
+        attempt.orders = self._runner.orders_for(attempt, start)
         for order in attempt.orders:
             self.give(order, partial(self._on_report, attempt, order))
-            if order.sure_end() > limit and not attempt.timer:
-                attempt.timer = self.timers.set(limit, partial(self._on_time_limit, attempt, limit))
+        state = attempt.owner
+        to_the_limit = (state.record.limit * (1 + state.overruns) - state.done) / attempt.rate
+        limit = start + to_the_limit + state.record.grace / attempt.rate
+        self._await_a_stop(attempt, start, max(start, limit))
+
+    def _end_pause(self, attempt: JobAttempt, time: float) -> None:
+        if attempt.idle_since is not None:
+            self._runner.note_idle(attempt, attempt.idle_since, time)
+            attempt.idle_since = None
+
+    def _await_a_stop(self, attempt: JobAttempt, time: float, limit: float) -> None:
+        """Set a timer for its next checkpoint after this time, or else for its time limit."""
+        overheads = attempt.owner.overheads
+        stop = limit
+        action = self._on_time_limit
+        if overheads.checkpoint_interval < math.inf:
+            done = attempt.owner.done_at(time)
+            checkpoint = time + (overheads.next_checkpoint(done) - done) / attempt.rate
+            is_killed_first = self._scenario.kills_at_the_limit and at_or_before(limit, checkpoint)
+            if at_or_before(checkpoint, limit) and not is_killed_first:
+                stop = checkpoint
+                action = self._begin_checkpoint
+        attempt.timer = None
+        for order in attempt.orders:
+            if order.sure_end() > stop and not attempt.timer:
+                attempt.timer = self.timers.set(stop, partial(action, attempt, stop))
+
+    def _begin_checkpoint(self, attempt: JobAttempt, time: float) -> None:
+        self._refuse_if_stalled(attempt)
+        self._stop_computing(attempt, time, is_planned=True)
+        self._pause(attempt, time, attempt.owner.overheads.checkpoint_cost, self._end_checkpoint)
+
+    def _end_checkpoint(self, attempt: JobAttempt, time: float) -> None:
+        attempt.owner.save_checkpoint()
+        self._compute(attempt, time)
+
+    def _stop_computing(self, attempt: JobAttempt, time: float, *, is_planned: bool) -> None:
+        if attempt.computes_since is not None:
+            self._runner.book_progress(attempt, time, is_planned=is_planned)
+        for order in attempt.orders:
+            self.stop(order)
+        attempt.orders = []
 
     def _on_report(self, attempt: JobAttempt, order: Order, finish: float) -> None:
         attempt.orders.remove(order)
@@ -394,9 +546,13 @@ class BatchSimulation(Simulation):
             self._end_job(attempt, time, Ending.TIMED_OUT)
             return
         self._refuse_if_stalled(attempt)
-        time += attempt.job.limit
-        attempt.timer = self.timers.set(time, partial(self._on_time_limit, attempt, time))
-        self._cluster.extend(attempt, attempt.running.estimated_end + attempt.job.limit)
+        state = attempt.owner
+        state.overruns += 1
+        seconds = attempt.job.limit / attempt.rate
+        self._await_a_stop(attempt, time, time + seconds)
+        done = state.done_at(time)
+        more = seconds + state.overheads.pauses(done, done + attempt.job.limit)
+        self._cluster.extend(attempt, attempt.running.estimated_end + more)
         self._news.room_changed()
 
     def _end_job(self, attempt: JobAttempt, finish: float, ending: Ending) -> None:
@@ -406,18 +562,26 @@ class BatchSimulation(Simulation):
 
     def _end_attempt(self, attempt: JobAttempt, finish: float, ending: Ending) -> None:
         """Every attempt ends here. It holds its processors until the master has heard."""
-        work_done = 0.0
-        if attempt.owner.state is State.RUNNING:
-            work_done = attempt.owner.record.run_time
-            if attempt.orders:
-                work_done = round(work_done * self._runner.measure_stopped(attempt, self.now), 6)
-        for order in attempt.orders:
-            self.stop(order)
+        state = attempt.owner
+        self._stop_computing(attempt, finish, is_planned=ending in _CHOSEN_ENDINGS)
+        self._end_pause(attempt, finish)
         self.timers.cancel(attempt.timer)
         del self._under_way[attempt]
+        state.attempt = None
+        state.attained += (finish - attempt.start) * attempt.job.size
         attempt.finish = finish
         attempt.ending = ending
-        self._attempt_rows.append(attempt.row(work_done))
+        done = state.done
+        lost = state.go_back_to_its_checkpoint() if ending in _ENDINGS_THAT_LOSE else 0.0
+        if ending is not Ending.SUSPENDED:  # which owes only a cost that it had yet to pay
+            state.cost_due = state.overheads.restart_cost
+        self._attempt_rows.append(attempt.row(done, lost))
+
+    def _cut_short(self, attempt: JobAttempt, ending: Ending) -> None:
+        if attempt.owner.state is State.STARTING:  # it was waiting for a boot, or for its order
+            attempt.start = self.now
+        self._end_attempt(attempt, max(self.now, attempt.start), ending)
+        self._stop_expecting(attempt)
 
     def _on_hearing_of_its_end(self, attempt: JobAttempt) -> None:
         self._stop_expecting(attempt)
@@ -425,37 +589,94 @@ class BatchSimulation(Simulation):
             self._news.job_ended(attempt)
         if attempt.paces:
             self._flag_slow_hosts(attempt)
-        self._leave_after(attempt)
-
-    def _leave_after(self, attempt: JobAttempt) -> None:
-        attempt.owner.prediction = attempt.job.estimate
         self._leave(attempt.owner)
         self._news.wake_policy()
 
     def _leave(self, state: JobState) -> None:
         """Those that it held go on in this instant, but not in this call, which could nest deep."""
         state.job = None
+        self._stops_in_vain = 0
         self.count_one_done()
         if member := self._holds.free_a_member(state):
             self.timers.set(self.now, partial(self._pass_the_throttle, member))
         for child in self._holds.free_children(state, self.now):
             self.timers.set(self.now, partial(self._admit, child))
 
+    # Jobs that the policy stops.
+
+    def _bar_to_stopping(self) -> str:
+        if self._scenario.has_sequential_ties:
+            return "--ties sequential"
+        return "" if self._scenario.dispatch_bytes is None else "--dispatch-bytes"
+
+    def _preempt(self, attempt: JobAttempt, ending: Ending) -> None:
+        state = attempt.owner
+        job = attempt.running.job
+        state.preemptions += 1
+        self._stop_for_the_policy(attempt, ending)
+        if ending is Ending.SUSPENDED:
+            self._cluster.suspend(job, attempt.allocation)
+        self._release(attempt)
+        if ending is Ending.CANCELLED:
+            state.move_to(State.ENDED)
+            self._leave(state)
+        else:
+            state.move_to(State.WAITING)
+            self._join_the_queue(job)
+
+    def _resize(self, attempt: JobAttempt, allocation: Allocation) -> None:
+        state = attempt.owner
+        state.resizes += 1
+        self._stop_for_the_policy(attempt, Ending.RESIZED)
+        self._release(attempt)
+        state.move_to(State.WAITING)
+        self._join_the_queue(attempt.running.job)
+        self._start(attempt.running.job, allocation)
+
+    def _stop_for_the_policy(self, attempt: JobAttempt, ending: Ending) -> None:
+        self._cut_short(attempt, ending)
+        self._news.job_stopped()
+        if attempt.paces:
+            self._flag_slow_hosts(attempt)
+        self._refuse_to_stop_for_ever(attempt.owner)
+
+    def _refuse_to_stop_for_ever(self, state: JobState) -> None:
+        if is_before(self._most_work.get(state.index, 0.0), state.work):
+            self._most_work[state.index] = state.work
+            self._stops_in_vain = 0
+            return
+        if not self._stops_in_vain:
+            self._in_vain_since = self.now
+        self._stops_in_vain += 1
+        if self._stops_in_vain < _MOST_STOPS_IN_VAIN + len(self._most_work):
+            return
+        self._stops_in_vain = 0
+        is_time_passing = is_before(self._in_vain_since, self.now)
+        if is_time_passing and any(each.assigned < self._in_vain_since for each in self._under_way):
+            return  # that job's end may yet change things
+        raise decisions.fault(
+            self._cluster,
+            f"has stopped jobs {_MOST_STOPS_IN_VAIN:,} times since {self._in_vain_since:.15g}, "
+            f"lately job {state.record.id}, and none has got any further; let a job run for "
+            "longer than its restart takes, or until its next checkpoint",
+        )
+
     # Jobs that outlive their estimates.
 
-    def _await_correction(self, attempt: JobAttempt, prediction: float, count: int) -> None:
+    def _await_correction(self, attempt: JobAttempt) -> None:
         time = attempt.running.estimated_end
-        if prediction < attempt.job.limit:
-            attempt.correction = self.timers.set(time, partial(self._correct, attempt, count))
+        if attempt.owner.estimate < attempt.job.limit:
+            attempt.correction = self.timers.set(time, partial(self._correct, attempt))
         elif attempt.owner.record.grace:
             attempt.correction = self.timers.set(time, partial(self._on_overdue, attempt))
 
-    def _correct(self, attempt: JobAttempt, count: int) -> None:
+    def _correct(self, attempt: JobAttempt) -> None:
         self._refuse_if_stalled(attempt)
-        prediction = corrected(attempt.job, count, self._scenario.correction)
-        self._cluster.extend(attempt, attempt.running.start + prediction)
+        state = attempt.owner
+        state.estimate = corrected(attempt.running.job, state.estimate, self._scenario.correction)
+        self._cluster.extend(attempt, attempt.time_at(state.estimate))
         self._news.plans_went_stale()
-        self._await_correction(attempt, prediction, count + 1)
+        self._await_correction(attempt)
 
     def _on_overdue(self, attempt: JobAttempt) -> None:
         self._overdue[attempt] = None
@@ -479,11 +700,16 @@ class BatchSimulation(Simulation):
         self._cluster.follow_hosts()
         for attempt in list(self._under_way):
             self._lose_if_down(attempt)
+        for job, allocation in list(self._cluster.allocator.suspended.items()):
+            if not allocation.processors.isdisjoint(self.hosts.down):
+                self._lose_suspended(job, allocation)
         self._news.room_changed()
 
     def has_use_for(self, worker: int) -> bool:
         cluster = self._cluster
-        if self.hosts.power or cluster.queue.smallest_size <= len(cluster.free | self.hosts.down):
+        could_start = cluster.queue.smallest_size <= len(cluster.free | self.hosts.down)
+        could_displace = (self._policy_resizes or cluster.has_ranked) and self._has_jobs()
+        if self.hosts.power or could_start or could_displace or cluster.allocator.suspended:
             return True
         own = self.hosts.machine.on_host(worker)
         return any(attempt.allocation.processors & own for attempt in self._under_way)
@@ -492,18 +718,33 @@ class BatchSimulation(Simulation):
         if attempt.ending or attempt.allocation.processors.isdisjoint(self.hosts.down):
             return
         state = attempt.owner
-        if is_before(self.now, attempt.start):  # it was still waiting for a boot
-            attempt.start = self.now
-        self._end_attempt(attempt, max(self.now, attempt.start), Ending.LOST)
-        self._stop_expecting(attempt)
+        self._cut_short(attempt, Ending.LOST)
         if not state.booking:
             self._news.job_lost(self._release(attempt))
+        self._requeue_or_kill(state, attempt.running.job)
+
+    def _lose_suspended(self, job: Job, allocation: Allocation) -> None:
+        """Its memory is gone. An attempt of no length records that."""
+        state = self.jobs[job.index]
+        self._cluster.dequeue(job)
+        request = state.at_size(allocation.processors.count, self.now)
+        attempt = JobAttempt(state, request, allocation, self.now, self.now)
+        state.move_to(State.STARTING)
+        state.attempt_count += 1
+        self._under_way[attempt] = None
+        self._end_attempt(attempt, self.now, Ending.LOST)
+        self._news.job_lost(attempt.running)
+        self._requeue_or_kill(state, job)
+
+    def _requeue_or_kill(self, state: JobState, job: Job) -> None:
         if self._scenario.requeues_lost_jobs and not state.booking:
-            refuse_endless_retries(f"job {attempt.job.id}", attempt.number)
-            self._enqueue(state, attempt.job)
+            state.losses_in_a_row += 1
+            refuse_endless_retries(f"job {job.id}", state.losses_in_a_row)
+            self._enqueue(state, job)
         else:
             state.move_to(State.ENDED)
-            self._leave_after(attempt)
+            self._leave(state)
+            self._news.wake_policy()
 
     def _flag_slow_hosts(self, attempt: JobAttempt) -> None:
         threshold, avoided_for = self._scenario.stragglers

@@ -8,6 +8,8 @@ from simsched.base.processors import ProcessorSet, union
 from simsched.base.tables import Column, read_only
 from simsched.core.batch.availability import AvailabilityProfile, Booking
 from simsched.core.batch.cluster import Cluster
+from simsched.core.batch.draft import Draft
+from simsched.core.batch.jobs import JobState
 from simsched.core.batch.queue import Test
 from simsched.interface.batch import Job, Running
 from simsched.interface.scores import Hosts, batch_hosts
@@ -19,17 +21,21 @@ from simsched.platform.topology import Topology
 class View:
     """The cluster as it is now. It changes as each decision that a policy yields takes effect."""
 
-    __slots__ = ("_cluster", "_first_submit", "_hosts", "_shares", "_slurm")
+    __slots__ = ("_cluster", "_first_submit", "_hosts", "_jobs", "_on_preempt", "_shares", "_slurm")
 
     def __init__(
         self,
         cluster: Cluster,
+        jobs: list[JobState],
+        on_preempt: str,
         resources: Mapping[str, Column],
         first_submit: float,
         slurm: SlurmSettings,
         shares: Callable[[], ShareTree],
     ) -> None:
         self._cluster = cluster
+        self._jobs = jobs
+        self._on_preempt = on_preempt
         self._first_submit = first_submit
         self._hosts = batch_hosts(resources, None)
         self._slurm = slurm
@@ -62,6 +68,10 @@ class View:
     def in_order(self) -> list[Job]:
         """The waiting jobs, by `--order`."""
         return self._cluster.queue.in_order(self._cluster.now)
+
+    def ranked(self) -> list[Job]:
+        """The running and the waiting jobs together, by `--order`."""
+        return self._cluster.ranked()
 
     @property
     def order_period(self) -> float:
@@ -102,6 +112,27 @@ class View:
         """The running jobs, in the order they started."""
         return tuple(each.running for each in self._cluster.running.values())
 
+    @property
+    def suspended(self) -> Mapping[Job, ProcessorSet]:
+        """Those of the waiting jobs that can go on only on the processors that they had."""
+        return {job: each.processors for job, each in self._cluster.allocator.suspended.items()}
+
+    def done(self, job: Job) -> float:
+        """The seconds that it has computed and kept, as if at its own size."""
+        return self._jobs[job.index].done_at(self._cluster.now)
+
+    def remaining(self, job: Job) -> float:
+        """Its estimate, with any corrections, less what it has done."""
+        return self._jobs[job.index].remaining_at(self._cluster.now)
+
+    def attained(self, job: Job) -> float:
+        """The processor-seconds that it has held, with its restarts and its lost work."""
+        return self._jobs[job.index].attained_at(self._cluster.now)
+
+    def planned_time(self, job: Job) -> float:
+        """How long a waiting job should hold its processors: what remains, and its overheads."""
+        return self._cluster.allocator.planned_times.get(job, job.estimate)
+
     def by_estimated_end(self) -> Iterator[Running]:
         """The running jobs, from the one that should end first."""
         return map(itemgetter(2), self._cluster.by_end)
@@ -112,7 +143,7 @@ class View:
         for end, _, running in self._cluster.by_end:
             while shutdowns and shutdowns[0][0] < end:
                 yield shutdowns.pop(0)
-            yield end, running.job.size
+            yield end, running.processors.count
         yield from shutdowns
 
     @property
@@ -166,11 +197,26 @@ class View:
         return self._cluster.allocator.counts_suffice
 
     def place(
-        self, job: Job, among: ProcessorSet | None = None, queue: str | None = None
+        self,
+        job: Job,
+        among: ProcessorSet | None = None,
+        queue: str | None = None,
+        size: int | None = None,
     ) -> ProcessorSet | None:
-        """Where the job could start now, within the placement and every limit; or None."""
-        allocation = self._cluster.choose(job, among, queue)
-        return allocation.processors if allocation else None
+        """Where the job could start now, within the placement and every limit; or None.
+
+        For a running job, it is the processors to resize it to.
+        """
+        cluster = self._cluster
+        if size is None and job not in cluster.allocator.suspended and job not in cluster.running:
+            allocation = cluster.choose(job, among, queue)
+            return allocation.processors if allocation else None
+        booking = self.draft().find(job, size, among, queue)
+        return booking.processors if booking else None
+
+    def draft(self) -> Draft:
+        """A copy of the cluster, on which to try decisions before giving any."""
+        return Draft(self._cluster, self._jobs, self._on_preempt)
 
     def usable(self, job: Job) -> ProcessorSet:
         """The processors, free or not, that the job's queues and architecture allow it."""
@@ -182,7 +228,10 @@ class View:
 
     def allows(self, job: Job, processors: ProcessorSet, queue: str | None = None) -> bool:
         """Whether the job could start now on these very processors."""
-        return self._cluster.admit(job, processors, queue) is not None
+        cluster = self._cluster
+        if processors.count == job.size and job not in cluster.allocator.suspended:
+            return cluster.admit(job, processors, queue) is not None
+        return self.draft().find(job, processors.count, None, queue, processors) is not None
 
     def earliest(self, job: Job) -> Booking | None:
         """When and where the job could start, if the running jobs end at their estimates."""

@@ -18,15 +18,15 @@ class Window(NamedTuple):
 class ReservedWindows:
     """A plan keeps a job out of the windows until its estimated end. This does so after that."""
 
-    def __init__(self, windows: Sequence[Window], longest_run: Callable[[Job], float]) -> None:
+    def __init__(self, windows: Sequence[Window], most_overrun: Callable[[Job], float]) -> None:
+        """`most_overrun` gives the seconds that a job may go on for after its estimated end."""
         self._windows = sorted(windows, key=lambda window: window.start)
         self._starts = [window.start for window in self._windows]
-        self._longest_run = longest_run
+        self._most_overrun = most_overrun
 
     def in_reach(self, job: Job, estimated_end: float) -> ProcessorSet:
         """The processors on which the job would meet a window, if it outlived its estimate."""
-        longest = self._longest_run(job)
-        latest_end = estimated_end + (longest - job.estimate if longest > job.estimate else 0)
+        latest_end = estimated_end + self._most_overrun(job)
         first = bisect_left(self._starts, estimated_end - INSTANT)
         stop = bisect_left(self._starts, latest_end - INSTANT)
         return union(

@@ -1,6 +1,6 @@
 """The metrics of a batch run, and its totals by account and by user, from its table of jobs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,16 @@ from simsched.platform.topology import Level, Topology, levels_of
 from simsched.results.ranges import Ranges
 
 
+class Capacity(NamedTuple):
+    processors: int
+    gpus: int
+    topology: Topology
+
+
 def batch_metrics(
-    jobs: Table, processors: int, topology: Topology, slowdown_bound: float, p: float
+    jobs: Table, stays: Table, capacity: Capacity, slowdown_bound: float, p: float
 ) -> dict[str, Any]:
+    """`stays` are the attempts that count as time held, by `job`, which is a row of `jobs`."""
     measured = select(jobs, jobs["warmup"] == 0)
     states = measured["final_state"]
     ran = select(measured, states != "REJECTED")
@@ -27,11 +34,18 @@ def batch_metrics(
         "warmup_jobs": np.sum(jobs["warmup"]),
         "success_rate": completed / len(states),
     }
+    is_warmup = jobs["warmup"][stays["job"]] == 1
     with np.errstate(divide="ignore", invalid="ignore"):
-        times = _times(ran, jobs, processors, slowdown_bound, p)
-    sizes = ran["requested_number_of_resources"]
-    places = _topology_metrics(ran["allocated_resources"], sizes, topology)
-    return counts | times | places | _prediction_errors(ran) | _against_the_record(ran)
+        times = _times(ran, stays | {"warmup": is_warmup}, capacity, slowdown_bound, p)
+    last = select(stays, (np.diff(stays["job"], append=-1) != 0) & ~is_warmup)
+    places = _topology_metrics(last["allocated_resources"], last["size"], capacity.topology)
+    stops = {name: measured[name].sum() for name in ("preemptions", "resizes")}
+    return counts | times | places | _prediction_errors(ran) | _against_the_record(ran) | stops
+
+
+def _first_waits(ran: Table) -> Column:
+    first = ran["starting_time"] - ran["submission_time"]
+    return np.where(same_instant(first, ran["waiting_time"]), ran["waiting_time"], first)
 
 
 def _prediction_errors(ran: Table) -> dict[str, Any]:
@@ -46,7 +60,7 @@ def _prediction_errors(ran: Table) -> dict[str, Any]:
 
 def _against_the_record(ran: Table) -> dict[str, Any]:
     known = select(ran, ~np.isnan(ran["recorded_start"]))
-    waits = known["waiting_time"]
+    waits = _first_waits(known)
     recorded = known["recorded_start"] - known["submission_time"]
     ranks = [_ranks(each.round(6)) for each in (waits, recorded)]
     both_vary = len(waits) > 1 and all(map(np.ptp, ranks))
@@ -65,7 +79,7 @@ def _ranks(values: Column) -> Column:
 
 
 def _times(
-    ran: Table, jobs: Table, processors: int, slowdown_bound: float, p: float
+    ran: Table, stays: Table, capacity: Capacity, slowdown_bound: float, p: float
 ) -> dict[str, Any]:
     if len(ran["job_id"]) == 0:  # every figure is then undefined
         ran = {name: np.array([np.nan]) for name in ran}
@@ -73,33 +87,42 @@ def _times(
     run = ran["execution_time"]
     wait = ran["waiting_time"]
     flow = ran["turnaround_time"]
-    slowdown = flow / np.maximum(run, slowdown_bound)
+    slowdown = flow / np.maximum(ran.get("computed_time", run), slowdown_bound)
     bounded = np.maximum(1, slowdown)
     last_finish = ran["finish_time"].max()
     first_submit = ran["submission_time"].min()
     makespan = last_finish - first_submit
-    work = np.sum(size * run) + _warmup_work(jobs, first_submit, last_finish)
+    work = _held(stays, "size", first_submit, last_finish)
+    gpu_work = _held(stays, "gpus", first_submit, last_finish) if stays["gpus"].any() else np.nan
+    median, p95, p99 = np.percentile(flow, [50, 95, 99])
     log_size = np.where(size == 1, 1, np.log(size))
     return {
         "last_finish": last_finish,
         "makespan": makespan,
-        "utilization": work / (processors * makespan),
+        "utilization": work / (capacity.processors * makespan),
+        "gpu_utilization": gpu_work / (capacity.gpus * makespan),
         "mean_wait": wait.mean(),
         "max_wait": wait.max(),
+        "mean_first_wait": _first_waits(ran).mean(),
         "mean_wait_ratio": mean((wait / run)[run > 0]),
         "mean_run_time": run.mean(),
         **_spread("flow_time", flow, p),
+        "median_flow_time": median,
+        "p95_flow_time": p95,
+        "p99_flow_time": p99,
         **_spread("bounded_slowdown", bounded, p),
         "sum_slowdown_per_sqrt_size": np.maximum(1, slowdown / np.sqrt(size)).sum(),
         "sum_slowdown_per_log_size": np.maximum(1, slowdown / log_size).sum(),
     }
 
 
-def _warmup_work(jobs: Table, since: float, until: float) -> float:
-    """The processor-seconds that warm-up jobs use inside the measured span."""
-    warmup = select(jobs, jobs["warmup"] == 1)
-    start, finish = (warmup[name].clip(since, until) for name in ("starting_time", "finish_time"))
-    return float(np.nansum(warmup["requested_number_of_resources"] * (finish - start)))
+def _held(stays: Table, amount: str, since: float, until: float) -> float:
+    """In seconds of one processor or GPU. Warm-up jobs count inside the measured span."""
+    measured = select(stays, ~stays["warmup"])
+    warmup = select(stays, stays["warmup"])
+    start, finish = (warmup[name].clip(since, until) for name in ("start", "finish"))
+    of_the_warmup = np.sum(warmup[amount] * (finish - start))
+    return float(np.sum(measured[amount] * measured["seconds"]) + of_the_warmup)
 
 
 def _spread(name: str, values: Column, p: float) -> dict[str, Any]:
@@ -162,7 +185,11 @@ def totals_by(heading: str, names: Column, ran: Table) -> Table:
     counts = np.bincount(group)
     longest = np.zeros(len(numbers))
     np.maximum.at(longest, group, waits)
-    used = np.bincount(group, ran["requested_number_of_resources"] * ran["execution_time"])
+    sizes = ran["requested_number_of_resources"]
+    at_own_size = ran["execution_time"]
+    if "processor_seconds" in ran:  # some jobs ran at other sizes
+        at_own_size = ran["processor_seconds"] / sizes
+    used = np.bincount(group, sizes * at_own_size)
     with np.errstate(invalid="ignore"):
         return {
             heading: text(numbers),
@@ -173,5 +200,5 @@ def totals_by(heading: str, names: Column, ran: Table) -> Table:
             / np.bincount(group, ~np.isnan(recorded)),
             "cpu_seconds": used,
             "share_of_usage": used / used.sum(),
-            "gpu_seconds": np.bincount(group, ran["gpus"] * ran["execution_time"]),
+            "gpu_seconds": np.bincount(group, ran["gpus"] * at_own_size),
         }

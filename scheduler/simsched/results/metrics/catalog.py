@@ -30,14 +30,19 @@ _BATCH = {
     "utilization": Metric(
         "", MORE, "Σ n·r / (processors · makespan), with warm-up work in that span"
     ),
+    "gpu_utilization": Metric("", MORE, "The same of GPUs, where jobs ask for them"),
     "mean_wait": Metric("s", LESS, "Mean of w"),
     "max_wait": Metric("s", LESS, "Largest w"),
+    "mean_first_wait": Metric("s", LESS, "Mean time from submission to the first start"),
     "mean_wait_ratio": Metric("", LESS, "Mean of w / r, over jobs with r > 0"),
     "mean_run_time": Metric("s", LESS, "Mean of r"),
     "mean_flow_time": Metric("s", LESS, "Mean of F"),
     "max_flow_time": Metric("s", LESS, "Largest F"),
     "sum_flow_time": Metric("s", LESS, "Σ F"),
     "flow_time_pnorm": Metric("s", LESS, "(Σ Fᵖ)^(1/p)"),
+    "median_flow_time": Metric("s", LESS, "Median of F"),
+    "p95_flow_time": Metric("s", LESS, "Its 95th percentile, interpolated between jobs"),
+    "p99_flow_time": Metric("s", LESS, "Its 99th percentile"),
     "mean_bounded_slowdown": Metric("", LESS, "Mean of B"),
     "max_bounded_slowdown": Metric("", LESS, "Largest B"),
     "sum_bounded_slowdown": Metric("", LESS, "Σ B"),
@@ -57,6 +62,9 @@ _BATCH = {
     "recorded_mean_wait": Metric("s", NEITHER, "Mean wait in the log, of the jobs that have one"),
     "mean_start_error": Metric("s", LESS, "Mean distance of the start from `recorded_start`"),
     "wait_rank_correlation": Metric("", MORE, "Spearman's, of simulated and recorded waits"),
+    "preemptions": Metric("", LESS, "How many times a job was preempted"),
+    "resizes": Metric("", LESS, "How many times a running job changed its size"),
+    "overhead": Metric("s", LESS, "Processor-seconds of starts, restarts and checkpoints"),
     "reservations": Metric("", NEITHER, "Requests in `--reservations`"),
     "reservations_accepted": Metric("", MORE, "Those admitted, and not replaced by an update"),
     "deadlines_met": Metric("", MORE, "Those whose stages all finished in their windows"),
@@ -134,7 +142,9 @@ _MAPREDUCE = {
 
 _EVERY_KIND = {
     "work_lost": Metric(
-        "s", LESS, "Processor-seconds of work that host failures undid, warm-up aside"
+        "s",
+        LESS,
+        "Processor-seconds of work that failures or requeues undid, warm-up aside",
     ),
     "stragglers_detected": Metric("", NEITHER, "Hosts in `stragglers.csv`"),
     "host_failures": Metric("", NEITHER, "The outages, but for those of workers that join late"),
@@ -229,6 +239,7 @@ _HEADLINES = {
         "rejected_jobs",
         "makespan",
         "utilization",
+        "gpu_utilization",
         "mean_wait",
         "max_wait",
         "mean_run_time",
@@ -244,6 +255,9 @@ _HEADLINES = {
 }
 _HEADLINES_UNLESS_ZERO = (
     "failed_jobs",
+    "preemptions",
+    "resizes",
+    "overhead",
     "dropped_tasks",
     "backups",
     "stragglers_detected",
@@ -261,6 +275,8 @@ def headline_rows(kind: str, values: Mapping[str, Any]) -> list[tuple[str, str, 
     and its value in full if that has another unit.
     """
     shown = [name for name in _HEADLINES.get(kind, METRICS[kind]) if values.get(name) is not None]
+    if values.get("preemptions") or values.get("resizes"):  # then this is what papers compare
+        shown.append("mean_flow_time")
     shown += [name for name in _HEADLINES_UNLESS_ZERO if values.get(name) and name not in shown]
     return [(name, *_written(name, values[name], METRICS[kind][name].unit)) for name in shown]
 

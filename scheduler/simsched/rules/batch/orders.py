@@ -53,6 +53,20 @@ def f1(jobs: Jobs, view: View) -> Keys:
     return keys
 
 
+@with_fixed_keys
+def priority(jobs: Jobs, view: View) -> Keys:
+    return -jobs.priority
+
+
+def srtf(jobs: Jobs, view: View) -> Keys:
+    return jobs.remaining
+
+
+def srsf(jobs: Jobs, view: View) -> Keys:
+    keys: Keys = jobs.remaining * jobs.size
+    return keys
+
+
 def wfp3(jobs: Jobs, view: View) -> Keys:
     ratios = (view.now - jobs.submit) / np.maximum(jobs.estimate, _SHORTEST)
     keys: Keys = -(ratios * ratios * ratios * jobs.size)

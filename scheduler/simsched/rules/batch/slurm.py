@@ -25,8 +25,9 @@ class Slurm:
         interval = view.slurm.bf_interval if view.slurm.backfills else math.inf
         if interval == math.inf or view.smallest_size > len(view.free):
             return
-        if at_or_before(time := self.next_time(view, interval, view.now), view.now):
-            self.last_pass = time
+        is_late = any(not at_or_before(view.now, time) for time in due)  # as under --round
+        if at_or_before(time := self.next_time(view, interval, view.now), view.now) or is_late:
+            self.last_pass = view.now if is_late else time
             yield from self.backfill_pass(view)
         if (time := self.next_useful_pass(view)) < math.inf and time not in self.wakes:
             self.wakes.add(time)

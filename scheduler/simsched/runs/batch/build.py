@@ -14,6 +14,7 @@ from simsched.interface.batch import Decision, Events
 from simsched.interface.scores import Score
 from simsched.options.batch import BatchOptions
 from simsched.runs.batch.load import BatchSetup
+from simsched.runs.batch.preemption import refuse_what_bars_stopping
 from simsched.runs.batch.slurm import PolicyTraits, with_default_order
 from simsched.workload.batch.jobs import Trace
 
@@ -30,7 +31,13 @@ def load_batch_rules(setup: BatchSetup) -> LoadedRules:
     options = setup.options
     names = [name for name in ("depth", "reassign") if options.changed(name)]
     decide = options.load_rule("policy", {name: getattr(options, name) for name in names})
-    traits = PolicyTraits(bool(declared_by(decide, "follows_slurm")), settings_taken_by(decide))
+    traits = PolicyTraits(
+        follows_slurm=bool(declared_by(decide, "follows_slurm")),
+        resizes_jobs=bool(declared_by(decide, "resizes_jobs")),
+        settings=settings_taken_by(decide),
+    )
+    if declared_by(decide, "preempts_jobs"):
+        refuse_what_bars_stopping(setup.trace, options)
     options = with_default_order(options, setup.scenario.slurm, traits)
     orders = [_queue_order(options, "order")]
     if options.backfill_order not in (None, options.order):
@@ -40,6 +47,7 @@ def load_batch_rules(setup: BatchSetup) -> LoadedRules:
         place=options.load_rule("placement"),
         score=_score(options),
         predictor=_predictor(options, setup.trace),
+        policy_resizes=traits.resizes_jobs,
     )
     return LoadedRules(decide, traits, others)
 
@@ -72,6 +80,7 @@ def _queue_order(options: BatchOptions, name: str) -> QueueOrder | None:
         period=optional_hook(order, "order_period", 1),
         job_started=optional_hook(order, "job_started", 2),
         job_ended=optional_hook(order, "job_ended", 2),
+        after_pass=optional_hook(order, "after_pass", 1),
     )
 
 

@@ -43,8 +43,8 @@ def _activities(
     scenario: BatchScenario, outcome: BatchOutcome, speed_curves: Mapping[int, SpeedCurve]
 ) -> Iterator[Activity]:
     machine = scenario.machine
-    attempts = _attempts_that_took_time(scenario, outcome.attempts)
-    ranges = Ranges(attempts["allocated_resources"])
+    stints = _stints_that_took_time(outcome)
+    ranges = Ranges(stints["allocated_resources"])
     firsts = np.array(machine.firsts)
     cores_of_a_processor = np.array([host.cores for host in machine.hosts]) / machine.widths
     slowness = np.array([scenario.reference_speed / h.speed * h.slowdown for h in machine.hosts])
@@ -53,23 +53,24 @@ def _activities(
     hosts_at_once = int(np.ceil(len(machine.hosts) * _PAIRS_AT_ONCE / max(1, pairs)))
     for first in range(0, len(machine.hosts), hosts_at_once):
         hosts = range(first, min(first + hosts_at_once, len(machine.hosts)))
-        attempt, host, processors = ranges.on_hosts(firsts[first : hosts.stop + 1])
+        stint, host, processors = ranges.on_hosts(firsts[first : hosts.stop + 1])
         host += first
-        start = attempts["start"][attempt]
-        finish = attempts["finish"][attempt]
+        start = stints["start"][stint]
+        finish = stints["finish"][stint]
         held = Spans(host, start, finish, processors * cores_of_a_processor[host])
-        end = _ends_of_work(host, start, attempts["work"][attempt] * slowness[host], speed_curves)
+        end = _ends_of_work(host, start, stints["work"][stint] * slowness[host], speed_curves)
         done_early = held._replace(start=np.where(is_before(end, finish), end, finish))
-        yield Activity(hosts, attempts["job"][attempt], held, done_early, throttled)
+        yield Activity(hosts, stints["job"][stint], held, done_early, throttled)
 
 
-def _attempts_that_took_time(scenario: BatchScenario, attempts: Table) -> Table:
-    """`work` is what each processor had to compute, in seconds at the reference speed."""
+def _stints_that_took_time(outcome: BatchOutcome) -> Table:
+    """Each with the processors of its attempt."""
+    attempts = select(outcome.attempts, np.argsort(outcome.attempts["job"], kind="stable"))
+    stints = select(outcome.stints, outcome.stints["start"] < outcome.stints["finish"])
+    rows = np.searchsorted(attempts["job"], stints["job"]) + stints["attempt"] - 1
+    stints["allocated_resources"] = attempts["allocated_resources"][rows]
     # The order of a sum decides its last digits, so this one does not depend on ties in time.
-    attempts = select(attempts, np.lexsort((attempts["job"], attempts["ending"] == "lost")))
-    attempts = select(attempts, attempts["start"] < attempts["finish"])
-    run_times = np.array([0.0 if each.profile else each.run_time for each in scenario.records])
-    return attempts | {"work": run_times[attempts["job"]] * attempts["penalty"]}
+    return select(stints, np.lexsort((stints["job"], attempts["ending"][rows] == "lost")))
 
 
 def _ends_of_work(

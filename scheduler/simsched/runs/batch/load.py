@@ -24,6 +24,7 @@ from simsched.platform.slurm.settings import SlurmSettings, settings_of
 from simsched.platform.slurm.shares import ShareTree, association_of, share_tree
 from simsched.platform.topology import topology_of
 from simsched.runs.batch.notes import note_on_the_offered_load, note_on_the_trace
+from simsched.runs.batch.preemption import check_preemption, overheads_of
 from simsched.runs.batch.requests import submit
 from simsched.runs.batch.reservations import Reserved, admit_reservations
 from simsched.runs.batch.slurm import note_unknown_names, note_untracked_gpus
@@ -40,7 +41,11 @@ _OPTIONS_OF_POLICY = {
     "easy": ("order", "depth", "ties", "backfill_order"),
     "conservative": ("reassign", "order"),
     "slurm": ("order",),
+    "preemptive": ("order",),
+    "equi": (),
+    "optimus": (),
 }
+_VALUES_OF_POLICY = {"preemptive": ("block",)}  # those that are no options
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +93,7 @@ def set_up_batch(inputs: Inputs[Trace], given: BatchOptions) -> BatchSetup:
     reserved = admit_reservations(options, machine, usage, resources, trace)
     stages = reserved.stages()
 
+    check_preemption(trace, options)
     note_on_the_trace(trace, machine, resources)
     if trace.is_generated and not trace.has_profiles:
         note_on_the_offered_load(site, speed)
@@ -115,6 +121,9 @@ def set_up_batch(inputs: Inputs[Trace], given: BatchOptions) -> BatchSetup:
         kills_at_the_limit=options.overrun == "kill",
         requeues_lost_jobs=options.on_failure == "requeue",
         correction=options.correction,
+        on_preempt=options.on_preempt,
+        overheads=overheads_of(options),
+        round=options.round,
         stragglers=StragglerRule(
             threshold=options.straggler_threshold,
             avoided_for=options.straggler_cooldown if options.avoid_stragglers else None,
@@ -167,13 +176,17 @@ def _with_policy_values(options: BatchOptions) -> BatchOptions:
             hint = choices_hint(spec.name, [*_OPTIONS_OF_POLICY, "file.py:Name"])
             raise InputError(f"unknown name {spec.name!r}; {hint}")
         own = _OPTIONS_OF_POLICY[spec.name]
-        if len(spec.positional) > len(own) or set(spec.named) - set(own):
-            raise InputError(f"cannot use {options.policy!r}; {spec.name} takes {', '.join(own)}")
-        values = BatchOptions.convert(dict(zip(own, spec.positional, strict=False)) | spec.named)
+        of_the_rule = _VALUES_OF_POLICY.get(spec.name, ())
+        if len(spec.positional) > len(own) or set(spec.named) - {*own, *of_the_rule}:
+            takes = ", ".join((*own, *of_the_rule)) or "no values"
+            raise InputError(f"cannot use {options.policy!r}; {spec.name} takes {takes}")
+        given = dict(zip(own, spec.positional, strict=False)) | spec.named
+        kept = {name: given.pop(name) for name in of_the_rule if name in given}
+        values = BatchOptions.convert(given)
     for name, value in values.items():
         if getattr(options, name) != value and (flags := options.changed(name)):
             note_inert(name, f"{flags[0]} has no effect where --policy gives its own value.")
-    return options.but(policy=spec.name, **values)
+    return options.but(policy=str(Spec(None, spec.name, (), kept)), **values)
 
 
 def _are_limited(

@@ -6,7 +6,7 @@ import numpy as np
 
 from simsched.base.instants import is_before, same_instant
 from simsched.base.notes import note_inert
-from simsched.base.rules import is_users
+from simsched.base.rules import Spec, is_users
 from simsched.base.tables import Table, column_of
 from simsched.core.batch.runner import may_lag
 from simsched.core.batch.scenario import BatchOutcome
@@ -17,7 +17,7 @@ from simsched.runs.batch.load import BatchSetup
 from simsched.runs.batch.slurm import PolicyTraits
 from simsched.runs.inert_options import Needs, needs_of_any_run
 
-_ORDERS_WITHOUT_ESTIMATES = ("fcfs", "narrow", "wide", "multifactor")
+_ORDERS_WITHOUT_ESTIMATES = ("fcfs", "narrow", "wide", "multifactor", "priority", "las")
 
 
 def batch_needs(
@@ -77,11 +77,13 @@ def _of_the_workload(setup: BatchSetup, jobs: Table) -> Needs:
 def _of_the_policy(
     setup: BatchSetup, options: BatchOptions, traits: PolicyTraits, outcome: BatchOutcome
 ) -> Needs:
-    policy = options.policy
+    policy = _name_of(options.policy)
     taken = traits.settings
     is_easy = policy == "easy"
     backfills = {
         "fcfs": False,
+        "preemptive": bool(options.reservations),
+        "equi": bool(options.reservations),
         "easy": options.depth != 0,
         "slurm": setup.scenario.slurm.backfills,
     }.get(str(policy), True)
@@ -93,13 +95,13 @@ def _of_the_policy(
         or any(job.estimate == math.inf for job in setup.scenario.jobs)
     )
     return {
-        Need.ORDERED_POLICY: follows_the_order,
-        Need.BACKFILL_CANDIDATES: (is_easy and backfills) or is_users(policy),
+        Need.ORDERED_POLICY: follows_the_order and policy not in ("equi", "optimus"),
+        Need.BACKFILL_CANDIDATES: (is_easy and backfills) or is_users(options.policy),
         Need.DEPTH_PARAMETER: is_easy or "depth" in taken,
         Need.REASSIGN_PARAMETER: policy == "conservative" or "reassign" in taken,
         Need.PLANNING: (
             backfills
-            or options.order not in _ORDERS_WITHOUT_ESTIMATES
+            or _name_of(options.order) not in _ORDERS_WITHOUT_ESTIMATES
             or options.ties == "sequential"
             or is_users(options.score)
             or is_users(options.predictor)
@@ -117,22 +119,50 @@ def _of_the_schedule(
     limits = column_of(records, "limit", float)
     requested = column_of(records, "estimate", float)
     planned = outcome.jobs["prediction"][: len(records)]
-    run_times = jobs["execution_time"]
+    run_times = jobs.get("computed_time", jobs["execution_time"])
     outlived = is_before(planned, run_times) & (planned < limits)
     was_killed = jobs["final_state"] == "COMPLETED_WALLTIME_REACHED"
     # Of a lost run, the table of jobs does not say how long it went on.
     lost = "lost" in outcome.attempts["ending"]
+    went_back = lost or "requeued" in outcome.attempts["ending"]
     joins = np.fmax(jobs["eligible_time"], jobs["submission_time"])
     events = np.sort(np.concatenate([joins, outcome.attempts["finish"]]))
     return {
         Need.TIES: bool(same_instant(events[:-1], events[1:]).any()) or lost,
         Need.NEW_ESTIMATES: bool((planned < requested).any() or (planned > requested).any()),
-        Need.CORRECTIONS: bool(outlived.any()) or lost,
-        Need.OVERRUNS: bool((was_killed | is_before(limits, run_times)).any()) or lost,
+        Need.CORRECTIONS: bool(outlived.any()) or went_back,
+        Need.OVERRUNS: bool((was_killed | is_before(limits, run_times)).any()) or went_back,
         Need.LOST_JOBS: lost,
         Need.FLAGGED_HOSTS: bool(outcome.hosts.flags),
         Need.AVOIDING: options.avoid_stragglers,
     }
+
+
+def needs_of_preemption(setup: BatchSetup, policy: PolicyTraits, outcome: BatchOutcome) -> Needs:
+    options = setup.options
+    attempts = outcome.attempts
+    jobs = outcome.jobs
+    records = setup.scenario.records
+    interval = options.checkpoint_interval or math.inf
+    longest = np.nanmax([attempts["done"].max(initial=0), *jobs["prediction"]])
+    has_checkpoints = is_before(interval, longest)
+    went_back = np.isin(attempts["ending"], ("lost", "requeued")).any()
+    # Memory that would stay in use can keep a job from being preempted at all.
+    may_hold_memory = options.on_preempt == "suspend" and setup.scenario.is_limited
+    was_resized = (attempts["size"] != column_of(records, "size", int)[attempts["job"]]).any()
+    has_ranges = policy.resizes_jobs and any(job.is_malleable for job in records)
+    return {
+        Need.PREEMPTIONS: bool(jobs["preemptions"].any()) or may_hold_memory,
+        Need.RESTARTS: bool((attempts["attempt"] > 1).any()),
+        Need.CHECKPOINTS: bool(has_checkpoints),
+        Need.USEFUL_CHECKPOINTS: bool(has_checkpoints and (went_back or options.checkpoint_cost)),
+        Need.RESIZING: bool(was_resized or has_ranges),
+    }
+
+
+def _name_of(rule: object) -> str:
+    """A built-in rule's, without its values."""
+    return "" if is_users(rule) else Spec.parse(str(rule)).name
 
 
 def note_inert_slurm_settings(

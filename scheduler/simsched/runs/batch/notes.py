@@ -9,7 +9,6 @@ from simsched.base.errors import listing
 from simsched.base.notes import counted, note
 from simsched.base.tables import Column, Table, select
 from simsched.base.units import plain, with_prefix
-from simsched.options.batch import BatchOptions
 from simsched.platform.machine import Machine
 from simsched.platform.model import Platform
 from simsched.platform.reference_speed import mean_speed
@@ -51,16 +50,21 @@ def note_on_the_offered_load(site: Platform, reference_speed: float) -> None:
         )
 
 
-def note_on_the_schedule(trace: Trace, jobs: Table, lost: Table, options: BatchOptions) -> None:
-    """`lost` has the attempts that were lost, without those of the warm-up."""
+def note_on_the_schedule(trace: Trace, jobs: Table, attempts: Table, stays: Table) -> None:
+    """`attempts` leaves out the warm-up. `stays` are those that count as time held."""
     rejected = jobs["final_state"] == "REJECTED"
     if rejected.any():
         first = rejected.argmax()
         example = f"job {jobs['job_id'][first]}: {jobs['reject_reason'][first]}"
         note(f"Jobs rejected: {rejected.sum()}. The first is {example}.")
     _note_jobs_killed_for_slowness(jobs, trace)
-    lost = select(lost, lost["job"] < len(rejected))  # a reserved stage is never requeued
-    if len(lost["job"]) and options.on_failure == "requeue":
+    is_of_a_job_that_ran = np.isin(attempts["job"], np.flatnonzero(~rejected))
+    lost = select(attempts, (attempts["ending"] == "lost") & is_of_a_job_that_ran)
+    counted_stays = select(stays, stays["ending"] == "lost")
+    held = set(zip(counted_stays["job"], counted_stays["attempt"], strict=True))
+    pairs = zip(lost["job"], lost["attempt"], strict=True)
+    lost = select(lost, np.array([pair not in held for pair in pairs], bool))
+    if len(lost["job"]):
         requeued = counted(len(set(lost["job"])), "job")
         ran = max(1, (~rejected & (jobs["warmup"] == 0)).sum())
         added = plain((lost["finish"] - lost["start"]).sum() / ran)

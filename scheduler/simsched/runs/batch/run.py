@@ -12,13 +12,14 @@ from simsched.core.batch.scenario import BatchOutcome
 from simsched.files.dates import on_the_clock
 from simsched.files.disk import PathLike
 from simsched.options.batch import BatchOptions
-from simsched.results.metrics.batch import batch_metrics, usage_tables
+from simsched.results.metrics.batch import Capacity, batch_metrics, usage_tables
 from simsched.runs.batch import tables as make
 from simsched.runs.batch.build import load_batch_rules, simulate_batch
 from simsched.runs.batch.energy import batch_energy, measured_span
 from simsched.runs.batch.load import BatchSetup, load_batch, set_up_batch
-from simsched.runs.batch.needs import batch_needs, note_inert_slurm_settings
+from simsched.runs.batch.needs import batch_needs, needs_of_preemption, note_inert_slurm_settings
 from simsched.runs.batch.notes import note_on_the_energy, note_on_the_schedule
+from simsched.runs.batch.preemption import note_on_the_sizes
 from simsched.runs.batch.slurm import PolicyTraits, note_on_the_priorities, with_default_order
 from simsched.runs.energy import HostHistory
 from simsched.runs.result import Result
@@ -41,15 +42,20 @@ def _record(setup: BatchSetup, simulated: tuple[BatchOutcome, PolicyTraits]) -> 
     scenario = setup.scenario
     trace = setup.trace
     options = with_default_order(setup.options, scenario.slurm, policy)
-    fates = make.fates_of(outcome)
+    stays = make.stays_of(scenario, outcome)
+    fates = make.fates_of(outcome, stays)
     is_a_stage = np.arange(scenario.size) >= len(trace.jobs)
     jobs = make.jobs_table(trace, scenario.dependencies, select(fates, ~is_a_stage), options.warmup)
     lost = select(outcome.attempts, outcome.attempts["ending"] == "lost")
     warmup_jobs = jobs["warmup"].sum()  # they come first
-    measured_lost = select(lost, lost["job"] >= warmup_jobs)
+    measured = select(outcome.attempts, outcome.attempts["job"] >= warmup_jobs)
+    stays = select(stays, ~is_a_stage[stays["job"]])
+    sizes = jobs["requested_number_of_resources"][stays["job"]]
+    was_resized = bool((stays["size"] != sizes).any())
 
     note_on_the_priorities(scenario.platform, setup.options, scenario.slurm, policy)
-    note_on_the_schedule(trace, jobs, measured_lost, options)
+    note_on_the_schedule(trace, jobs, measured, stays)
+    note_on_the_sizes(trace, was_resized=was_resized, policy_resizes=policy.resizes_jobs)
     note_inert_slurm_settings(setup, options, policy)
 
     tables, metrics = setup.reserved.report(select(fates, is_a_stage))
@@ -64,33 +70,35 @@ def _record(setup: BatchSetup, simulated: tuple[BatchOutcome, PolicyTraits]) -> 
     if options.snapshot_at is not None:
         with located("--snapshot-at"):
             time = on_the_clock(options.snapshot_at, scenario.origin)
-        tables["queue"] = make.snapshot(trace, jobs, scenario.machine, time)
+        tables["queue"] = make.snapshot(trace, jobs, stays, scenario.machine, time)
 
-    last_finish = np.nanmax(fates["finish"], initial=scenario.first_arrival)
+    last_finish = outcome.attempts["finish"].max(initial=scenario.first_arrival)
     history = HostHistory(scenario, outcome.hosts, (scenario.first_arrival, last_finish))
     span = measured_span(jobs, history)
     if energy := batch_energy(scenario, outcome, history, span):
         note_on_the_energy(trace)
-        billed = np.where(fates["is_rejected"], np.nan, energy.of_owners)
+        billed = np.where(fates["has_attempts"], energy.of_owners, np.nan)
         jobs["consumed_energy"] = billed[~is_a_stage]
         if "stages" in tables:
             tables["stages"]["consumed_energy"] = billed[is_a_stage]
 
-    size = scenario.machine.size
-    of_jobs = batch_metrics(jobs, size, scenario.topology, options.slowdown_bound, options.pnorm)
+    capacity = Capacity(scenario.machine.size, scenario.resources["gpus"].sum(), scenario.topology)
+    of_jobs = batch_metrics(jobs, stays, capacity, options.slowdown_bound, options.pnorm)
+    of_jobs["overhead"] = np.sum(make.overhead_of(measured) * measured["size"]).round(6)
     left_out = trace.skipped + trace.left_out
     metrics["skipped_jobs"] = left_out.total()
     metrics |= undone_in_batch(
         trace.jobs, setup.reserved.verdicts, tables, scenario.reference_speed
     )
-    metrics["work_lost"] = make.processor_seconds(scenario, measured_lost)
+    metrics["work_lost"] = sum(measured["work_lost"][measured["work_lost"] > 0].tolist())
     return Record(
         options=options,
         tables=tables,
         metrics=of_jobs | metrics,
         history=replace(history, window=span, counted_from=span[0] if warmup_jobs else -math.inf),
         energy=energy,
-        needs=batch_needs(setup, options, policy, outcome, jobs),
+        needs=batch_needs(setup, options, policy, outcome, jobs)
+        | needs_of_preemption(setup, policy, outcome),
         summary={"skipped": left_out},
     )
 

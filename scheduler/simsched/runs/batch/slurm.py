@@ -21,6 +21,7 @@ class PolicyTraits(NamedTuple):
     """What is known of a policy only once it is loaded."""
 
     follows_slurm: bool  # it schedules by Slurm's settings, their priorities too
+    resizes_jobs: bool
     settings: frozenset[str]  # the options that a user's class was given
 
 

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simsched.base.instants import is_before
+from simsched.base.instants import is_before, same_instant
 from simsched.base.processors import parse_runs
 from simsched.base.rule_tools import LogRow, log_table
 from simsched.base.tables import (
     Column,
     Table,
+    as_rows,
     column_of,
     from_rows,
     row_count,
@@ -20,6 +21,7 @@ from simsched.base.tables import (
     table_of,
     text,
 )
+from simsched.core.batch.jobs import NO_OVERHEADS
 from simsched.core.batch.scenario import BatchOutcome, BatchScenario
 from simsched.platform.machine import Machine
 from simsched.results.attempts import FINAL_STATES
@@ -27,27 +29,59 @@ from simsched.workload.batch.dependencies import Dependencies, ParentJobs
 from simsched.workload.batch.jobs import SUCCEEDED, JobRecord, Trace
 
 
-def fates_of(outcome: BatchOutcome) -> Table:
-    """A row for each job and then each stage, with what its last attempt says of it."""
-    attempts = outcome.attempts
-    last = np.full(row_count(outcome.jobs), -1)
-    np.maximum.at(last, attempts["job"], np.arange(row_count(attempts)))
+def stays_of(scenario: BatchScenario, outcome: BatchOutcome) -> Table:
+    """The attempts that count as their jobs' time held, by job, with their seconds and GPUs.
+
+    An attempt that a failure undid whole counts as waiting, unless its job ended with it.
+    """
+    attempts = select(outcome.attempts, np.argsort(outcome.attempts["job"], kind="stable"))
+    job = attempts["job"]
+    is_last = np.diff(job, append=-1) != 0
+    kept_before = np.where(attempts["attempt"] == 1, 0, np.roll(attempts["work_kept"], 1))
+    was_undone = (attempts["ending"] == "lost") & ~(attempts["work_kept"] > kept_before)
+    stays = select(attempts, (is_last | ~was_undone) & ~outcome.jobs["is_rejected"][job])
+    records = scenario.records
+    gpus = column_of(records, "gpus", int)[stays["job"]]
+    own_size = column_of(records, "size", int)[stays["job"]]
+    return stays | {
+        "seconds": _difference(stays["finish"], stays["start"]),
+        "gpus": np.ceil(gpus * stays["size"] / own_size),
+    }
+
+
+def fates_of(outcome: BatchOutcome, stays: Table) -> Table:
+    """A row for each job and then each stage, with what its attempts say of it."""
+    count = row_count(outcome.jobs)
+    jobs = np.arange(count)
     is_rejected = outcome.jobs["is_rejected"]
-    final = np.where(is_rejected, -1, last)  # a job can be lost, and then rejected
+    first = np.where(is_rejected, -1, np.searchsorted(stays["job"], jobs))
+    last = np.where(is_rejected, -1, np.searchsorted(stays["job"], jobs, "right") - 1)
+    latest = np.full(count, -1)  # a job can be lost, and then rejected
+    np.maximum.at(latest, outcome.attempts["job"], np.arange(row_count(outcome.attempts)))
 
     def cells(column: Column, rows: Column, otherwise: Any) -> Column:
         return np.append(column, np.array([otherwise], column.dtype))[rows]
 
-    states = text([FINAL_STATES[ending] for ending in attempts["ending"]])
+    def totals(amounts: Column) -> Column:
+        return np.where(is_rejected, np.nan, np.bincount(stays["job"], amounts, count))
+
+    states = text([FINAL_STATES[ending] for ending in cells(stays["ending"], last, "done")])
     fates = outcome.jobs | {
-        "start": cells(attempts["start"], final, np.nan),
-        "finish": cells(attempts["finish"], final, np.nan),
-        "final_state": cells(states, final, "REJECTED"),
-        "allocated_resources": cells(attempts["allocated_resources"], final, ""),
-        "queue": cells(attempts["queue"], last, ""),
+        "start": cells(stays["start"], first, np.nan),
+        "finish": cells(stays["finish"], last, np.nan),
+        "held": totals(stays["seconds"]),
+        "has_attempts": latest >= 0,
+        "was_interrupted": first < last,
+        "done": cells(stays["done"], last, np.nan),
+        "processor_seconds": totals(stays["seconds"] * stays["size"]),
+        "final_state": np.where(is_rejected, "REJECTED", states),
+        "allocated_resources": cells(stays["allocated_resources"], last, ""),
+        "queue": cells(outcome.attempts["queue"], latest, ""),
     }
     if outcome.hosts.power_changes:
-        fates["boot_wait"] = cells(attempts["boot_wait"], last, 0).round(9)
+        if_rejected = cells(outcome.attempts["boot_wait"], latest, 0)
+        boot_wait = np.where(is_rejected, if_rejected, cells(stays["boot_wait"], first, 0))
+        fates["boot_wait"] = boot_wait.round(9)
     return fates
 
 
@@ -60,8 +94,12 @@ def jobs_table(trace: Trace, dependencies: Dependencies, fates: Table, warmup: f
     start = fates["start"]
     finish = fates["finish"]
     state = fates["final_state"]
-    run = _difference(finish, start)
     flow = _difference(finish, submit)
+    run = np.where(fates["was_interrupted"], fates["held"].round(9), fates["held"])
+    wait = np.where(
+        fates["was_interrupted"], (flow - run).round(9).clip(0), _difference(start, submit)
+    )
+    done = np.where(same_instant(fates["done"], run), run, fates["done"].round(9))
     table = {
         "job_id": column_of(jobs, "id"),
         "workload_name": np.full(count, Path(trace.name).name.split(".")[0], object),
@@ -74,9 +112,9 @@ def jobs_table(trace: Trace, dependencies: Dependencies, fates: Table, warmup: f
         "starting_time": start,
         "execution_time": run,
         "finish_time": finish,
-        "waiting_time": _difference(start, submit),
+        "waiting_time": wait,
         "turnaround_time": flow,
-        "stretch": flow / np.where(run > 0, run, np.nan),
+        "stretch": flow / np.where(done > 0, done, np.nan),
         "allocated_resources": fates["allocated_resources"],
         "consumed_energy": np.where(state == "REJECTED", np.nan, -1),
         "metadata": np.full(count, "", object),
@@ -104,6 +142,13 @@ def jobs_table(trace: Trace, dependencies: Dependencies, fates: Table, warmup: f
     }
     if "boot_wait" in fates:
         table["boot_wait"] = fates["boot_wait"]
+    table["preemptions"] = fates["preemptions"]
+    table["resizes"] = fates["resizes"]
+    if not np.array_equal(done, run, equal_nan=True):
+        table["computed_time"] = done
+    at_own_size = table["requested_number_of_resources"] * run
+    if not np.allclose(fates["processor_seconds"], at_own_size, 1e-12, equal_nan=True):
+        table["processor_seconds"] = fates["processor_seconds"].round(6)
     return table
 
 
@@ -123,10 +168,15 @@ def _only_if_stated(jobs: list[JobRecord], dependencies: Dependencies) -> Table:
         "min_nodes": column_of(jobs, "min_nodes", int),
         "exclusive": column_of(jobs, "is_exclusive", int),
         "nodes_for_priority": column_of(jobs, "nodes_for_priority", int),
+        "priority": column_of(jobs, "priority", float),
     }
     stated = {name: column for name, column in columns.items() if any(column.tolist())}
     if np.isfinite(held_until).any():
         stated["held_until"] = _finite(held_until)
+    if any(job.min_size or job.max_size for job in jobs):
+        stated["min_cpus"] = np.array([job.min_size or job.size for job in jobs])
+        stated["max_cpus"] = np.array([job.max_size or job.size for job in jobs])
+        stated["speedup"] = text(str(job.speedup or "") for job in jobs)
     return stated
 
 
@@ -162,12 +212,34 @@ def priorities_table(jobs: list[JobRecord], priorities: dict[int, Mapping[str, f
 
 def attempts_table(scenario: BatchScenario, outcome: BatchOutcome) -> Table:
     attempts = select(outcome.attempts, np.argsort(outcome.attempts["job"], kind="stable"))
-    table = {"job_id": _ids(scenario, attempts)} | attempts
-    table["boot_wait"] = table["boot_wait"].round(9)
-    del table["job"], table["penalty"]
-    if not outcome.hosts.power_changes:
-        del table["boot_wait"]
+    table = {"job_id": _ids(scenario, attempts)}
+    for name in (
+        "attempt",
+        "assigned",
+        "start",
+        "finish",
+        "ending",
+        "allocated_resources",
+        "queue",
+    ):
+        table[name] = attempts[name]
+    table["work_done"] = attempts["work_done"].round(9)
+    if outcome.hosts.power_changes:
+        table["boot_wait"] = attempts["boot_wait"].round(9)
+    own_size = column_of(scenario.records, "size", int)[attempts["job"]]
+    was_stopped = outcome.jobs["preemptions"].any() or outcome.jobs["resizes"].any()
+    if was_stopped or scenario.overheads != NO_OVERHEADS or (attempts["size"] != own_size).any():
+        table["overhead"] = overhead_of(attempts).round(6)
+        table["computed_time"] = attempts["done"].round(6)
+        table["work_kept"] = attempts["work_kept"].round(6)
+        table["work_lost"] = attempts["work_lost"].round(6)
     return table
+
+
+def overhead_of(attempts: Table) -> Column:
+    """The seconds that each spent on its start and its checkpoints."""
+    idle = attempts["finish"] - attempts["start"] - attempts["computing"]
+    return np.where(is_before(0, idle), idle, 0.0)
 
 
 def lost_table(scenario: BatchScenario, lost: Table) -> Table:
@@ -177,12 +249,6 @@ def lost_table(scenario: BatchScenario, lost: Table) -> Table:
         "end": lost["finish"],
         "allocated_resources": lost["allocated_resources"],
     }
-
-
-def processor_seconds(scenario: BatchScenario, attempts: Table) -> Any:
-    records = scenario.records
-    sizes = [records[job].size for job in attempts["job"]]
-    return sum(((attempts["finish"] - attempts["start"]) * sizes).tolist())
 
 
 def _ids(scenario: BatchScenario, attempts: Table) -> Column:
@@ -207,29 +273,32 @@ class _QueueRow(NamedTuple):
     nodes: int
 
 
-def snapshot(trace: Trace, jobs: Table, machine: Machine, time: float) -> Table:
+def snapshot(trace: Trace, jobs: Table, stays: Table, machine: Machine, time: float) -> Table:
     """The queue once everything at that time has happened, as `predict` reads it."""
+    under_way = select(stays, (stays["start"] <= time) & (stays["finish"] > time))
+    stay_of = {stay["job"]: stay for stay in as_rows(under_way)}
     rows = []
     for index in np.flatnonzero((jobs["submission_time"] <= time) & (jobs["finish_time"] > time)):
         job = trace.jobs[index]
-        is_running = jobs["starting_time"][index] <= time
+        stay = stay_of.get(index)
         state = "queued" if jobs["eligible_time"][index] <= time else "held"
-        ranges = jobs["allocated_resources"][index] if is_running else ""
+        ranges = stay["allocated_resources"] if stay else ""
+        size = stay["size"] if stay else job.size
         counts = machine.per_host(parse_runs(ranges))
         row = _QueueRow(
             id=job.id,
-            state="running" if is_running else state,
+            state="running" if stay else state,
             submit=job.submit,
-            start=jobs["starting_time"][index] if is_running else math.nan,
-            cpus=job.size,
-            memory=job.memory,
+            start=stay["start"] if stay else math.nan,
+            cpus=size,
+            memory=job.memory * (size / job.size),
             walltime="unlimited" if job.estimate == np.inf else f"{job.estimate:.17g}",
             group=job.group,
-            queue=jobs["queue"][index] if is_running else job.queue,
+            queue=(stay["queue"] if stay else "") or job.queue,
             architecture=job.architecture,
             hosts=" ".join(f"{machine.hosts[h].name}:{counts[h]}" for h in np.flatnonzero(counts)),
             allocated_resources=ranges,
-            gpus=job.gpus,
+            gpus=int(stay["gpus"]) if stay else job.gpus,
             nodes=job.nodes,
         )
         rows.append(row)

@@ -116,7 +116,9 @@ def read_batsim(document: Any, source: str) -> Trace:
     ]
     note_unused(source, "keys", unused)
     labels = (name for job in jobs if job.labels is not NO_LABELS for name in job.labels)
-    note_labels(source, "keys of jobs", (name for name in labels if name not in _REMARKS))
+    note_labels(
+        source, "keys of jobs", (name for name in labels if name not in (*_REMARKS, "priority"))
+    )
     hosts = workload.nb_res if isinstance(workload.nb_res, int) else None
     return Trace(source, jobs, unit="host", processors=hosts)
 

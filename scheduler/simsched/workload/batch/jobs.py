@@ -6,15 +6,15 @@ import re
 from collections import Counter
 from collections.abc import ItemsView, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import msgspec
 
-from simsched.base.bounds import MAX_JOBS, MAX_SECONDS, check_count, clock_origin
+from simsched.base.bounds import MAX_JOBS, MAX_PROCESSORS, MAX_SECONDS, check_count, clock_origin
 from simsched.base.errors import InputError, listing, located
 from simsched.base.notes import counted, note
-from simsched.options.batch import BatchOptions
+from simsched.options.batch import BatchOptions, speedup_law
 from simsched.workload.batch.profiles import JobProfile
 
 # How a job can end, in Batsim's words.
@@ -81,6 +81,30 @@ def ending_of(slurm_state: str) -> str:
     return next(endings, SUCCEEDED)
 
 
+class Speedup(NamedTuple):
+    """How much faster a job runs on n processors than on one."""
+
+    law: str = "linear"
+    value: float = 0.0  # Amdahl's serial fraction, or the power
+
+    def on(self, processors: float) -> float:
+        if self.law == "amdahl":
+            return 1 / (self.value + (1 - self.value) / processors)
+        return math.pow(processors, self.value) if self.law == "power" else processors
+
+    def __str__(self) -> str:
+        return self.law if self.law == "linear" else f"{self.law}:{self.value!r}"
+
+
+LINEAR = Speedup()
+
+
+@lru_cache(maxsize=1000)
+def speedup_of(text: str) -> Speedup:
+    law, _, value = speedup_law(text).partition(":")
+    return Speedup(law, float(value or 0))
+
+
 class JobRecord(msgspec.Struct, gc=False):
     id: str
     submit: float
@@ -119,6 +143,10 @@ class JobRecord(msgspec.Struct, gc=False):
     recorded_wait: float = math.nan
     stand_in: float = math.inf  # the length to plan with, if it has no limit
     labels: Labels = NO_LABELS  # for users' rules
+    priority: float = 0.0
+    min_size: int = 0  # 0 where it is `size`, and likewise the next
+    max_size: int = 0
+    speedup: Speedup | None = None  # linear, unless an option says otherwise
 
     @property
     def estimate(self) -> float:
@@ -130,6 +158,10 @@ class JobRecord(msgspec.Struct, gc=False):
         self.nodes_for_priority = self.nodes_for_priority or self.nodes
         self.nodes = 0
         self.min_nodes = self.max_nodes = count
+
+    @property
+    def is_malleable(self) -> bool:
+        return (self.min_size or self.size) < (self.max_size or self.size)
 
     @property
     def grace(self) -> float:
@@ -179,6 +211,9 @@ def put_in_order(trace: Trace) -> Trace:
             raise InputError(f"no job to run ({reasons or 'no rows'}); is this the right file?")
     jobs.sort(key=lambda job: job.submit)
     _rename_repeats(jobs, trace.name)
+    for job in jobs:
+        if job.labels is not NO_LABELS:
+            job.priority = _priority_in(job.labels)
     trace.origin = clock_origin(jobs[0].submit)
     return trace
 
@@ -208,6 +243,8 @@ def for_one_run(whole: Trace, options: BatchOptions) -> Trace:
             job.submit = submit
     if options.estimates != "trace":
         _replace_limits(trace.jobs, options)
+    if options.changed("malleable", "speedup"):
+        _make_malleable(trace.jobs, options)
     for job in trace.jobs:
         if job.submit + job.run_time > MAX_SECONDS:
             raise InputError(
@@ -216,6 +253,16 @@ def for_one_run(whole: Trace, options: BatchOptions) -> Trace:
         if job.limit > MAX_SECONDS:
             job.limit = math.inf
     return trace
+
+
+def _priority_in(labels: Labels) -> float:
+    """Any format may have one. It stays a label, since some logs name priorities with words."""
+    stated = (value for name, value in labels.items() if is_the_priority(name))
+    return float(next((value for value in stated if isinstance(value, int | float)), 0))
+
+
+def is_the_priority(label: str) -> bool:
+    return label.strip().lower() == "priority"
 
 
 def _sample(trace: Trace, size: int, seed: int) -> slice:
@@ -243,6 +290,18 @@ def _replace_limits(jobs: list[JobRecord], options: BatchOptions) -> None:
             )
         job.limit = job.run_time * factor
         job.runs_in_full = False
+
+
+def _make_malleable(jobs: list[JobRecord], options: BatchOptions) -> None:
+    """What a job states of its own comes first."""
+    usual = speedup_of(options.speedup) if options.speedup else None
+    for job in jobs:
+        job.speedup = job.speedup or usual
+        if options.malleable and not (job.min_size or job.max_size):
+            job.min_size = max(1, math.ceil(job.size * options.malleable.first - 1e-9))
+            job.max_size = math.floor(
+                min(job.size * options.malleable.second, MAX_PROCESSORS) + 1e-9
+            )
 
 
 def _keep(trace: Trace, chosen: slice, where: str, flag: str) -> None:

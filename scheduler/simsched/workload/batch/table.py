@@ -7,12 +7,20 @@ from operator import attrgetter
 from pathlib import Path
 
 from simsched.base import units
-from simsched.base.bounds import clock_origin
+from simsched.base.bounds import MAX_PROCESSORS, clock_origin
 from simsched.base.errors import InputError, choices_hint
 from simsched.base.notes import note
 from simsched.files.csvfile import NOT_AVAILABLE, Row, Sheet, note_lookalikes
 from simsched.files.dates import could_be_serial_dates, duration
-from simsched.workload.batch.jobs import TIMED_OUT, JobRecord, Labels, Trace, bare_state, ending_of
+from simsched.workload.batch.jobs import (
+    TIMED_OUT,
+    JobRecord,
+    Labels,
+    Trace,
+    bare_state,
+    ending_of,
+    speedup_of,
+)
 from simsched.workload.formats import COLUMNS_OF_A_JOB, COLUMNS_OF_A_TRACE, NEEDED_IN_A_TRACE
 
 # sacct has most of these too, so they do not tell its output from our tables.
@@ -35,6 +43,9 @@ _REQUESTS = {
     "max_nodes": (),
     "nodes_for_priority": (),
     "exclusive": (),
+    "min_cpus": (),
+    "max_cpus": (),
+    "speedup": (),
 }
 _USED_ONLY_IN_A_RESULT = ("final_state", "grace_time")
 # How a job once ran, in our jobs.csv or Batsim's. As labels, these would give its run time away.
@@ -59,6 +70,10 @@ _ONLY_OF_A_RESULT = (
     "wait_reason",
     "reject_reason",
     "boot_wait",
+    "preemptions",
+    "resizes",
+    "computed_time",
+    "processor_seconds",
 )
 _OF_A_QUEUE = {
     **COLUMNS_OF_A_JOB,
@@ -80,7 +95,7 @@ def read_job_table(path: Path, text: str) -> Trace:
     sheet = Sheet(path, text, columns, NEEDED_IN_A_TRACE, NOT_AVAILABLE)
     is_a_result = "predicted_run_time" in sheet.positions
     hidden = _ONLY_OF_A_RESULT if is_a_result else _USED_ONLY_IN_A_RESULT
-    labels_of = sheet.labels(_OUTCOMES + hidden)
+    labels_of = sheet.labels(_OUTCOMES + hidden, used=["priority"])
     trace = Trace(str(path), [])
     ids = set()
     if "after" in sheet.positions:
@@ -183,14 +198,19 @@ def _job(row: Row, number: int, run_time: float, limit: float) -> JobRecord:
         queue,
         memory=max(0, row.value("memory", units.signed(units.whole_bytes), 0.0)),
         architecture=row.text("architecture").lower(),
-        gpus=row.value("gpus", units.whole, 0),
-        nodes=row.value("nodes", units.whole, 0),
+        gpus=row.value("gpus", _small_whole, 0),
+        nodes=row.value("nodes", _small_whole, 0),
     )
     if job.nodes > job.size:
         raise row.fault(
             f"{job.size} cpus cannot fill {job.nodes} nodes; give the cpus of all nodes"
         )
     return job
+
+
+def _small_whole(cell: object) -> int:
+    """No machine has more of anything, so a larger count means the same, and fits no column."""
+    return min(units.whole(cell), MAX_PROCESSORS + 1)
 
 
 def _add_its_history(job: JobRecord, row: Row, ids: set[str]) -> None:
@@ -209,15 +229,23 @@ def _add_its_history(job: JobRecord, row: Row, ids: set[str]) -> None:
 
 def _add_its_requests(job: JobRecord, row: Row) -> None:
     job.array = row.label("array")
-    job.throttle = row.value("throttle", units.whole, 0)
-    job.min_nodes = row.value("min_nodes", units.whole, 0)
-    job.max_nodes = row.value("max_nodes", units.whole, 0)
-    job.nodes_for_priority = row.value("nodes_for_priority", units.whole, 0)
+    job.throttle = row.value("throttle", _small_whole, 0)
+    job.min_nodes = row.value("min_nodes", _small_whole, 0)
+    job.max_nodes = row.value("max_nodes", _small_whole, 0)
+    job.nodes_for_priority = row.value("nodes_for_priority", _small_whole, 0)
     if (exclusive := row.label("exclusive").lower() or "no") not in _TRUTH:
         raise row.fault(f"exclusive: cannot read {row.text('exclusive')!r}; expected 1 or 0")
     job.is_exclusive = _TRUTH[exclusive]
     if row.text("held_until"):
         job.eligible = max(job.eligible, _time(row, "held_until"))
+    job.min_size = row.value("min_cpus", units.count, 0)
+    job.max_size = row.value("max_cpus", lambda cell: _small_whole(units.count(cell)), 0)
+    job.speedup = row.value("speedup", speedup_of, None) if row.text("speedup") else None
+    if not (job.min_size or job.size) <= job.size <= (job.max_size or job.size):
+        raise row.fault(
+            f"its {job.size} cpus are not between min_cpus and max_cpus; "
+            "give as cpus the size at which its run_time holds, within that range"
+        )
 
 
 def _refuse_contradictions(job: JobRecord, row: Row) -> None:
