@@ -97,6 +97,29 @@ def test_any_mix_of_features_keeps_its_books(files):
                 assert 0 <= attempt["work_done"] <= whole, seed
 
 
+@pytest.mark.parametrize("first_seed", [0, 25])
+def test_any_mix_with_preemption_keeps_its_books(files, first_seed):
+    stops = 0
+    for seed in range(first_seed, first_seed + 25):
+        result = RandomRun(seed, files.folder).preemption()
+        assert faults(result, files.folder) == [], seed
+        stops += result.metrics["preemptions"] + result.metrics["resizes"]
+    assert stops > 50
+
+
+@given(jobs=workloads)
+def test_no_order_beats_srtf_on_one_processor(files, jobs):
+    exact = [(submit, run_time, 1, run_time) for submit, run_time, _, _ in jobs]
+
+    def flow(order):
+        result = files.batch(1, exact, policy="preemptive", order=order)
+        return result.metrics["mean_flow_time"], result.metrics["last_finish"]
+
+    best, end = flow("srtf")
+    other, other_end = flow("las:thresholds=4/12")
+    assert best <= other + 1e-9 and end == other_end
+
+
 def plain_easy(depth, key):
     """The three rules with no shortcut, as a user would write them."""
 

@@ -103,6 +103,14 @@ def values_for_batch(files):
         "warmup": 0.5,
         "slowdown_bound": 5000,
         "pnorm": 3,
+        "on_preempt": "requeue",
+        "start_cost": 13,
+        "restart_cost": 17,
+        "checkpoint_interval": 70,
+        "checkpoint_cost": 11,
+        "round": 170,
+        "malleable": "0.1:5",
+        "speedup": "power:0.3",
     }
 
 

@@ -67,7 +67,7 @@ class Allocator:
     @property
     def counts_suffice(self) -> bool:
         """Whether any `size` of the free processors will do."""
-        return not (self._can_refuse or self.hosts.avoided.count)
+        return not (self._can_refuse or self.hosts.avoided.count or self.suspended)
 
     def queues_for(self, job: Job) -> Sequence[str]:
         return self.usage.queues_for(job) if self.usage else _ONE_QUEUE

@@ -636,8 +636,8 @@ class BatchSimulation(Simulation):
     def _stop_for_the_policy(self, attempt: JobAttempt, ending: Ending) -> None:
         self._cut_short(attempt, ending)
         self._news.job_stopped()
-        if attempt.paces:
-            self._flag_slow_hosts(attempt)
+        if attempt.paces:  # not in this pass, whose other decisions may count on these hosts
+            self.timers.set(self.now, partial(self._flag_slow_hosts, attempt))
         self._refuse_to_stop_for_ever(attempt.owner)
 
     def _refuse_to_stop_for_ever(self, state: JobState) -> None:

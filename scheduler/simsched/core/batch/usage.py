@@ -46,7 +46,8 @@ class Usage:
         resources: Mapping[str, Column],
         limits: Limits,
         jobs: Sequence[JobRecord],
-        reserving: bool = False,
+        *,
+        always_counts_memory: bool = False,
     ) -> None:
         hosts = len(machine.hosts)
         self.pad = limits.pad
@@ -59,7 +60,7 @@ class Usage:
         self._memory = np.minimum(resources["memory"], 2.0**62).astype(np.int64)
         self._machine = machine
         self._resources = resources
-        self._has_memory = reserving or memory_can_run_out(machine, resources, jobs)
+        self._has_memory = always_counts_memory or memory_can_run_out(machine, resources, jobs)
         self.queues = limits.queues or {"": QueueLimits(np.ones(hosts, bool))}
         listed = limits_of(limits, machine, sorted({job.group for job in jobs}))
         self._limits = LimitTable(listed, self._new_counters(len(listed)))

@@ -40,8 +40,8 @@ class Easy:
             return job.size <= extra or at_or_before(job.estimate, time_left)
 
         for job in view.candidates(can_backfill, self.depth):
-            if not (processors := view.place(job)):  # it is suspended, and its own are busy
-                continue
+            processors = view.place(job)
+            assert processors, "any free processors will do, and there are enough"
             if at_or_before(view.boot_wait(processors) + view.planned_time(job), time_left):
                 yield Start(job, processors)
             elif job.size <= extra:

@@ -24,7 +24,7 @@ from simsched.platform.slurm.settings import SlurmSettings, settings_of
 from simsched.platform.slurm.shares import ShareTree, association_of, share_tree
 from simsched.platform.topology import topology_of
 from simsched.runs.batch.notes import note_on_the_offered_load, note_on_the_trace
-from simsched.runs.batch.preemption import check_preemption, overheads_of
+from simsched.runs.batch.preemption import check_preemption, may_suspend_memory, overheads_of
 from simsched.runs.batch.requests import submit
 from simsched.runs.batch.reservations import Reserved, admit_reservations
 from simsched.runs.batch.slurm import note_unknown_names, note_untracked_gpus
@@ -88,8 +88,10 @@ def set_up_batch(inputs: Inputs[Trace], given: BatchOptions) -> BatchSetup:
     is_reserving = bool(options.reservations)
     is_limited = is_reserving or _are_limited(trace.jobs, limits, machine, resources)
     usage = None
-    if is_limited or options.score is not None:
-        usage = Usage(machine, resources, limits, trace.jobs, is_reserving)
+    # A reserved stage and a suspended job hold more memory than their processors' share.
+    holds_more = is_reserving or may_suspend_memory(trace, resources, options)
+    if is_limited or holds_more or options.score is not None:
+        usage = Usage(machine, resources, limits, trace.jobs, always_counts_memory=holds_more)
     reserved = admit_reservations(options, machine, usage, resources, trace)
     stages = reserved.stages()
 

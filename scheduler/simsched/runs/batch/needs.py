@@ -148,7 +148,7 @@ def needs_of_preemption(setup: BatchSetup, policy: PolicyTraits, outcome: BatchO
     has_checkpoints = is_before(interval, longest)
     went_back = np.isin(attempts["ending"], ("lost", "requeued")).any()
     # Memory that would stay in use can keep a job from being preempted at all.
-    may_hold_memory = options.on_preempt == "suspend" and setup.scenario.is_limited
+    may_hold_memory = options.on_preempt == "suspend" and any(job.memory for job in records)
     was_resized = (attempts["size"] != column_of(records, "size", int)[attempts["job"]]).any()
     has_ranges = policy.resizes_jobs and any(job.is_malleable for job in records)
     return {

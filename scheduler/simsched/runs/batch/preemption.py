@@ -1,10 +1,14 @@
 """What the options of preemption and resizing ask of a workload, and what they cannot go with."""
 
 import math
+from collections.abc import Mapping
+
+import numpy as np
 
 from simsched.base.errors import InputError
 from simsched.base.notes import counted, note
-from simsched.base.rules import Spec
+from simsched.base.rules import Spec, is_users
+from simsched.base.tables import Column
 from simsched.core.batch.jobs import Overheads
 from simsched.options.batch import BatchOptions
 from simsched.workload.batch.jobs import Trace, is_the_priority
@@ -36,6 +40,14 @@ def check_preemption(trace: Trace, options: BatchOptions) -> None:
     orders = (options.order, options.backfill_order)
     if any(isinstance(order, str) and Spec.parse(order).name == "priority" for order in orders):
         _check_priorities(trace)
+
+
+def may_suspend_memory(
+    trace: Trace, resources: Mapping[str, Column], options: BatchOptions
+) -> bool:
+    may_suspend = options.on_preempt == "suspend" or is_users(options.policy)
+    is_finite = np.isfinite(resources["memory"]).any()
+    return bool(may_suspend and is_finite and any(job.memory for job in trace.jobs))
 
 
 def refuse_what_bars_stopping(trace: Trace, options: BatchOptions) -> None:
