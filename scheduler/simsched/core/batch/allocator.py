@@ -76,8 +76,6 @@ class Allocator:
         """Those of the processors that the job is allowed on."""
         if self.usage:
             processors &= self.usage.eligible(queue, job.architecture)
-        if job in self.suspended:
-            return (processors & self.suspended[job].processors) - self.hosts.down
         closed = self._closed(job)
         return processors - closed if closed.count else processors
 
@@ -140,7 +138,7 @@ class Allocator:
         self, job: Job, processors: ProcessorSet, queue: str | None, load: Load
     ) -> Allocation | None:
         """The allocation of these very processors, if the job may have them."""
-        closed = self.hosts.down if job in self.suspended else self._closed(job)
+        closed = self._closed(job)
         if not processors.isdisjoint(closed):
             return None
         if self.usage is None:
@@ -186,6 +184,8 @@ class Allocator:
         return any(self._choose_among(job, queue, processors, self.idle_load) for queue in queues)
 
     def _closed(self, job: Job) -> ProcessorSet:
+        if job in self.suspended:
+            return self.hosts.down | (self.machine.everything - self.suspended[job].processors)
         if self.hosts.avoided.count:
             both = self.hosts.avoided | self.hosts.down
             if self._fits_idle(job, self.machine.everything - both):

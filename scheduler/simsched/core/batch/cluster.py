@@ -61,6 +61,9 @@ class Cluster:
             self._ranking.remove(job)
         self._forget_its_wait(job)
 
+    def has_jobs(self) -> bool:
+        return bool(self.running) or self.queue.smallest_size < math.inf
+
     def ranked(self) -> list[Job]:
         if not self.has_ranked:
             self.has_ranked = True

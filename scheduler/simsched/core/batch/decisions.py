@@ -6,14 +6,16 @@ from numbers import Real
 from typing import NoReturn
 
 from simsched.base.errors import PolicyError, listing
+from simsched.base.instants import is_before
 from simsched.base.processors import NO_PROCESSORS, ProcessorSet
 from simsched.core.attempts import Ending
 from simsched.core.batch.allocator import Allocation, as_processors
 from simsched.core.batch.cluster import Cluster
-from simsched.core.batch.jobs import JobAttempt
+from simsched.core.batch.jobs import JobAttempt, JobState
 from simsched.core.batch.view import View
 from simsched.interface.batch import Boot, Job, Preempt, Promise, Resize, ShutDown, Start, WakeAt
 
+_MOST_STOPS_IN_VAIN = 10_000
 PREEMPTION_ENDINGS = {
     "resume": Ending.PREEMPTED,
     "suspend": Ending.SUSPENDED,
@@ -184,3 +186,35 @@ def hosts_to_shut_down(cluster: Cluster, decision: ShutDown) -> ProcessorSet:
             "choose among view.can_shut_down",
         )
     return hosts
+
+
+class StopCounter:
+    """Finds a policy that would stop jobs for ever."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.in_vain = 0  # stops in a row, with no job arriving, leaving or getting further
+        self._since = 0.0  # the time of the first of those
+        self._cluster = cluster
+        self._most_work: dict[int, float] = {}  # that each job has had when it was stopped
+
+    def count(self, stopped: JobState) -> None:
+        now = self._cluster.now
+        if is_before(self._most_work.get(stopped.index, 0.0), stopped.work):
+            self._most_work[stopped.index] = stopped.work
+            self.in_vain = 0
+            return
+        if not self.in_vain:
+            self._since = now
+        self.in_vain += 1
+        if self.in_vain < _MOST_STOPS_IN_VAIN + len(self._most_work):
+            return
+        self.in_vain = 0
+        is_undisturbed = any(each.assigned < self._since for each in self._cluster.running.values())
+        if is_undisturbed and is_before(self._since, now):
+            return  # that job's end may yet change things
+        raise fault(
+            self._cluster,
+            f"has stopped jobs {_MOST_STOPS_IN_VAIN:,} times since {self._since:.15g}, "
+            f"lately job {stopped.record.id}, and none has got any further; let a job run for "
+            "longer than its restart takes, or until its next checkpoint",
+        )

@@ -182,9 +182,18 @@ ACCOUNTS: dict[str, Callable[[JobState, float], float]] = {
 
 class JobAttempt(Attempt):
     def __init__(
-        self, owner: JobState, job: Job, allocation: Allocation, assigned: float, start: float
+        self,
+        owner: JobState,
+        job: Job,
+        allocation: Allocation,
+        assigned: float,
+        start: float,
+        planned: float = 0.0,
     ) -> None:
-        """`job` is the request at this attempt's size. `start` is when its hosts have booted."""
+        """`job` is the request at this attempt's size. `start` is when its hosts have booted.
+
+        `planned` is how long it should hold its processors from then on.
+        """
         assert owner.job
         super().__init__(owner.attempt_count + 1, assigned)
         self.start = start
@@ -192,19 +201,16 @@ class JobAttempt(Attempt):
         self.job = job
         self.allocation = allocation
         self.boot_wait = start - assigned
-        self._booted_at = start
         self.penalty = 1.0  # what its placement multiplies its run time by
         self.rate = (
             1.0 if job is owner.job else rate_at(owner.job, job.size)
         )  # seconds done a second
         self.cost = owner.cost_due
         self.done_before = owner.done
-        self.running = Running(
-            owner.job, start, self.time_at(owner.estimate), allocation.processors
-        )
+        self.running = Running(owner.job, start, start + planned, allocation.processors)
         self.rank = 0  # its place in the order of starts
         self.computes_since: float | None = None
-        self.idle_since: float | None = None  # in a pause
+        self.last_stop = -math.inf  # when it last ceased to compute
         self.computing = 0.0  # seconds, before `computes_since`
         self.work_done = 0.0  # likewise
         self.orders: list[Order] = []  # those under way
@@ -215,7 +221,7 @@ class JobAttempt(Attempt):
     def time_at(self, done: float) -> float:
         """When its job will have done this many seconds."""
         seconds = self.owner.seconds_to(done, self.done_before, self.rate)
-        return self._booted_at + self.cost + seconds
+        return self.running.start + self.cost + seconds
 
     def row(self, done: float, work_lost: float) -> AttemptRow:
         return AttemptRow(

@@ -140,18 +140,22 @@ class JobRunner:
         if attempt.orders:
             work = self._work_so_far(attempt, time, seconds, left)
         if self._is_metered:
+            self.note_pause(attempt, since)
             given = work if is_planned else left
             on_each = 0.0 if state.record.profile else given * attempt.penalty / attempt.rate
             self.stints.append(Stint(state.index, attempt.number, since, time, on_each))
         attempt.computes_since = None
+        attempt.last_stop = time
         attempt.computing += seconds
         attempt.work_done += work
         state.work += work
         state.done += seconds * attempt.rate
         state.unsaved += seconds * attempt.job.size
 
-    def note_idle(self, attempt: JobAttempt, start: float, finish: float) -> None:
-        if self._is_metered:
+    def note_pause(self, attempt: JobAttempt, finish: float) -> None:
+        """It has been idle until this time."""
+        start = max(attempt.start, attempt.last_stop)
+        if self._is_metered and start < finish:
             self.stints.append(Stint(attempt.owner.index, attempt.number, start, finish, 0.0))
 
     def _work_so_far(self, attempt: JobAttempt, now: float, seconds: float, left: float) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ class BatchScenario(Scenario):
     overheads: Overheads
     round: float | None  # the policy is asked only at multiples of this
 
-    @property
+    @cached_property
     def records(self) -> list[JobRecord]:
         """The jobs, and then the reserved stages. A job's index is its place here."""
         return self.jobs + [record for record, _ in self.stages]

@@ -1,9 +1,8 @@
 """A batch simulation. This one class follows each job from its arrival to its end."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
-from numbers import Real
 
 from simsched.base.errors import PolicyError, SimulationError, listing
 from simsched.base.instants import at_or_before, is_before
@@ -12,31 +11,24 @@ from simsched.base.states import State
 from simsched.base.tables import table_of
 from simsched.core.attempts import Ending
 from simsched.core.batch import decisions
-from simsched.core.batch.allocator import Allocation, Allocator
-from simsched.core.batch.cluster import Cluster
+from simsched.core.batch.allocator import Allocation
+from simsched.core.batch.briefing import Briefing
 from simsched.core.batch.holds import Holds
 from simsched.core.batch.jobs import (
-    ACCOUNTS,
     NO_OVERHEADS,
     AttemptRow,
     JobAttempt,
     JobState,
     corrected,
     jobs_as_columns,
-    predicted,
 )
-from simsched.core.batch.news import News, Rounds
-from simsched.core.batch.queue import ChangingQueue, JobColumns, KeysOf, Queue, Ranking
 from simsched.core.batch.runner import JobRunner, ParallelPart, Stint
-from simsched.core.batch.scenario import BatchOutcome, BatchRules, BatchScenario, QueueOrder
-from simsched.core.batch.scoring import HostScoring
-from simsched.core.batch.view import View
+from simsched.core.batch.scenario import BatchOutcome, BatchRules, BatchScenario
 from simsched.core.hosts import OutageChanges
 from simsched.core.orders import Compute, Engine, Order, Transfer
 from simsched.core.outages import refuse_endless_retries
 from simsched.core.power import PowerStates
 from simsched.core.simulation import Simulation
-from simsched.core.timers import Alarm
 from simsched.interface.batch import (
     Boot,
     Decision,
@@ -46,21 +38,15 @@ from simsched.interface.batch import (
     Promise,
     Reject,
     Resize,
-    Running,
     ShutDown,
     Start,
     WakeAt,
     job_of,
-    set_estimate,
 )
 from simsched.platform.model import refuse_if_stalled
 from simsched.workload.batch import jobs as recorded
-from simsched.workload.batch.jobs import label_types
 
 _MOST_IDLE_INSTANTS = 200_000  # with nothing running or to arrive, before the run is given up
-_MOST_STOPS_IN_VAIN = 10_000  # in a row, with no job arriving, ending or getting further
-_IDLE_ROUNDS = 100  # the same, where jobs wait and some hosts will never return
-_MOMENT = 1.0  # seconds
 
 _ENDINGS_THAT_LOSE = (Ending.LOST, Ending.REQUEUED)
 _CHOSEN_ENDINGS = (Ending.RESIZED, *decisions.PREEMPTION_ENDINGS.values())
@@ -81,23 +67,12 @@ class BatchSimulation(Simulation):
             power = PowerStates(scenario.machine, scenario.idle_timeout, scenario.first_arrival)
         super().__init__(scenario, engine, power)
         self._scenario = scenario
-        self._predictor = rules.predictor
-        self._queue_orders = [order for order in rules.orders if order]
         self._policy_resizes = rules.policy_resizes
         overheads = scenario.overheads
         self.jobs = [JobState(n, record, overheads) for n, record in enumerate(scenario.jobs)]
-        self._cluster = self._new_cluster(rules)
-        self.view = View(
-            self._cluster,
-            self.jobs,
-            scenario.on_preempt,
-            scenario.resources,
-            scenario.jobs[0].submit,
-            scenario.slurm,
-            scenario.shares,
-        )
-        if rules.orders[0] and rules.orders[0].period:
-            self._cluster.queue.order_period = float(rules.orders[0].period(self.view))
+        self._briefing = Briefing(scenario, rules, self.jobs, self.hosts, self.timers)
+        self._cluster = self._briefing.cluster
+        self.view = self._briefing.view
         self._runner = JobRunner(
             scenario.machine,
             scenario.reference_speed,
@@ -107,53 +82,12 @@ class BatchSimulation(Simulation):
         self._holds = Holds(scenario.dependencies)
 
         self._under_way: dict[JobAttempt, None] = {}  # in the order in which they started
-        self._overdue: dict[JobAttempt, None] = {}  # past their limit, and expected to end soon
         self._attempt_rows: list[AttemptRow] = []
-        self._priorities: dict[int, Mapping[str, float]] = {}
         self._arrivals = 0
         self._idle_instants = 0
-        self._stops_in_vain = 0
-        self._in_vain_since = self.now
-        self._most_work: dict[int, float] = {}  # that each job has had when it was stopped
-        self._news = News()
-        self._rounds = (
-            Rounds(scenario.round, scenario.origin, self.timers) if scenario.round else None
-        )
-        self._next_pass = Alarm(self.timers, self._wake_policy)  # that an order has asked for
+        self._stops = decisions.StopCounter(self._cluster)
         self._events = self._all_events()
         self._set_the_first_timers()
-
-    def _new_cluster(self, rules: BatchRules) -> Cluster:
-        scenario = self._scenario
-        scoring = None
-        if rules.score:
-            speed = scenario.reference_speed
-            scoring = HostScoring(scenario.machine, scenario.resources, rules.score, speed)
-        allocator = Allocator(
-            self.hosts,
-            scenario.topology,
-            rules.place,
-            scoring=scoring,
-            usage=scenario.usage,
-            windows=scenario.reserved_windows(self.jobs),
-            limited=scenario.is_limited,
-        )
-        labels = label_types(record.labels for record in scenario.jobs) if any(rules.orders) else {}
-        columns = JobColumns(
-            labels, lambda job, name: ACCOUNTS[name](self.jobs[job.index], self.now)
-        )
-        queues: list[Queue] = []
-        for order in rules.orders:
-            if order and not order.has_fixed_keys:
-                queues.append(ChangingQueue(self._with_the_view(order), columns))
-            else:
-                queues.append(Queue(self._with_the_view(order) if order else None, columns))
-        first = rules.orders[0]
-        ranking = Ranking(self._with_the_view(first) if first else None, columns)
-        return Cluster(allocator, queues, ranking, [booking for _, booking in scenario.stages])
-
-    def _with_the_view(self, order: QueueOrder) -> KeysOf:
-        return lambda jobs: order.keys(jobs, self.view)
 
     def _set_the_first_timers(self) -> None:
         if self.hosts.power:
@@ -163,7 +97,7 @@ class BatchSimulation(Simulation):
         for record, booking in self._scenario.stages:
             self.jobs.append(JobState(len(self.jobs), record, NO_OVERHEADS, booking))
             self.timers.set(booking.start, partial(self._start_stage, self.jobs[-1]))
-            self.timers.set(booking.end, self._wake_policy)
+            self.timers.set(booking.end, self._briefing.wake_policy)
 
     # What the caller uses.
 
@@ -185,8 +119,8 @@ class BatchSimulation(Simulation):
                     state.wait_reason = str(decision.reason)
             case WakeAt():
                 time = decisions.time_to_wake(cluster, decision)
-                if is_before(self.now, time) and not self._rounds:
-                    self.timers.set(time, self._wake_policy)
+                if is_before(self.now, time) and not self._briefing.rounds:
+                    self.timers.set(time, self._briefing.wake_policy)
             case Preempt():
                 attempt = decisions.running_attempt(cluster, decision, self._bar_to_stopping())
                 mode = decision.mode or self._scenario.on_preempt
@@ -203,7 +137,7 @@ class BatchSimulation(Simulation):
                 hosts = decisions.hosts_to_shut_down(cluster, decision)
                 if hosts and self.hosts.shut_down(hosts):
                     cluster.follow_hosts()
-                self._news.plans_went_stale()
+                self._briefing.news.plans_went_stale()
             case Boot():
                 self.hosts.boot(decisions.named_hosts(cluster, decision))
             case _:
@@ -219,7 +153,7 @@ class BatchSimulation(Simulation):
             attempts=table_of(AttemptRow, self._attempt_rows),
             stints=table_of(Stint, self._runner.stints),
             parallel_parts=table_of(ParallelPart, self._runner.parallel_parts),
-            priorities=self._priorities,
+            priorities=self._briefing.priorities,
             hosts=self.host_events(),
         )
 
@@ -246,23 +180,17 @@ class BatchSimulation(Simulation):
             is_reporting = attempt.ending and any(order in self.orders for order in attempt.orders)
             assert attempt in self._under_way or is_reporting, "an old attempt holds processors"
 
-    # Telling the policy. Each `yield` waits for its decisions.
-
     def _all_events(self) -> Iterator[Events]:
+        """Each `yield` waits for the policy's decisions."""
         for _ in self.instants():
             if self.hosts.power and self.hosts.finish_transitions():
                 self._cluster.follow_hosts()
-                self._news.room_changed()
-            if self._rounds:
-                yield from self._tell_at_a_round(self._rounds)
-            elif self._news.is_worth_telling():
-                news = self._take_the_news()
-                if self._scenario.has_sequential_ties and (news.arrived or news.ended):
-                    yield from self._tell_one_by_one(news)
-                else:
-                    yield self._tell_together(news)
-                if self._queue_orders:
-                    self._after_the_pass()
+                self._briefing.news.room_changed()
+            if self._briefing.rounds:
+                yield from self._briefing.tell_at_a_round(self.now)
+            elif self._briefing.news.is_worth_telling():
+                yield from self._briefing.tell(self.now)
+                self._briefing.after_the_pass()
             if self.hosts.power:
                 self._shut_down_idle_hosts()
             if self._under_way or self.orders or self._arrivals < len(self._scenario.jobs):
@@ -270,109 +198,12 @@ class BatchSimulation(Simulation):
             elif not self.is_finished():
                 self._refuse_if_stuck()
 
-    def _tell_at_a_round(self, rounds: Rounds) -> Iterator[Events]:
-        """Jobs join the queue and free their processors at once. Only the policy has to wait."""
-        rounds.keep(self._tell_together(self._take_the_news()))
-        if self._has_jobs() and (events := rounds.take_due(self.now)):
-            yield events
-            self._after_the_pass()
-        if self._has_jobs() and not self._waits_for_hosts_that_are_gone():
-            rounds.await_the_next(self.now)
-
-    def _has_jobs(self) -> bool:
-        return bool(self._cluster.running) or self._cluster.queue.smallest_size < math.inf
-
-    def _waits_for_hosts_that_are_gone(self) -> bool:
-        """Rounds that go on would hide that for a long time."""
-        if self._cluster.running or not self.hosts.down or self._idle_instants < _IDLE_ROUNDS:
-            return False
-        return not self.hosts.outages.some_will_return()
-
-    def _after_the_pass(self) -> None:
-        soonest = math.inf
-        for order in self._queue_orders:
-            time = order.after_pass(self.view) if order.after_pass else None
-            if time is not None and not (isinstance(time, Real) and is_before(self.now, time)):
-                raise PolicyError(
-                    f"at time {self.now:.15g} the order's after_pass gave {time!r}; "
-                    "give a time to come, or None"
-                )
-            soonest = min(soonest, math.inf if time is None else float(time))
-        if not self._rounds:
-            self._next_pass.set(soonest)
-
-    def _take_the_news(self) -> News:
-        """What the policy's decisions cause is news for the next instant."""
-        news = self._news
-        self._news = News()
-        self._cluster.now = self.now
-        for attempt in self._overdue:
-            self._cluster.extend(attempt, self.now + _MOMENT)
-            news.plans_went_stale()
-        return news
-
-    def _tell_together(self, news: News) -> Events:
-        ended = []
-        for attempt in news.ended:
-            self._show_the_predictor(attempt)
-            ended.append(self._release(attempt))
-        for job in news.arrived:
-            self._join_the_queue(job)
-        return news.events(news.arrived, ended)
-
-    def _tell_one_by_one(self, news: News) -> Iterator[Events]:
-        """First the arrivals, and then the ends. Jobs that end on time are free from the start."""
-        on_time = {
-            attempt: self._release(attempt)
-            for attempt in news.ended
-            if at_or_before(attempt.running.estimated_end, self.now)
-        }
-        for job in news.arrived:
-            self._join_the_queue(job)
-            yield news.events([job], [])
-        for attempt in news.ended:
-            self._show_the_predictor(attempt)
-            yield news.events([], [on_time.get(attempt) or self._release(attempt)])
-
-    def _join_the_queue(self, job: Job) -> None:
-        state = self.jobs[job.index]
-        if not state.attempt_count:  # a job that comes back keeps its prediction
-            if self._predictor:
-                set_estimate(job, predicted(job, self._predictor.predict))
-            state.prediction = state.estimate = job.estimate
-            state.cost_due = state.overheads.start_cost
-        while (
-            state.done and at_or_before(state.estimate, state.done) and state.estimate < job.limit
-        ):
-            state.estimate = corrected(job, state.estimate, self._scenario.correction)
-        if state.done or state.overheads != NO_OVERHEADS:
-            seconds = state.seconds_to(max(state.done, state.estimate), state.done, rate=1.0)
-            self._cluster.allocator.planned_times[job] = state.cost_due + seconds
-        self._cluster.enqueue(job)
-
-    def _show_the_predictor(self, attempt: JobAttempt) -> None:
-        if self._predictor and self._predictor.observe:
-            run_time = attempt.owner.done
-            if attempt.owner.record.ending == recorded.TIMED_OUT:
-                run_time = min(run_time, attempt.job.limit)
-            self._predictor.observe(attempt.running.job, round(run_time, 6))
-
-    def _release(self, attempt: JobAttempt) -> Running:
-        for order in self._queue_orders:
-            if order.job_ended:
-                order.job_ended(attempt.job, self.view)
-        self._cluster.release(attempt)
-        return attempt.running
-
-    def _wake_policy(self) -> None:
-        self._news.wake_policy()
-
     # The life of a job, in order.
 
     def _on_arrival(self) -> None:
         self._admit(self.jobs[self._arrivals])
         self._arrivals += 1
-        self._stops_in_vain = 0
+        self._stops.in_vain = 0
         if self._arrivals < len(self._scenario.jobs):
             self.timers.set(self._scenario.jobs[self._arrivals].submit, self._on_arrival)
 
@@ -394,12 +225,12 @@ class BatchSimulation(Simulation):
 
     def _enqueue(self, state: JobState, job: Job) -> None:
         state.move_to(State.WAITING)
-        self._news.wake_policy()
+        self._briefing.news.wake_policy()
         least = state.at_size(job.min_size, self.now) if self._policy_resizes else job
         if reason := self._cluster.allocator.why_never(least):
             self._reject(state, reason)
         else:
-            self._news.arrived.append(job)
+            self._briefing.news.arrived.append(job)
 
     def _reject(self, state: JobState, reason: str) -> None:
         state.move_to(State.ENDED)
@@ -412,13 +243,11 @@ class BatchSimulation(Simulation):
         processors = allocation.processors
         request = job if processors.count == job.size else state.at_size(processors.count, self.now)
         start = self.now + self.hosts.allocate(processors)
-        attempt = JobAttempt(state, request, allocation, self.now, start)
+        planned = self._cluster.allocator.planned_times.get(request, request.estimate)
+        attempt = JobAttempt(state, request, allocation, self.now, start, planned)
         if self._scenario.penalty:
             attempt.penalty = self._scenario.penalty(processors)
-        self._cluster.start(attempt)
-        for order in self._queue_orders:
-            if order.job_started and (parts := order.job_started(request, self.view)):
-                self._priorities[job.index] = parts
+        self._briefing.take_processors(attempt)
         self._begin_attempt(attempt)
         self._await_correction(attempt)
 
@@ -429,7 +258,7 @@ class BatchSimulation(Simulation):
         state.job = job_of(state.record, state.index, booking.start)
         attempt = JobAttempt(state, state.job, booking.allocation, booking.start, booking.start)
         self._begin_attempt(attempt)
-        self._news.wake_policy()
+        self._briefing.news.wake_policy()
         # This waits for the end of the instant, in which a host that is down may yet return.
         self.timers.set(self.now, partial(self._lose_if_down, attempt), last=True)
 
@@ -463,40 +292,27 @@ class BatchSimulation(Simulation):
 
     def _run(self, attempt: JobAttempt) -> None:
         attempt.owner.move_to(State.RUNNING)
-        self._pause(attempt, attempt.start, attempt.cost, self._compute)
+        if attempt.cost:
+            self._pause(attempt, attempt.start + attempt.cost, self._compute)
+        else:
+            self._compute(attempt, attempt.start)
 
     def _pause(
-        self,
-        attempt: JobAttempt,
-        start: float,
-        seconds: float,
-        then: Callable[[JobAttempt, float], None],
+        self, attempt: JobAttempt, until: float, then: Callable[[JobAttempt, float], None]
     ) -> None:
-        """The job holds its processors idle."""
-        if seconds:
-            attempt.idle_since = start
-            attempt.timer = self.timers.set(
-                start + seconds, partial(then, attempt, start + seconds)
-            )
-        else:
-            then(attempt, start)
+        """The job holds its processors idle. A pause of no length ends in this instant."""
+        attempt.timer = self.timers.set(until, partial(then, attempt, until))
 
     def _compute(self, attempt: JobAttempt, start: float) -> None:
-        self._end_pause(attempt, start)
-        attempt.owner.cost_due = 0.0
+        state = attempt.owner
+        state.cost_due = 0.0
         attempt.computes_since = start
         attempt.orders = self._runner.orders_for(attempt, start)
         for order in attempt.orders:
             self.give(order, partial(self._on_report, attempt, order))
-        state = attempt.owner
         to_the_limit = (state.record.limit * (1 + state.overruns) - state.done) / attempt.rate
         limit = start + to_the_limit + state.record.grace / attempt.rate
         self._await_a_stop(attempt, start, max(start, limit))
-
-    def _end_pause(self, attempt: JobAttempt, time: float) -> None:
-        if attempt.idle_since is not None:
-            self._runner.note_idle(attempt, attempt.idle_since, time)
-            attempt.idle_since = None
 
     def _await_a_stop(self, attempt: JobAttempt, time: float, limit: float) -> None:
         """Set a timer for its next checkpoint after this time, or else for its time limit."""
@@ -518,7 +334,7 @@ class BatchSimulation(Simulation):
     def _begin_checkpoint(self, attempt: JobAttempt, time: float) -> None:
         self._refuse_if_stalled(attempt)
         self._stop_computing(attempt, time, is_planned=True)
-        self._pause(attempt, time, attempt.owner.overheads.checkpoint_cost, self._end_checkpoint)
+        self._pause(attempt, time + attempt.owner.overheads.checkpoint_cost, self._end_checkpoint)
 
     def _end_checkpoint(self, attempt: JobAttempt, time: float) -> None:
         attempt.owner.save_checkpoint()
@@ -527,6 +343,8 @@ class BatchSimulation(Simulation):
     def _stop_computing(self, attempt: JobAttempt, time: float, *, is_planned: bool) -> None:
         if attempt.computes_since is not None:
             self._runner.book_progress(attempt, time, is_planned=is_planned)
+        else:
+            self._runner.note_pause(attempt, time)
         for order in attempt.orders:
             self.stop(order)
         attempt.orders = []
@@ -553,7 +371,7 @@ class BatchSimulation(Simulation):
         done = state.done_at(time)
         more = seconds + state.overheads.pauses(done, done + attempt.job.limit)
         self._cluster.extend(attempt, attempt.running.estimated_end + more)
-        self._news.room_changed()
+        self._briefing.news.room_changed()
 
     def _end_job(self, attempt: JobAttempt, finish: float, ending: Ending) -> None:
         self._end_attempt(attempt, finish, ending)
@@ -564,7 +382,6 @@ class BatchSimulation(Simulation):
         """Every attempt ends here. It holds its processors until the master has heard."""
         state = attempt.owner
         self._stop_computing(attempt, finish, is_planned=ending in _CHOSEN_ENDINGS)
-        self._end_pause(attempt, finish)
         self.timers.cancel(attempt.timer)
         del self._under_way[attempt]
         state.attempt = None
@@ -586,16 +403,16 @@ class BatchSimulation(Simulation):
     def _on_hearing_of_its_end(self, attempt: JobAttempt) -> None:
         self._stop_expecting(attempt)
         if not attempt.owner.booking:
-            self._news.job_ended(attempt)
+            self._briefing.news.job_ended(attempt)
         if attempt.paces:
             self._flag_slow_hosts(attempt)
         self._leave(attempt.owner)
-        self._news.wake_policy()
+        self._briefing.news.wake_policy()
 
     def _leave(self, state: JobState) -> None:
         """Those that it held go on in this instant, but not in this call, which could nest deep."""
         state.job = None
-        self._stops_in_vain = 0
+        self._stops.in_vain = 0
         self.count_one_done()
         if member := self._holds.free_a_member(state):
             self.timers.set(self.now, partial(self._pass_the_throttle, member))
@@ -616,50 +433,29 @@ class BatchSimulation(Simulation):
         self._stop_for_the_policy(attempt, ending)
         if ending is Ending.SUSPENDED:
             self._cluster.suspend(job, attempt.allocation)
-        self._release(attempt)
+        self._briefing.release(attempt)
         if ending is Ending.CANCELLED:
             state.move_to(State.ENDED)
             self._leave(state)
         else:
             state.move_to(State.WAITING)
-            self._join_the_queue(job)
+            self._briefing.join_the_queue(job)
 
     def _resize(self, attempt: JobAttempt, allocation: Allocation) -> None:
         state = attempt.owner
         state.resizes += 1
         self._stop_for_the_policy(attempt, Ending.RESIZED)
-        self._release(attempt)
+        self._briefing.release(attempt)
         state.move_to(State.WAITING)
-        self._join_the_queue(attempt.running.job)
+        self._briefing.join_the_queue(attempt.running.job)
         self._start(attempt.running.job, allocation)
 
     def _stop_for_the_policy(self, attempt: JobAttempt, ending: Ending) -> None:
         self._cut_short(attempt, ending)
-        self._news.job_stopped()
+        self._briefing.news.job_stopped()
         if attempt.paces:  # not in this pass, whose other decisions may count on these hosts
             self.timers.set(self.now, partial(self._flag_slow_hosts, attempt))
-        self._refuse_to_stop_for_ever(attempt.owner)
-
-    def _refuse_to_stop_for_ever(self, state: JobState) -> None:
-        if is_before(self._most_work.get(state.index, 0.0), state.work):
-            self._most_work[state.index] = state.work
-            self._stops_in_vain = 0
-            return
-        if not self._stops_in_vain:
-            self._in_vain_since = self.now
-        self._stops_in_vain += 1
-        if self._stops_in_vain < _MOST_STOPS_IN_VAIN + len(self._most_work):
-            return
-        self._stops_in_vain = 0
-        is_time_passing = is_before(self._in_vain_since, self.now)
-        if is_time_passing and any(each.assigned < self._in_vain_since for each in self._under_way):
-            return  # that job's end may yet change things
-        raise decisions.fault(
-            self._cluster,
-            f"has stopped jobs {_MOST_STOPS_IN_VAIN:,} times since {self._in_vain_since:.15g}, "
-            f"lately job {state.record.id}, and none has got any further; let a job run for "
-            "longer than its restart takes, or until its next checkpoint",
-        )
+        self._stops.count(attempt.owner)
 
     # Jobs that outlive their estimates.
 
@@ -675,16 +471,16 @@ class BatchSimulation(Simulation):
         state = attempt.owner
         state.estimate = corrected(attempt.running.job, state.estimate, self._scenario.correction)
         self._cluster.extend(attempt, attempt.time_at(state.estimate))
-        self._news.plans_went_stale()
+        self._briefing.news.plans_went_stale()
         self._await_correction(attempt)
 
     def _on_overdue(self, attempt: JobAttempt) -> None:
-        self._overdue[attempt] = None
-        self._news.plans_went_stale()
+        self._briefing.overdue[attempt] = None
+        self._briefing.news.plans_went_stale()
 
     def _stop_expecting(self, attempt: JobAttempt) -> None:
         self.timers.cancel(attempt.correction)
-        self._overdue.pop(attempt, None)
+        self._briefing.overdue.pop(attempt, None)
 
     def _refuse_if_stalled(self, attempt: JobAttempt) -> None:
         """For a job that is late, and that no limit will end."""
@@ -703,12 +499,12 @@ class BatchSimulation(Simulation):
         for job, allocation in list(self._cluster.allocator.suspended.items()):
             if not allocation.processors.isdisjoint(self.hosts.down):
                 self._lose_suspended(job, allocation)
-        self._news.room_changed()
+        self._briefing.news.room_changed()
 
     def has_use_for(self, worker: int) -> bool:
         cluster = self._cluster
         could_start = cluster.queue.smallest_size <= len(cluster.free | self.hosts.down)
-        could_displace = (self._policy_resizes or cluster.has_ranked) and self._has_jobs()
+        could_displace = (self._policy_resizes or cluster.has_ranked) and cluster.has_jobs()
         if self.hosts.power or could_start or could_displace or cluster.allocator.suspended:
             return True
         own = self.hosts.machine.on_host(worker)
@@ -720,7 +516,7 @@ class BatchSimulation(Simulation):
         state = attempt.owner
         self._cut_short(attempt, Ending.LOST)
         if not state.booking:
-            self._news.job_lost(self._release(attempt))
+            self._briefing.news.job_lost(self._briefing.release(attempt))
         self._requeue_or_kill(state, attempt.running.job)
 
     def _lose_suspended(self, job: Job, allocation: Allocation) -> None:
@@ -733,7 +529,7 @@ class BatchSimulation(Simulation):
         state.attempt_count += 1
         self._under_way[attempt] = None
         self._end_attempt(attempt, self.now, Ending.LOST)
-        self._news.job_lost(attempt.running)
+        self._briefing.news.job_lost(attempt.running)
         self._requeue_or_kill(state, job)
 
     def _requeue_or_kill(self, state: JobState, job: Job) -> None:
@@ -744,7 +540,7 @@ class BatchSimulation(Simulation):
         else:
             state.move_to(State.ENDED)
             self._leave(state)
-            self._news.wake_policy()
+            self._briefing.news.wake_policy()
 
     def _flag_slow_hosts(self, attempt: JobAttempt) -> None:
         threshold, avoided_for = self._scenario.stragglers
@@ -754,12 +550,14 @@ class BatchSimulation(Simulation):
             self.flags.setdefault(host, (self.now, evidence))
         if slow and avoided_for is not None:
             hosts = [host for host, _ in slow]
-            self.hosts.avoid(hosts, self.now + avoided_for, lambda: self._news.room_changed())
+            self.hosts.avoid(
+                hosts, self.now + avoided_for, lambda: self._briefing.news.room_changed()
+            )
 
     def _shut_down_idle_hosts(self) -> None:
         before = self.hosts.shutting_down
         if self.hosts.shut_down_idle_hosts():
-            self._news.plans_went_stale()
+            self._briefing.news.plans_went_stale()
         if self.hosts.shutting_down != before:
             self._cluster.follow_hosts()
 

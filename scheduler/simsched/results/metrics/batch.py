@@ -94,7 +94,7 @@ def _times(
     makespan = last_finish - first_submit
     work = _held(stays, "size", first_submit, last_finish)
     gpu_work = _held(stays, "gpus", first_submit, last_finish) if stays["gpus"].any() else np.nan
-    median, p95, p99 = np.percentile(flow, [50, 95, 99])
+    median, p95, p99 = np.interp([0.5, 0.95, 0.99], np.linspace(0, 1, len(flow)), np.sort(flow))
     log_size = np.where(size == 1, 1, np.log(size))
     return {
         "last_finish": last_finish,

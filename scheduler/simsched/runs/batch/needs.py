@@ -144,9 +144,9 @@ def needs_of_preemption(setup: BatchSetup, policy: PolicyTraits, outcome: BatchO
     jobs = outcome.jobs
     records = setup.scenario.records
     interval = options.checkpoint_interval or math.inf
-    longest = np.nanmax([attempts["done"].max(initial=0), *jobs["prediction"]])
+    longest = np.nanmax(np.append(attempts["done"], jobs["prediction"]), initial=0)
     has_checkpoints = is_before(interval, longest)
-    went_back = np.isin(attempts["ending"], ("lost", "requeued")).any()
+    went_back = not {"lost", "requeued"}.isdisjoint(attempts["ending"])
     # Memory that would stay in use can keep a job from being preempted at all.
     may_hold_memory = options.on_preempt == "suspend" and any(job.memory for job in records)
     was_resized = (attempts["size"] != column_of(records, "size", int)[attempts["job"]]).any()

@@ -70,6 +70,8 @@ def refuse_what_bars_stopping(trace: Trace, options: BatchOptions) -> None:
 
 
 def note_on_the_sizes(trace: Trace, *, was_resized: bool, policy_resizes: bool) -> None:
+    if not (was_resized or policy_resizes):
+        return
     malleable = [job for job in trace.jobs if job.is_malleable]
     if policy_resizes and not malleable:
         note(

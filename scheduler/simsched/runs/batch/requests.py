@@ -119,6 +119,8 @@ def _drop_limits_on_nodes(jobs: list[JobRecord], machine: Machine, source: str) 
     most_on_so_many = np.sort(machine.widths)[::-1].cumsum()
     too_narrow = 0
     for job in jobs:
+        if not (job.nodes or job.max_nodes):
+            continue
         if job.size == 1:
             job.nodes = job.max_nodes = 0
         elif job.max_nodes >= min(job.size, len(machine.hosts)):
