@@ -29,6 +29,7 @@ PRIORITY_WEIGHTS = [
     f"--slurm=PriorityWeight{weight}" for weight in ("Age=4000", "JobSize=2000", "Fairshare=10000")
 ]
 POWER = ("--watts=95:190", "--sleep-watts=10", "--shutdown-time=6", "--boot-time=150")
+SRTF = ("--policy=preemptive", "--order=srtf")
 SEQUENTIAL = {"ties": "sequential"}
 VARIANTS_OF_EASY = {
     "together": {},
@@ -90,6 +91,15 @@ class Bench:
         plain = ("batch", self.platform("--hosts", 100), shared(KTH), *self.out)
         metered = ("batch", self.platform("--hosts", 100, *POWER), *plain[2:], *options)
         return self.growth(" ".join(["With wattages", *options]), goal, plain, metered)
+
+    def preemption(self) -> tuple[str, bool]:
+        easy = ("batch", self.platform("--hosts", 100), shared(KTH), *self.out)
+        return self.growth("SRTF in place of EASY", 4, easy, (*easy, *SRTF))
+
+    def more_preempted_jobs(self) -> tuple[str, bool]:
+        logs = (f"batch:jobs={jobs}" for jobs in (10_000, 100_000))
+        runs = (("batch", "platforms/cluster.xml", log, *SRTF, *self.out) for log in logs)
+        return self.growth("10 x the jobs", 12, *runs)
 
     def growth(
         self, change: str, goal: float, before: Sequence[object], after: Sequence[object]
@@ -268,6 +278,7 @@ CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
     ),
     "kth-energy": lambda bench: bench.energy(1.2),
     "kth-sleep": lambda bench: bench.energy(2, "--idle-timeout=10min"),
+    "kth-srtf": Bench.preemption,
     "curie": lambda bench: bench.trace(CURIE, 295_540, 1.2, 5040, 16),
     "curie-failures": Bench.failures,
     "ricc": lambda bench: bench.trace("RICC-2010-2", 447_794, 3, 1024, 8),
@@ -276,9 +287,11 @@ CASES: dict[str, Callable[[Bench], tuple[str, bool]]] = {
         15_000, 1, "batch", "platforms/cluster.xml", "workloads/trace.swf"
     ),
     "more-jobs": Bench.more_jobs,
+    "more-jobs-srtf": Bench.more_preempted_jobs,
     "more-hosts": Bench.more_hosts,
     "many-running": Bench.many_running,
     "wfp3": lambda bench: bench.overloaded((5000, 50_000), "--order=wfp3"),
+    "preemptive": lambda bench: bench.overloaded((1000, 10_000), *SRTF),
     "compress": lambda bench: bench.overloaded((1000, 5000), "--policy=conservative:compress"),
     "tasks": lambda bench: bench.bag(1),
     "kube": lambda bench: bench.bag(2, "--score=kube", "--dispatch=push"),

@@ -34,7 +34,8 @@ METRICS_INTRO = """# Metrics
 A metric that is undefined, such as a mean over no jobs, is `null` in JSON and `None` in Python.
 
 Batch metrics other than counts are over the jobs that ran, killed ones too. For a job, n is its
-size, r the time it ran, w its wait, F = w + r, and B = max(1, F / max(r, τ)). τ is
+size, r the time it held processors, w its wait, F = w + r, and B = max(1, F / max(r, τ)). Where
+jobs have [overheads or change size](preemption.md), slowdowns take the time computed for r. τ is
 `--slowdown-bound` and p is `--pnorm`. Runs, clusters and levels are defined under
 [Topology](topology.md).
 """

@@ -52,6 +52,11 @@ def test_a_copy_of_a_batch_rule(files, option, name, built_in):
     options = {"slurm": settings, "depth": 2, "reassign": "compress", "ties": "sequential"}
     options |= {"backfill_order": "sjf", "watts": "100:200", "levels": (1, 4, 16)}
 
+    if name in ("preemptive", "equi", "optimus"):
+        options |= {"ties": "together", "order": "srtf", "malleable": "0.5:2", "restart_cost": 9}
+    if name in ("srtf", "srsf", "las"):
+        options |= {"ties": "together", "policy": "preemptive"}
+
     def run(**chosen):
         return simsched.run_batch(
             platform, "batch:jobs=50,processors=16,load=2", **options | chosen

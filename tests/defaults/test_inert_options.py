@@ -154,6 +154,8 @@ def batch_settings(files):
         "troubled": (rich, jobs, troubled | sleepy),
         "reserving": (rich, jobs, reserving | {"policy": "conservative"}),
         "slurm": (rich, jobs, fair | {"policy": "slurm"}),
+        "preempting": (plain, jobs, {"policy": "preemptive", "order": "srtf"}),
+        "resizing": (plain, jobs, {"policy": "optimus", "malleable": "0.5:2"}),
     }
 
 

@@ -198,6 +198,8 @@ def test_a_faulty_study_is_refused(study, change, words):
     [
         ("scores", {}, "earliest-finish"),
         ("placements", {"penalty": ["linear:2"]}, "level"),
+        ("preemption", {"restart_cost": [0]}, "srtf"),
+        ("preemption", {"restart_cost": [14400]}, "easy"),
         ("speculation", {"stragglers": ["0.3:10"]}, "hadoop"),
         ("heuristics", {"workload.width": [30], "workload.edge_bytes": ["1MB"]}, "heft"),
         ("delay", {"job_sizes": ["1-2"]}, "fair-delay"),

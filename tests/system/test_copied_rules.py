@@ -7,7 +7,7 @@ import pytest
 
 import simsched
 from simsched.rules import task_orders as orders
-from simsched.rules.batch import conservative, easy, predictors, slurm
+from simsched.rules.batch import conservative, easy, las, malleable, predictors, preemptive, slurm
 from simsched.rules.batch import orders as job_orders
 from simsched.rules.mapreduce import placement as chunk_placement
 from simsched.rules.mapreduce import schedulers
@@ -44,6 +44,9 @@ def saved(result, folder, table):
             job_orders,
             predictors,
             slurm,
+            las,
+            malleable,
+            preemptive,
         ),
     ],
 )

@@ -11,9 +11,20 @@ import numpy as np
 from simsched.base.errors import InputError
 from simsched.base.notes import counted
 from simsched.base.processors import parse_runs
-from simsched.base.tables import Column, Record, Table, as_rows, rows_by, select, text
+from simsched.base.tables import (
+    Column,
+    Record,
+    Table,
+    as_rows,
+    row_count,
+    row_of,
+    rows_by,
+    select,
+    text,
+)
+from simsched.check.accounts import JobAccounts
 from simsched.check.findings import TOLERANCE, Audit, Holding, Stay, overlaps, overloads
-from simsched.check.jobs import row_faults, stay_faults
+from simsched.check.jobs import execution_faults, overrun_faults, row_faults, stay_faults
 from simsched.results.attempts import FINAL_STATES, batch_attempts, stage_names
 from simsched.results.ranges import RANGES, firsts_of
 from simsched.results.result import ResultData, rows_in
@@ -39,7 +50,10 @@ def audit_batch(result: ResultData) -> Audit:
 def attempt_names(attempts: Table) -> Column:
     """For a table of `batch_attempts`. A job's only attempt goes by the job's own name."""
     names: Column = text(["job ", "reservation "])[1 * (attempts["job"] < 0)] + attempts["job_id"]
-    for row in np.flatnonzero((attempts["attempt"] != 1) | (attempts["ending"] == "lost")):
+    is_one_of_several = (attempts["attempt"] != 1) | (
+        (attempts["job"] >= 0) & ~attempts["is_final"]
+    )
+    for row in np.flatnonzero(is_one_of_several | (attempts["ending"] == "lost")):
         names[row] += f" (attempt {attempts['attempt'][row]})"
     return names
 
@@ -49,8 +63,12 @@ class _BatchAuditor:
         self._result = result
         self._firsts = firsts_of(result.hosts).tolist()
         self._jobs = as_rows(result.jobs)
-        self._attempts = attempts = batch_attempts(result)
+        attempts = batch_attempts(result)
         names = attempt_names(attempts)
+        sizes = np.array([len(parse_runs(each)) for each in attempts["allocated_resources"]], int)
+        self._attempts = attempts | {"name": names, "size": sizes}
+        self._rows_of_jobs = rows_by(attempts["job"].tolist())
+        self._rows_of_jobs.pop(-1, None)
         times = (attempts[name].tolist() for name in ("start", "finish"))
         self._stays = list(map(Stay, *times, names, attempts["allocated_resources"]))
         # Each attempt of a job, with the job's row.
@@ -62,6 +80,7 @@ class _BatchAuditor:
             *row_faults(self._jobs),
             *self._request_faults(),
             *self._sequence_faults(),
+            *self._account_faults(),
             *self._sharing_faults(),
             *self._outage_faults(),
             *self._dependency_faults(),
@@ -75,22 +94,22 @@ class _BatchAuditor:
 
     def _request_faults(self) -> Iterator[str]:
         may_overrun = self._result.options["overrun"] == "continue"
-        for stay, job in self._of_jobs:
-            yield from stay_faults(stay, job, self._firsts[-1], may_overrun=may_overrun)
+        for row, (stay, job) in enumerate(self._of_jobs):
+            yield from stay_faults(stay, job, self._firsts[-1])
+            if not may_overrun:
+                yield from overrun_faults(stay.name, job, self._attempts["computed_time"][row])
             if stay.start < job["eligible_time"] - TOLERANCE:
                 yield f"{stay.name} starts at {stay.start:.15g}, before it is eligible"
 
     def _sequence_faults(self) -> Iterator[str]:
-        """A job's attempts count from 1, and each follows the loss of the one before."""
+        """A job's attempts count from 1, and each follows one that was stopped."""
         attempts = self._attempts
         is_in_order = attempts["assigned"] <= attempts["start"] + TOLERANCE
         for row in np.flatnonzero(~is_in_order).tolist():
             yield f"{self._stays[row].name} starts before it is assigned"
         for row in np.flatnonzero((attempts["job"] < 0) & (attempts["attempt"] != 1)).tolist():
             yield f"{self._stays[row].name} is misnumbered: a stage has one attempt"
-        of_jobs = rows_by(attempts["job"].tolist())
-        of_jobs.pop(-1, None)
-        for job, rows in of_jobs.items():
+        for job, rows in self._rows_of_jobs.items():
             free_at = self._jobs[job]["eligible_time"]
             awaited = "it is eligible"
             for number, row in enumerate(rows, 1):
@@ -99,14 +118,46 @@ class _BatchAuditor:
                     yield f"{stay.name} is misnumbered: it is the job's attempt {number}"
                 if attempts["assigned"][row] < free_at - TOLERANCE:
                     yield f"{stay.name} is assigned before {awaited}, at {free_at:.15g}"
-                if not attempts["is_final"][row] and attempts["ending"][row] != "lost":
-                    yield f"{stay.name} was not lost, yet its job does not end with it"
+                if not attempts["is_final"][row]:
+                    yield from self._successor_faults(row, is_last=row == rows[-1])
                 free_at = stay.finish
                 awaited = "the attempt before it ends"
 
+    def _successor_faults(self, row: int, *, is_last: bool) -> Iterator[str]:
+        """Of an attempt that its job does not end with."""
+        stay = self._stays[row]
+        ending = self._attempts["ending"][row]
+        if ending != "lost" and ending in FINAL_STATES:
+            yield f"{stay.name} was not stopped, yet its job does not end with it"
+        elif is_last:  # the job was then rejected
+            return
+        elif ending == "suspended" and self._stays[row + 1].ranges != stay.ranges:
+            yield f"{stay.name} is suspended, yet its job goes on elsewhere"
+        elif ending == "resized" and self._attempts["assigned"][row + 1] > stay.finish + TOLERANCE:
+            yield f"{stay.name} is resized, yet its job then waits"
+
+    def _account_faults(self) -> Iterator[str]:
+        options = self._result.options
+        for number, rows in self._rows_of_jobs.items():
+            job = self._jobs[number]
+            attempts = [row_of(self._attempts, row) for row in rows]
+            yield from JobAccounts(job, attempts, options).faults()
+            if held := [each["finish"] - each["start"] for each in attempts if each["is_held"]]:
+                yield from execution_faults(job, math.fsum(held), len(held))
+
+    def _suspensions(self) -> Iterator[tuple[Stay, Record]]:
+        """From each suspension until its job goes on, with the job's row."""
+        attempts = self._attempts
+        has_a_successor = np.diff(attempts["job"], append=-2) == 0
+        for row in np.flatnonzero((attempts["ending"] == "suspended") & has_a_successor):
+            job = self._jobs[attempts["job"][row]]
+            name = f"the suspended job {job['job_id']}"
+            stay = self._stays[row]
+            yield Stay(stay.finish, attempts["assigned"][row + 1], name, stay.ranges), job
+
     def _sharing_faults(self) -> Iterator[str]:
         """A stage holds its processors and its memory for its whole window."""
-        holders = [(stay, job["memory"]) for stay, job in self._of_jobs]
+        holders = [(stay, _at_its_size(stay, job, "memory")) for stay, job in self._of_jobs]
         for row in rows_in(self._result, "stages"):
             name = f"reservation {row['id']}"
             window = Stay(row["start"], row["end"], name, row["allocated_resources"])
@@ -114,6 +165,7 @@ class _BatchAuditor:
         yield from map(str, overlaps(stay for stay, _ in holders))
         if np.isnan(self._result.hosts["memory"]).all():
             return
+        holders += [(stay, _at_its_size(stay, job, "memory")) for stay, job in self._suspensions()]
         holdings = []
         for stay, memory in holders:
             if memory:  # it is spread evenly over the processors
@@ -133,7 +185,9 @@ class _BatchAuditor:
             outage = Stay(row["down"], up, f"the outage of {host}", ranges[host], is_outage=True)
             outages[host].append(outage)
         if every_outage := [outage for of_a_host in outages.values() for outage in of_a_host]:
-            clashes = overlaps(self._stays + every_outage)
+            clashes = overlaps(
+                [*self._stays, *(stay for stay, _ in self._suspensions()), *every_outage]
+            )
             yield from (str(clash) for clash in clashes if clash.involves_an_outage)
         if "period" in self._result.outages:  # the table is folded, and lacks most outages
             return
@@ -181,7 +235,7 @@ class _BatchAuditor:
             elif nodes and max(counts.values()) - min(counts.values()) > 1:
                 yield f"{stay.name} has its processors spread unevenly over its hosts"
             for place, host in enumerate(counts):
-                each, odd = divmod(job["gpus"], len(counts))
+                each, odd = divmod(math.ceil(_at_its_size(stay, job, "gpus")), len(counts))
                 gpus.append(Holding(stay, host, each + (place < odd)))
         for stay, host, _ in overloads(gpus, self._of_each_host("gpus")):
             yield f"{stay.name} puts {host} over its GPUs at {stay.start:.15g}"
@@ -204,12 +258,12 @@ class _BatchAuditor:
         rows = len(self._jobs)
         if rows != (expected := metrics["jobs"] + metrics["warmup_jobs"]):
             yield f"jobs.csv has {rows:,} jobs, but the summary counts {expected:,} jobs"
-        is_lost = self._attempts["ending"] == "lost"
+        lost = select(self._attempts, self._attempts["work_lost"] != 0)
         if not self._result.summary["work_lost_counts_the_warmup"]:
-            is_lost &= ~np.isin(self._attempts["job"], np.flatnonzero(self._result.jobs["warmup"]))
-        lost = [self._stays[row] for row in np.flatnonzero(is_lost)]
-        work = sum((stay.finish - stay.start) * len(parse_runs(stay.ranges)) for stay in lost)
-        if not math.isclose(work, stated := metrics["work_lost"], abs_tol=TOLERANCE):
+            lost = select(lost, ~np.isin(lost["job"], np.flatnonzero(self._result.jobs["warmup"])))
+        work = lost["work_lost"].sum()
+        slack = TOLERANCE * (1 + row_count(lost))
+        if not math.isclose(work, stated := metrics["work_lost"], abs_tol=slack):
             yield f"the lost attempts add up to {work:.12g} s, but work_lost is {stated:.12g} s"
 
     def _disagreements(self) -> Iterator[str]:
@@ -220,7 +274,7 @@ class _BatchAuditor:
         queues = np.where(self._attempts["queue"] == "", labels, self._attempts["queue"])
         attempts = self._attempts | {"final_state": states, "queue": queues}
         ran = select(result.jobs, result.jobs["final_state"] != "REJECTED")
-        yield from _differences("jobs", ran, select(attempts, attempts["is_final"]))
+        yield from _differences("jobs", ran, _as_jobs(select(attempts, attempts["is_held"])))
         yield from _differences("lost", result.lost, select(attempts, attempts["ending"] == "lost"))
         of_no_job = select(attempts, attempts["job"] < 0)
         if "stages" in result.tables:
@@ -239,6 +293,20 @@ class _BatchAuditor:
         names = self._result.hosts["host"]
         rows = (bisect_right(self._firsts, n, hi=len(names)) - 1 for n in parse_runs(stay.ranges))
         return {names[row]: count for row, count in Counter(rows).items()}
+
+
+def _at_its_size(stay: Stay, job: Record, request: str) -> float:
+    """A job's memory and GPUs are in proportion to its processors."""
+    amount: float = job[request]
+    if not amount or job["min_cpus"] == job["max_cpus"]:
+        return amount
+    return float(amount * len(parse_runs(stay.ranges)) / job["requested_number_of_resources"])
+
+
+def _as_jobs(held: Table) -> Table:
+    """A job has the start of its first attempt that counts, and the rest from its last."""
+    first = select(held, np.diff(held["job"], prepend=-2) != 0)
+    return select(held, held["is_final"]) | {name: first[name] for name in ("start", "boot_wait")}
 
 
 def _differences(name: str, table: Table, attempts: Table) -> Iterator[str]:

@@ -27,7 +27,8 @@ def _work(result: ResultData) -> tuple[Column, Ints, Column, Column]:
         tasks = result.tasks
         host = places_of(tasks["host"], result.hosts["host"])
         return "task " + tasks["task_id"], host, tasks["start"], tasks["finish"]
-    ran = select(batch_attempts(result), result.attempts["allocated_resources"] != "")
+    attempts = batch_attempts(result)
+    ran = select(attempts, attempts["allocated_resources"] != "")
     row, host, _ = Ranges(ran["allocated_resources"]).on_hosts(firsts_of(result.hosts))
     return attempt_names(ran)[row], host, ran["start"][row], ran["finish"][row]
 

@@ -26,7 +26,7 @@ from simsched.options.tasks import TasksOptions
 @out_folder
 @as_json
 def batch(platform: Path, workload: str, **given: Any) -> None:
-    """Replay rigid parallel jobs under backfilling.
+    """Replay parallel jobs under backfilling or preemption.
 
     WORKLOAD is a trace, or a generator such as batch:jobs=500.
     """

@@ -7,10 +7,12 @@ from functools import lru_cache
 import numpy as np
 
 from simsched.base.instants import INSTANT, at_or_before, is_before
-from simsched.base.processors import ProcessorSet, parse_runs
-from simsched.base.tables import Column, Record, row_of, rows_by
-from simsched.base.units import rounded
+from simsched.base.notes import counted
+from simsched.base.processors import parse_runs, union
+from simsched.base.tables import Column, Ints, Record, row_of, rows_by, select
+from simsched.base.units import plain, rounded
 from simsched.explain.words import PowerStory, at, energy_used, lasting, some, unknown
+from simsched.results.attempts import PREEMPTIONS, attempts_of_jobs
 from simsched.results.ranges import firsts_of, hosts_with
 from simsched.results.result import ResultData
 from simsched.results.upgrade import upgraded
@@ -22,8 +24,10 @@ _ENDINGS = {
     "lost": "was killed when a host failed",
     "cancelled": "ended as {recorded_state}, as in the log,",
 }
+_KEPT = {"preempted": "It kept its work.", "suspended": "It kept its work and its memory."}
+_MOST_STOPS_TOLD = 20
 _SETS_KEPT = 20_000  # on a wide machine, each takes kilobytes
-_NAMES_ITS_JOB = {"attempts": "job_id", "dependencies": "child", "priorities": "job_id"}
+_NAMES_ITS_JOB = {"dependencies": "child", "priorities": "job_id"}
 
 
 def overtaking_is_backfilling(result: ResultData) -> bool:
@@ -40,13 +44,20 @@ class JobStories:
         self._power = PowerStory(result)
         self._jobs = jobs = result.jobs
         self._ids = jobs["job_id"]
-        self._finish = jobs["finish_time"]
-        self._joined = jobs["eligible_time"]
-        self._allocated = jobs["starting_time"] - jobs["boot_wait"]
-        self._last_finish_so_far = np.fmax.accumulate(np.nan_to_num(self._finish, nan=-math.inf))
         self._firsts = firsts_of(result.hosts)
-        ranges = jobs["allocated_resources"]
+        self._attempts = attempts = attempts_of_jobs(result)
+        self._first_attempt_of = attempts["job"].searchsorted(np.arange(len(self._ids) + 1))
+        # When each attempt's job joined the queue for it.
+        eligible = jobs["eligible_time"][attempts["job"]]
+        self._joined = np.where(attempts["attempt"] == 1, eligible, np.roll(attempts["finish"], 1))
+        self._last_finish_so_far = np.maximum.accumulate(attempts["finish"])
+        self._by_assignment = np.argsort(attempts["assigned"], kind="stable")
+        self._assignments = attempts["assigned"][self._by_assignment]
+        ranges = attempts["allocated_resources"]
         self._processors = lru_cache(_SETS_KEPT)(lambda row: parse_runs(ranges.item(row)))
+        self._sizes = jobs["requested_number_of_resources"][attempts["job"]]
+        for row in np.flatnonzero((jobs["min_cpus"] < jobs["max_cpus"])[attempts["job"]]):
+            self._sizes[row] = len(self._processors(row))
         self._rows_in: dict[str, dict[str, list[int]]] = {
             table: rows_by(result.tables[table][column])
             for table, column in _NAMES_ITS_JOB.items()
@@ -72,29 +83,96 @@ class JobStories:
             yield f"It was rejected: {job['reject_reason']}."
             return
 
+        if job["min_cpus"] < job["max_cpus"]:
+            yield f"It could run on {job['min_cpus']} to {job['max_cpus']} processors."
         if job["predicted_run_time"] < (limit if limit >= 0 else math.inf):
             yield f"It was predicted to run for {lasting(job['predicted_run_time'])}."
         yield from self._hold(job)
         yield from _promise(job)
-        attempts = self._own_rows("attempts", name)
-        for run in (attempt for attempt in attempts if attempt["ending"] == "lost"):
-            yield f"Its run from {at(run['start'])} was lost at {at(run['finish'])}: a host failed."
-        yield from self._wait(row, job)
-        queue = f" in queue {job['queue']}" if job["queue"] else ""
-        last = attempts[-1]
-        place = f"processors {last['allocated_resources']}{queue}"
-        yield f"It started at {at(last['start'])}, on {place}."
+        own = range(*self._first_attempt_of[row : row + 2])
+        first = next(each for each in own if self._attempts["is_held"][each])
+        for lost in range(own.start, first):
+            yield from self._stop(lost, job)
+        yield from self._wait(first, job)
+        yield f"It started at {at(job['starting_time'])}, on {self._place(first, job)}."
         yield from map(_priority, self._own_rows("priorities", name))
-        ending = _ENDINGS[last["ending"]].format(recorded_state=job["recorded_state"] or "killed")
-        yield f"It {ending} at {at(last['finish'])}, after {lasting(job['execution_time'])}."
-        if limit >= 0 and is_before(limit, job["execution_time"]):
-            cause = "as in the log" if job["grace_time"] else "which was extended"
-            yield f"That is past its time limit, {cause}."
+        yield from self._stops(range(first, own[-1]), job)
+        yield from self._end(own, job, was_stopped=first < own[-1])
         if not math.isnan(recorded := job["recorded_start"]):
             yield f"In the log, it waited {lasting(recorded - submit)}."
         yield from energy_used(job)
-        if flagged := self._flagged_hosts(self._processors(row)):
+        if flagged := self._flagged_hosts(own):
             yield f"It ran on {some('host', flagged)}, flagged as slow."
+
+    def _place(self, attempt: int, job: Record) -> str:
+        queue = self._attempts["queue"][attempt] or job["queue"]
+        processors = f"processors {self._attempts['allocated_resources'][attempt]}"
+        return f"{processors} in queue {queue}" if queue else processors
+
+    def _stops(self, stopped: range, job: Record) -> Iterator[str]:
+        """Each of these attempts is followed by another."""
+        for attempt in stopped[:_MOST_STOPS_TOLD]:
+            yield from self._stop(attempt, job)
+            if self._attempts["ending"][attempt] != "resized":
+                start = self._attempts["start"].item(attempt + 1)
+                wait = lasting(start - self._attempts["finish"].item(attempt))
+                place = self._place(attempt + 1, job)
+                yield f"After {wait}, it went on at {at(start)}, on {place}."
+        if untold := len(stopped[_MOST_STOPS_TOLD:]):
+            yield f"It was stopped {counted(untold, 'more time')}, as attempts.csv lists."
+
+    def _stop(self, row: int, job: Record) -> Iterator[str]:
+        attempt = row_of(self._attempts, row)
+        ending = attempt["ending"]
+        finish = at(attempt["finish"])
+        if ending == "resized":
+            sizes = f"from {counted(self._sizes[row], 'processor')} to {self._sizes[row + 1]:,}"
+            yield f"At {finish} it was resized {sizes}{self._displacers(row)}."
+            return
+        if ending == "lost":
+            yield f"Its run from {at(attempt['start'])} was lost at {finish}: a host failed."
+        else:
+            yield f"It was {ending} at {finish}{self._displacers(row)}."
+        if ending in _KEPT:
+            yield _KEPT[ending]
+        elif ending == "requeued" or job["finish_time"] > attempt["finish"] >= job["starting_time"]:
+            goal = "its last checkpoint" if attempt["work_kept"] > 0 else "its beginning"
+            yield f"It went back to {goal}, and lost {_processor_time(attempt['work_lost'])}."
+
+    def _displacers(self, row: int) -> str:
+        """Those that got its processors at the instant when it was stopped, or else any others."""
+        time = self._attempts["finish"].item(row)
+        first, stop = self._assignments.searchsorted([time - INSTANT, time + INSTANT])
+        self.effort += stop - first
+        jobs = self._attempts["job"]
+        others = [each for each in self._by_assignment[first:stop] if jobs[each] != jobs[row]]
+        own = self._processors(row)
+        if takers := [each for each in others if not own.isdisjoint(self._processors(each))]:
+            return f", to make room for {some('job', self._ids_of(takers))}"
+        if others and self._attempts["ending"][row] != "resized":
+            return f", when {some('job', self._ids_of(others))} got other processors"
+        return ""
+
+    def _end(self, own: range, job: Record, *, was_stopped: bool) -> Iterator[str]:
+        attempts = select(self._attempts, np.array(own))
+        last = row_of(attempts, -1)
+        ending = _ENDINGS[last["ending"]].format(recorded_state=job["recorded_state"] or "killed")
+        cause = ""
+        if job["preemptions"] > np.isin(attempts["ending"], PREEMPTIONS).sum():
+            ending = "was preempted and cancelled"
+            cause = self._displacers(own[-1])
+        held = lasting(job["execution_time"])
+        if was_stopped:
+            yield f"It {ending} at {at(last['finish'])}{cause}."
+            waited = lasting(job["waiting_time"])
+            yield f"In all, it held processors for {held}, and waited {waited}."
+        else:
+            yield f"It {ending} at {at(last['finish'])}, after {held}{cause}."
+        if overhead := attempts["overhead"][attempts["is_held"]].sum():
+            yield f"Of its time on processors, {lasting(overhead)} went on starts and checkpoints."
+        if job["requested_time"] >= 0 and is_before(job["requested_time"], last["computed_time"]):
+            cause = "as in the log" if job["grace_time"] else "which was extended"
+            yield f"That is past its time limit, {cause}."
 
     def _own_rows(self, table: str, name: str) -> list[Record]:
         rows = self._rows_in.get(table, {}).get(name, ())
@@ -111,72 +189,90 @@ class JobStories:
         why = " and ".join(causes) or "the workload says so"
         yield f"It was not eligible until {at(job['eligible_time'])}: {why}."
 
-    def _wait(self, row: int, job: Record) -> Iterator[str]:
+    def _wait(self, attempt: int, job: Record) -> Iterator[str]:
+        """Until its first attempt that counts."""
         submit = job["submission_time"]
-        allocated = self._allocated.item(row)
-        first = min(row, int(self._last_finish_so_far.searchsorted(submit)))
-        stop = int(self._jobs["submission_time"].searchsorted(allocated + INSTANT, "right"))
-        self.effort += stop - first
+        assigned = self._attempts["assigned"].item(attempt)
+        own_first = self._first_attempt_of.item(self._attempts["job"].item(attempt))
+        first = min(own_first, int(self._last_finish_so_far.searchsorted(submit)))
+        arrived = self._jobs["submission_time"].searchsorted(assigned + INSTANT, "right")
+        near = np.arange(first, self._first_attempt_of[arrived])
+        near = near[self._attempts["job"][near] != self._attempts["job"][attempt]]
+        self.effort += len(near)
         waited = is_before(submit, job["starting_time"])
-        yield f"It waited {lasting(job['waiting_time'])}." if waited else "It did not wait."
-        if queued := is_before(submit, allocated):
-            yield from self._in_the_way(row, submit, slice(first, stop))
-        boot_wait = job["boot_wait"]
-        yield from self._power.waits(self._processors(row), allocated, boot_wait, had_waited=queued)
-        if len(passed := self._waiting_at(allocated, slice(first, row))):
+        if not self._attempts["is_final"][attempt]:
+            wait = f"waited {lasting(job['starting_time'] - submit)}" if waited else "did not wait"
+            yield f"It {wait} for its first start."
+        else:
+            yield f"It waited {lasting(job['waiting_time'])}." if waited else "It did not wait."
+        if queued := is_before(submit, assigned):
+            yield from self._in_the_way(attempt, submit, near)
+        processors = self._processors(attempt)
+        yield from self._power.waits(processors, assigned, job["boot_wait"], had_waited=queued)
+        if len(passed := self._waiting_at(assigned, near[near < attempt])):
             how = "was backfilled," if overtaking_is_backfilling(self._result) else "went"
             yield f"It {how} ahead of {some('job', passed)}."
 
-    def _waiting_at(self, time: float, rows: slice) -> Column:
-        """The ids of those that were in the queue. One that is not yet eligible is not."""
-        waiting = at_or_before(self._joined[rows], time) & is_before(time, self._allocated[rows])
-        ids: Column = self._ids[rows][waiting]
+    def _ids_of(self, attempts: Ints | list[int]) -> Column:
+        ids: Column = self._attempts["job_id"][attempts]
         return ids
 
-    def _in_the_way(self, row: int, submit: float, near: slice) -> Iterator[str]:
-        """`near` has every job that was there while this one waited."""
-        allocated = self._allocated.item(row)
-        began = self._allocated[near]
-        had_not_ended = is_before(submit, self._finish[near])
+    def _waiting_at(self, time: float, attempts: Ints) -> Column:
+        """The ids of those that were in the queue. One that is not yet eligible is not."""
+        has_joined = at_or_before(self._joined[attempts], time)
+        return self._ids_of(
+            attempts[has_joined & is_before(time, self._attempts["assigned"][attempts])]
+        )
+
+    def _in_the_way(self, attempt: int, submit: float, near: Ints) -> Iterator[str]:
+        """`near` has the attempts of every other job that was there while this one waited."""
+        began = self._attempts["assigned"]
+        finish = self._attempts["finish"]
+        present = near[is_before(submit, finish[near])]
         total = self._firsts.item(-1)
-        sizes = self._jobs["requested_number_of_resources"][near]
-        free = total - sizes[at_or_before(began, submit) & had_not_ended].sum()
+        free = total - self._sizes[present[at_or_before(began[present], submit)]].sum()
         yield f"When it came, {free} of the {total} processors were free."
-        if len(ahead := self._waiting_at(submit, slice(near.start, row))):
+        if len(ahead := self._waiting_at(submit, near[near < attempt])):
             yield f"Waiting already: {some('job', ahead)}."
 
-        went_first = is_before(began, allocated)
-        own = self._processors(row)
-        meanwhile = near.start + np.flatnonzero(went_first & had_not_ended)
-        last_first = meanwhile[np.argsort(-self._finish[meanwhile], kind="stable")].tolist()
-        if holders := [
-            other for other in last_first if not own.isdisjoint(self._processors(other))
-        ]:
-            yield f"In the way, on the processors that it got: {some('job', self._ids[holders])}."
-            last = self._ids[holders[0]]
-            end = self._finish.item(holders[0])
-            yield f"The last of them to end was job {last}, at {at(end)}."
+        own = self._processors(attempt)
+        meanwhile = present[is_before(began[present], began[attempt])]
+        last_first = meanwhile[np.argsort(-finish[meanwhile], kind="stable")].tolist()
+        if holders := [each for each in last_first if not own.isdisjoint(self._processors(each))]:
+            names = some("job", self._ids_of(holders))
+            yield f"In the way, on the processors that it got: {names}."
+            last = row_of(self._attempts, holders[0])
+            how = "end" if last["is_final"] else "leave them"
+            yield f"The last of them to {how} was job {last['job_id']}, at {at(last['finish'])}."
         else:
             yield f"Its processors were idle, but {self._other_causes()} held it back."
-        if len(overtakers := self._ids[row : near.stop][went_first[row - near.start :]]):
-            yield f"It was overtaken by {some('job', overtakers)}."
+        later = near[(near > attempt) & is_before(began[near], began[attempt])]
+        if len(later):
+            yield f"It was overtaken by {some('job', self._ids_of(later))}."
             order = self._result.options["order"]
             if order and not overtaking_is_backfilling(self._result):
                 yield f"The queue's order was {order}, which can rank a later job ahead of it."
 
     def _other_causes(self) -> str:
         causes = ["a booking", "a limit"]
+        if self._result.options["round"]:
+            causes.append("the wait for a round")
         if "power_states" in self._result.tables:
             causes.append("a shutdown")
         if len(self._result.outages["host"]):
             causes.append("an outage")
         return f"{', '.join(causes)} or the queue's order"
 
-    def _flagged_hosts(self, processors: ProcessorSet) -> list[str]:
+    def _flagged_hosts(self, attempts: range) -> list[str]:
         if not len(flagged := self._result.stragglers["host"]):
             return []
+        processors = union(self._processors(n) for n in attempts if self._attempts["is_held"][n])
         own = set(self._result.hosts["host"][hosts_with(processors, self._firsts)])
         return [host for host in flagged if host in own]
+
+
+def _processor_time(seconds: float) -> str:
+    return f"{plain(seconds)} processor-seconds of work"
 
 
 def _priority(parts: Record) -> str:

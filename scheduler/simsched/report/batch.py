@@ -6,14 +6,14 @@ import numpy as np
 
 from simsched.base.tables import Column, Ints, Table, row_count, select, text
 from simsched.explain.job import JobStories, overtaking_is_backfilling
-from simsched.report.chart import BLUE, GREEN, ORANGE, PURPLE, RED, WINE
+from simsched.report.chart import BLUE, GREEN, ORANGE, PURPLE, RED, SKY, WINE
 from simsched.report.contents import Contents, Field, Listing
 from simsched.report.gantt import boxes
 from simsched.report.hosts import down_series, gantt_of, power_charts
 from simsched.report.levels import Levels, Series
 from simsched.report.timeline import Clock
 from simsched.report.waits import replay_charts, waits_by_size
-from simsched.results.attempts import batch_attempts
+from simsched.results.attempts import PREEMPTIONS, attempts_of_jobs
 from simsched.results.ranges import Ranges, firsts_of
 from simsched.results.result import ResultData
 
@@ -24,6 +24,8 @@ _KINDS = {
     "backfilled": GREEN,
     _PASSED: GREEN,
     "killed or failed": RED,
+    "until preempted": ORANGE,
+    "until resized": SKY,
     _LOST: WINE,
     "reserved": PURPLE,
 }
@@ -38,11 +40,10 @@ _OUTCOMES = {
 
 def batch_contents(result: ResultData, since: float | None, until: float | None) -> Contents:
     jobs = result.jobs
-    attempts = batch_attempts(result)
-    attempts = select(attempts, attempts["job"] >= 0)  # a stage is drawn as its whole window
+    attempts = attempts_of_jobs(result)  # a stage is drawn as its whole window
     if not row_count(attempts):
         return Contents([], Clock(0, 1, 0), [_listing(result)])
-    # A job waits from its submission, and again from the loss of each attempt.
+    # A job waits from its submission, and again from the end of each attempt.
     submit = jobs["submission_time"][attempts["job"]]
     queued = np.where(attempts["attempt"] == 1, submit, np.roll(attempts["finish"], 1))
     work = _work_boxes(result, attempts)
@@ -76,11 +77,14 @@ def _work_boxes(result: ResultData, attempts: Table) -> dict[str, Table]:
     out_of_turn = "backfilled" if overtaking_is_backfilling(result) else _PASSED
     kinds = text(["in turn", out_of_turn])[result.jobs["backfilled"][attempts["job"]]]
     kinds[attempts["ending"] != "done"] = "killed or failed"
-    kinds[~attempts["is_final"]] = _LOST
+    kinds[np.isin(attempts["ending"], PREEMPTIONS)] = "until preempted"
+    kinds[attempts["ending"] == "resized"] = "until resized"
+    kinds[(attempts["ending"] == "lost") & ~attempts["is_final"]] = _LOST
     row, low, high = _runs(attempts)
     each = select(attempts, row)
     drawn = boxes(each["start"], each["finish"], low, high, kinds[row], each["job"])
-    parts = {"jobs": select(drawn, each["is_final"]), _LOST: select(drawn, ~each["is_final"])}
+    is_lost = drawn["kind"] == _LOST
+    parts = {"jobs": select(drawn, ~is_lost), _LOST: select(drawn, is_lost)}
     if "stages" in result.tables:
         row, low, high = _runs(result.stages)
         each = select(result.stages, row)
@@ -105,6 +109,9 @@ def _listing(result: ResultData) -> Listing:
         "submitted": Field(jobs["submission_time"], "moment", "since"),
         "outcome": Field(_outcomes(jobs)),
     }
+    for name in ("preemptions", "resizes"):
+        if jobs[name].any():
+            fields[name] = Field(jobs[name], "number")
     for name in ("user", "account", "queue"):
         if len(set(jobs[name])) > 1:
             fields[name] = Field(jobs[name])
@@ -115,5 +122,7 @@ def _listing(result: ResultData) -> Listing:
 
 def _outcomes(jobs: Table) -> Column:
     outcomes = text(map(_OUTCOMES.__getitem__, jobs["final_state"]))
+    outcomes[jobs["preemptions"] > 0] += ", preempted"
+    outcomes[jobs["resizes"] > 0] += ", resized"
     outcomes[jobs["warmup"] == 1] += ", in the warm-up"
     return outcomes

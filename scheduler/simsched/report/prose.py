@@ -27,6 +27,8 @@ _FINDS = {
     "killed_jobs": "killed",
     "failed_jobs": "failed",
     "rejected_jobs": "rejected",
+    "preemptions": "preempted",
+    "resizes": "resized",
     "dropped_tasks": "dropped",
     "backups": "backup",
     "maps_speculative_local": "backup",

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from simsched.base.tables import Column, Table, places_of, text
+from simsched.base.errors import InputError
+from simsched.base.tables import Column, Table, places_of, select, text
 from simsched.results.result import ResultData
 from simsched.workload.mapreduce.model import USUAL_SLOTS
 
@@ -14,21 +15,52 @@ FINAL_STATES = {
     "lost": "COMPLETED_KILLED",
     "cancelled": "COMPLETED_KILLED",
 }
+# The endings after which a preempted job waits again. One that is cancelled does not.
+PREEMPTIONS = ("preempted", "suspended", "requeued")
 
 
 def batch_attempts(result: ResultData) -> Table:
-    """attempts.csv, with two more columns.
+    """attempts.csv in the order of the jobs and then the stages, with three more columns.
 
     `job` is the job's row in jobs.csv, or -1 for a reserved stage. `is_final` says whether the
-    job ended with this attempt, and was not tried again or rejected.
+    job ended with this attempt, and was not tried again or rejected. `is_held` is `count_as_held`.
     """
     ids = result.attempts["job_id"]
+    if unknown := set(result.attempts["ending"]) - {*FINAL_STATES, *PREEMPTIONS, "resized"}:
+        raise InputError(f"attempts.csv: no attempt can end as {min(unknown)!r}; run again")
     job = places_of(ids, result.jobs["job_id"])
-    if "stages" in result.tables:  # theirs are the last rows, even if a job has a stage's name
-        job[max(0, len(job) - len(result.stages["id"])) :] = -1
+    if "stages" in result.tables:  # a job can have a stage's name, and then its rows come first
+        last_row = {name: row for row, name in enumerate(ids)}
+        job[[last_row[name] for name in stage_names(result.stages) if name in last_row]] = -1
+    attempts = result.attempts | {"job": job}
+    attempts = select(attempts, np.lexsort((attempts["attempt"], job, job < 0)))
+    job = attempts["job"]
+    ran = np.isin(job, np.flatnonzero(result.jobs["final_state"] != "REJECTED"))
     is_last = np.diff(job, append=-2) != 0
-    ended = np.isin(job, np.flatnonzero(result.jobs["final_state"] != "REJECTED"))
-    return result.attempts | {"job": job, "is_final": is_last & ended}
+    return attempts | {"is_final": is_last & ran, "is_held": count_as_held(attempts) & ran}
+
+
+def attempts_of_jobs(result: ResultData) -> Table:
+    """`batch_attempts` without the stages, for readers that rely on each job having its own."""
+    attempts = batch_attempts(result)
+    lacking = result.jobs["final_state"] != "REJECTED"
+    lacking[attempts["job"][attempts["is_final"]]] = False
+    if lacking.any():
+        name = result.jobs["job_id"][lacking][0]
+        raise InputError(f"attempts.csv has no row for job {name}, which ran; run again")
+    return select(attempts, attempts["job"] >= 0)
+
+
+def count_as_held(attempts: Table) -> Column:
+    """Which of these attempts, in order by job, count as time for which their job held processors.
+
+    One that a failure undid whole counts as waiting, unless its job ended with it.
+    """
+    is_last = np.diff(attempts["job"], append=-2) != 0
+    kept_before = np.where(attempts["attempt"] == 1, 0, np.roll(attempts["work_kept"], 1))
+    was_undone = (attempts["ending"] == "lost") & ~(attempts["work_kept"] > kept_before)
+    counts: Column = is_last | ~was_undone
+    return counts
 
 
 def stage_names(stages: Table) -> Column:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simsched.base.processors import parse_runs
 from simsched.base.tables import Table, as_rows, row_count, table_of, text
 from simsched.options.batch import BatchOptions
 from simsched.options.declare import Options
@@ -14,6 +15,7 @@ from simsched.options.mapreduce import MapReduceOptions
 from simsched.options.planning import PredictOptions, ReserveOptions
 from simsched.options.tasks import TasksOptions
 from simsched.results.attempts import FINAL_STATES, stage_names
+from simsched.results.ranges import RANGES
 from simsched.results.result import ResultData, without_full_paths
 
 # For each kind of result and each of its tables, what a column holds if it is not there.
@@ -33,8 +35,11 @@ _COLUMNS: dict[str, dict[str, dict[str, Any]]] = {
             "exclusive": 0,
             "grace_time": 0.0,
             "boot_wait": 0.0,
+            "recorded_run_time": math.nan,
+            "preemptions": 0,
+            "resizes": 0,
+            "speedup": "",
         },
-        "attempts": {"boot_wait": 0.0},
         "dependencies": {"array_submit": math.nan},
     },
     "tasks": {"tasks": {"gpu_ids": "", "gpu_model": "", "boot_wait": 0.0}},
@@ -46,7 +51,18 @@ _COLUMNS: dict[str, dict[str, dict[str, Any]]] = {
     },
 }
 # What runs did before they had these options.
-_LATER_OPTIONS = {"fill": None, "slots": None, "scheduler": "fifo", "delay": 0, "slow_start": 0.1}
+_LATER_OPTIONS = {
+    "fill": None,
+    "slots": None,
+    "scheduler": "fifo",
+    "delay": 0,
+    "slow_start": 0.1,
+    "start_cost": 0.0,
+    "restart_cost": 0.0,
+    "checkpoint_interval": None,
+    "checkpoint_cost": 0.0,
+    "round": None,
+}
 _OPTIONS: dict[str, type[Options]] = {
     "batch": BatchOptions,
     "tasks": TasksOptions,
@@ -68,9 +84,10 @@ def upgraded(result: ResultData) -> ResultData:
         if name in tables:
             tables[name] = _filled(tables[name], defaults)
     if result.kind == "batch":
-        tables["jobs"].setdefault("eligible_time", tables["jobs"]["submission_time"])
+        tables["jobs"] = _with_its_requests(tables["jobs"])
         if "attempts" not in tables:
             tables["attempts"] = _attempts(tables, result.options["on_failure"])
+        tables["attempts"] = _with_its_accounts(tables["attempts"])
     if result.kind == "mapreduce" and "jobs" not in tables:
         tables["jobs"] = _the_only_job(result)
     if result.kind == "study":
@@ -87,6 +104,30 @@ def _filled(table: Table, defaults: dict[str, Any]) -> Table:
             dtype = object if isinstance(value, str) else None
             filled[name] = np.full(row_count(table), value, dtype)
     return filled
+
+
+def _with_its_requests(jobs: Table) -> Table:
+    size = jobs["requested_number_of_resources"]
+    return {"eligible_time": jobs["submission_time"], "min_cpus": size, "max_cpus": size} | jobs
+
+
+def _with_its_accounts(attempts: Table) -> Table:
+    """Where they are left out, each attempt computed all the time, and began from nothing."""
+    seconds = attempts["finish"] - attempts["start"]
+    is_lost = attempts["ending"] == "lost"
+    work_lost = np.zeros(len(seconds))
+    if "work_lost" not in attempts:
+        ranges = attempts["allocated_resources"][is_lost]
+        sizes = [len(parse_runs(each)) if RANGES.fullmatch(each) else 0 for each in ranges]
+        work_lost[is_lost] = seconds[is_lost] * sizes
+    accounts = {
+        "boot_wait": np.zeros(len(seconds)),
+        "overhead": np.zeros(len(seconds)),
+        "computed_time": seconds,
+        "work_kept": np.where(is_lost, 0, attempts["work_done"]),
+        "work_lost": work_lost,
+    }
+    return accounts | attempts
 
 
 def _summary(result: ResultData) -> dict[str, Any]:

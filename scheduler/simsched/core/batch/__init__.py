@@ -1,1 +1,1 @@
-"""A simulation of rigid parallel jobs."""
+"""A simulation of parallel jobs."""

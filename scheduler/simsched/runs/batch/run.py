@@ -30,7 +30,7 @@ from simsched.workload.batch.load import GENERATORS
 
 @takes(BatchOptions)
 def run_batch(platform: PathLike, workload: Any, **options: Any) -> Result:
-    """Replay rigid parallel jobs on a platform. The keywords are `simsched batch`'s options.
+    """Replay parallel jobs on a platform. The keywords are `simsched batch`'s options.
 
     The workload is a file, a generator, a DataFrame, or a list with a dict for each job.
     """

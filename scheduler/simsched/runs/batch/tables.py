@@ -24,22 +24,16 @@ from simsched.base.tables import (
 from simsched.core.batch.jobs import NO_OVERHEADS
 from simsched.core.batch.scenario import BatchOutcome, BatchScenario
 from simsched.platform.machine import Machine
-from simsched.results.attempts import FINAL_STATES
+from simsched.results.attempts import FINAL_STATES, count_as_held
 from simsched.workload.batch.dependencies import Dependencies, ParentJobs
 from simsched.workload.batch.jobs import SUCCEEDED, JobRecord, Trace
 
 
 def stays_of(scenario: BatchScenario, outcome: BatchOutcome) -> Table:
-    """The attempts that count as their jobs' time held, by job, with their seconds and GPUs.
-
-    An attempt that a failure undid whole counts as waiting, unless its job ended with it.
-    """
+    """The attempts that count as their jobs' time held, by job, with their seconds and GPUs."""
     attempts = select(outcome.attempts, np.argsort(outcome.attempts["job"], kind="stable"))
-    job = attempts["job"]
-    is_last = np.diff(job, append=-1) != 0
-    kept_before = np.where(attempts["attempt"] == 1, 0, np.roll(attempts["work_kept"], 1))
-    was_undone = (attempts["ending"] == "lost") & ~(attempts["work_kept"] > kept_before)
-    stays = select(attempts, (is_last | ~was_undone) & ~outcome.jobs["is_rejected"][job])
+    is_rejected = outcome.jobs["is_rejected"][attempts["job"]]
+    stays = select(attempts, count_as_held(attempts) & ~is_rejected)
     records = scenario.records
     gpus = column_of(records, "gpus", int)[stays["job"]]
     own_size = column_of(records, "size", int)[stays["job"]]

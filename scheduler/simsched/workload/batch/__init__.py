@@ -1,1 +1,1 @@
-"""Rigid parallel jobs."""
+"""Parallel jobs for a batch run."""
