@@ -372,3 +372,57 @@ def test_an_attempt_that_is_lost_before_its_order_arrives_did_nothing(files):
     result = run(files, platform, [(0, 1, 100)], dispatch_bytes="50MB", watts="100:200")
     assert attempts(result, "start", "finish", "work_done")[0] == (30, 30, 0)
     assert (result.metrics["work_lost"], result.metrics["energy_work"]) == (0, 20_000)
+
+
+@pytest.mark.parametrize("policy", ["equi", "optimus"])
+def test_every_job_gets_its_least_before_another_takes_all_the_gpus(files, policy):
+    both = {"gpus": 1, "min_cpus": 2, "max_cpus": 16}
+    jobs = [job(0, 2, 8000, **both), job(10, 2, 10, **both)]
+    result = run(files, files.cluster(2, cores=16, gpus=4), jobs, policy=policy)
+    assert starts(result) == [0, 10]
+    assert finishes(result)[1] == {"equi": 12.5, "optimus": 20}[policy]
+
+
+def test_equi_shares_a_groups_cap_equally(files):
+    limits = files.write("limits.toml", '[[caps]]\ngroup = "g"\ncpus = 4\n')
+    jobs = [job(0, 1, 4000, group="g", max_cpus=8), job(10, 1, 10, group="g", max_cpus=8)]
+    assert finishes(run(files, 8, jobs, policy="equi", limits=limits)) == [1002.5, 15]
+
+
+def test_malleable_jobs_that_take_whole_nodes_never_share_one(files):
+    jobs = [job(0, 4, 100, min_cpus=1, max_cpus=8, exclusive=1)] * 3
+    assert finishes(run(files, files.cluster(2, cores=4), jobs, policy="equi")) == [100, 100, 150]
+
+
+def test_optimus_takes_jobs_with_no_limit_to_be_alike(files):
+    result = run(files, 8, [job(0, 1, 100, max_cpus=8, walltime="unlimited")] * 2, policy="optimus")
+    assert finishes(result) == [25, 25] and "cannot tell them apart" in notes(result)
+
+
+def test_a_first_run_that_is_lost_is_still_the_first_start(files):
+    platform = files.hosts({"state_file": files.profile("25 0\n45 1\n")})
+    metrics = run(files, platform, [(0, 1, 100)]).metrics
+    assert (metrics["mean_first_wait"], metrics["mean_wait"]) == (0, 45)
+
+
+def test_a_job_that_is_resized_while_its_hosts_boot_has_not_started(files):
+    jobs = [job(0, 1, 30), job(100, 2, 100, min_cpus=1, max_cpus=4), job(105, 2, 50)]
+    sleep = {"watts": "100:200", "idle_timeout": 5, "boot_time": 20}
+    assert starts(run(files, 4, jobs, policy="equi", **sleep)) == [0, 120, 120]
+
+
+def test_checkpoints_of_a_fast_job_on_a_clock_of_dates(files):
+    how = {"policy": "equi", "checkpoint_interval": 3.3, "checkpoint_cost": 0.1}
+    result = run(files, 64, [job(1.7e9, 1, 100.1, max_cpus=64)], **how)
+    assert result.metrics["makespan"] == pytest.approx(100.1 / 64 + 30 * 0.1, abs=1e-4)
+
+
+def test_a_snapshot_has_the_time_that_a_stopped_job_has_left(files):
+    queue = rows(run(files, 4, THREE, **SRTF, snapshot_at=25).queue)
+    assert [(row["state"], row["walltime"]) for row in queue][:2] == [
+        ("queued", "90"),
+        ("running", "30"),
+    ]
+    jobs = [job(0, 4, 100, min_cpus=1), job(20, 2, 100)]
+    first = rows(run(files, 4, jobs, policy="equi", snapshot_at=50).queue)[0]
+    assert (first["start"], first["cpus"], first["walltime"]) == (20, 2, "160")

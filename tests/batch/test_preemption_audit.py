@@ -66,7 +66,9 @@ def test_a_fault_in_the_accounts_is_found(files, options, row, column, value, fa
     assert fault in "\n".join(faults(result, files.folder))
 
 
-@pytest.mark.parametrize("column", ["execution_time", "starting_time", "preemptions", "resizes"])
+@pytest.mark.parametrize(
+    "column", ["execution_time", "starting_time", "waiting_time", "preemptions", "resizes"]
+)
 def test_a_preempted_jobs_row_must_agree_with_its_attempts(files, column):
     result = srtf(files)
     result.jobs[column][0] += 1
@@ -158,6 +160,15 @@ def test_a_preempted_job_counts_as_waiting_in_the_stories_of_others(files):
     told = story(srtf(files), "3")
     assert "When it came, 0 of the 4 processors were free. Waiting already: job 1." in told
     assert "In the way, on the processors that it got: job 2." in told
+
+
+def test_a_suspended_job_whose_host_fails_is_not_said_to_go_on(files):
+    platform = files.hosts({"state_file": files.profile("25 0\n45 1\n")})
+    jobs = [each | {"cpus": 1} for each in THREE[:2]]
+    how = {"policy": "preemptive", "order": "srtf", "on_preempt": "suspend"}
+    told = story(simsched.run_batch(platform, jobs, **how), "1")
+    assert "While it was suspended, one of its hosts failed, at 25 s." in told
+    assert "went on at 25" not in told and "lost 10 processor-seconds" in told
 
 
 def test_the_story_of_a_resized_job(files):

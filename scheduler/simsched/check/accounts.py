@@ -46,6 +46,8 @@ class JobAccounts:
         yield from self._time_faults()
         yield from self._overhead_faults()
         yield from self._count_faults()
+        if self._attempts[-1]["is_final"]:
+            yield from self._total_faults()
 
     def _work_faults(self) -> Iterator[str]:
         """No work is known of a parallel task, so its NaN fails no comparison."""
@@ -112,6 +114,22 @@ class JobAccounts:
             if is_too_low or is_too_high:
                 yield f"{attempt['name']} has {overhead:.12g} s of overhead, against its costs"
             cost = 0.0 if attempt["ending"] == "suspended" else self._options["restart_cost"]
+
+    def _total_faults(self) -> Iterator[str]:
+        job = self._job
+        held = [attempt for attempt in self._attempts if attempt["is_held"]]
+        turnaround = job["finish_time"] - job["submission_time"]
+        totals = {
+            "turnaround_time": turnaround,
+            "waiting_time": turnaround - job["execution_time"],
+            "computed_time": held[-1]["computed_time"],
+            "processor_seconds": sum((a["finish"] - a["start"]) * a["size"] for a in held),
+        }
+        slack = TOLERANCE * sum(1 + attempt["size"] for attempt in held)
+        for column, total in totals.items():
+            if abs(job.get(column, total) - total) > slack:
+                claim = f"{self._name} has {column} {job[column]:.12g} in jobs.csv"
+                yield f"{claim}, but its other times give {total:.12g}"
 
     def _count_faults(self) -> Iterator[str]:
         endings = [attempt["ending"] for attempt in self._attempts]

@@ -141,9 +141,9 @@ class _BatchAuditor:
         for number, rows in self._rows_of_jobs.items():
             job = self._jobs[number]
             attempts = [row_of(self._attempts, row) for row in rows]
-            yield from JobAccounts(job, attempts, options).faults()
             if held := [each["finish"] - each["start"] for each in attempts if each["is_held"]]:
                 yield from execution_faults(job, math.fsum(held), len(held))
+            yield from JobAccounts(job, attempts, options).faults()
 
     def _suspensions(self) -> Iterator[tuple[Stay, Record]]:
         """From each suspension until its job goes on, with the job's row."""

@@ -113,7 +113,8 @@ class JobStories:
         """Each of these attempts is followed by another."""
         for attempt in stopped[:_MOST_STOPS_TOLD]:
             yield from self._stop(attempt, job)
-            if self._attempts["ending"][attempt] != "resized":
+            was_resized = self._attempts["ending"][attempt] == "resized"
+            if not (was_resized or self._lost_while_suspended(attempt + 1)):
                 start = self._attempts["start"].item(attempt + 1)
                 wait = lasting(start - self._attempts["finish"].item(attempt))
                 place = self._place(attempt + 1, job)
@@ -129,7 +130,9 @@ class JobStories:
             sizes = f"from {counted(self._sizes[row], 'processor')} to {self._sizes[row + 1]:,}"
             yield f"At {finish} it was resized {sizes}{self._displacers(row)}."
             return
-        if ending == "lost":
+        if self._lost_while_suspended(row):
+            yield f"While it was suspended, one of its hosts failed, at {finish}."
+        elif ending == "lost":
             yield f"Its run from {at(attempt['start'])} was lost at {finish}: a host failed."
         else:
             yield f"It was {ending} at {finish}{self._displacers(row)}."
@@ -138,6 +141,13 @@ class JobStories:
         elif ending == "requeued" or job["finish_time"] > attempt["finish"] >= job["starting_time"]:
             goal = "its last checkpoint" if attempt["work_kept"] > 0 else "its beginning"
             yield f"It went back to {goal}, and lost {_processor_time(attempt['work_lost'])}."
+
+    def _lost_while_suspended(self, row: int) -> bool:
+        """Whether this attempt only records that a host failed under its suspended job."""
+        attempt = row_of(self._attempts, row)
+        was_suspended = attempt["attempt"] > 1 and self._attempts["ending"][row - 1] == "suspended"
+        is_empty = attempt["assigned"] == attempt["finish"]
+        return bool(was_suspended and is_empty and attempt["ending"] == "lost")
 
     def _displacers(self, row: int) -> str:
         """Those that got its processors at the instant when it was stopped, or else any others."""

@@ -95,7 +95,7 @@ def job_of(record: JobRecord, index: int, eligible: float) -> Job:
         record.nodes_for_priority or record.nodes,
         record.labels,
         record.priority,
-        record.min_size or record.size,
+        record.least_size if record.min_size else record.size,
         record.max_size or record.size,
         record.speedup or LINEAR,
     )

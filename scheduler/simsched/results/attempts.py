@@ -4,6 +4,7 @@ import numpy as np
 
 from simsched.base.errors import InputError
 from simsched.base.tables import Column, Table, places_of, select, text
+from simsched.results.ranges import RANGES
 from simsched.results.result import ResultData
 from simsched.workload.mapreduce.model import USUAL_SLOTS
 
@@ -48,18 +49,22 @@ def attempts_of_jobs(result: ResultData) -> Table:
     if lacking.any():
         name = result.jobs["job_id"][lacking][0]
         raise InputError(f"attempts.csv has no row for job {name}, which ran; run again")
+    has_times = np.isfinite(attempts["assigned"] + attempts["start"] + attempts["finish"]).all()
+    ranges = set(attempts["allocated_resources"])
+    if not has_times or not all(each and RANGES.fullmatch(each) for each in ranges):
+        raise InputError("attempts.csv: a row lacks its times or its processors; run again")
     return select(attempts, attempts["job"] >= 0)
 
 
 def count_as_held(attempts: Table) -> Column:
     """Which of these attempts, in order by job, count as time for which their job held processors.
 
-    One that a failure undid whole counts as waiting, unless its job ended with it.
+    One that never began, or that a failure undid whole, counts as waiting, unless it is the last.
     """
     is_last = np.diff(attempts["job"], append=-2) != 0
     kept_before = np.where(attempts["attempt"] == 1, 0, np.roll(attempts["work_kept"], 1))
     was_undone = (attempts["ending"] == "lost") & ~(attempts["work_kept"] > kept_before)
-    counts: Column = is_last | ~was_undone
+    counts: Column = is_last | ((attempts["start"] < attempts["finish"]) & ~was_undone)
     return counts
 
 

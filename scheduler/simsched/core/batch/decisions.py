@@ -73,6 +73,9 @@ def ending_for(cluster: Cluster, attempt: JobAttempt, mode: object) -> Ending:
             f"preempted job {attempt.job.id}, whose parallel tasks cannot go on from where they "
             "stopped; use the mode requeue or cancel",
         )
+    if mode == "suspend" and cluster.reserved and attempt.job.memory:
+        cause = "whose memory a reserved stage could need; use another mode"
+        raise fault(cluster, f"suspended job {attempt.job.id}, {cause}")
     return PREEMPTION_ENDINGS[mode]
 
 

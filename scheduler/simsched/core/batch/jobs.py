@@ -80,6 +80,8 @@ class AttemptRow(msgspec.Struct, gc=False):
     boot_wait: float
     size: int
     computing: float  # the seconds in which it was not idle
+    done_before: float
+    rate: float
     done: float  # the job's, in all, when this attempt stopped
     work_kept: float  # the job's, in all, once this attempt has ended
     work_lost: float  # the processor-seconds of computing that its end threw away
@@ -202,9 +204,8 @@ class JobAttempt(Attempt):
         self.allocation = allocation
         self.boot_wait = start - assigned
         self.penalty = 1.0  # what its placement multiplies its run time by
-        self.rate = (
-            1.0 if job is owner.job else rate_at(owner.job, job.size)
-        )  # seconds done a second
+        # The seconds that it does in a second.
+        self.rate = 1.0 if job is owner.job else rate_at(owner.job, job.size)
         self.cost = owner.cost_due
         self.done_before = owner.done
         self.running = Running(owner.job, start, start + planned, allocation.processors)
@@ -237,6 +238,8 @@ class JobAttempt(Attempt):
             boot_wait=self.boot_wait,
             size=self.job.size,
             computing=self.computing,
+            done_before=self.done_before,
+            rate=self.rate,
             done=done,
             work_kept=self.owner.work,
             work_lost=work_lost,

@@ -318,22 +318,24 @@ class BatchSimulation(Simulation):
         """Set a timer for its next checkpoint after this time, or else for its time limit."""
         overheads = attempt.owner.overheads
         stop = limit
-        action = self._on_time_limit
+        action: Callable[[JobAttempt, float], None] = self._on_time_limit
         if overheads.checkpoint_interval < math.inf:
             done = attempt.owner.done_at(time)
-            checkpoint = time + (overheads.next_checkpoint(done) - done) / attempt.rate
+            target = overheads.next_checkpoint(done)
+            checkpoint = time + (target - done) / attempt.rate
             is_killed_first = self._scenario.kills_at_the_limit and at_or_before(limit, checkpoint)
             if at_or_before(checkpoint, limit) and not is_killed_first:
                 stop = checkpoint
-                action = self._begin_checkpoint
+                action = partial(self._begin_checkpoint, done=target)
         attempt.timer = None
         for order in attempt.orders:
             if order.sure_end() > stop and not attempt.timer:
                 attempt.timer = self.timers.set(stop, partial(action, attempt, stop))
 
-    def _begin_checkpoint(self, attempt: JobAttempt, time: float) -> None:
+    def _begin_checkpoint(self, attempt: JobAttempt, time: float, done: float) -> None:
         self._refuse_if_stalled(attempt)
         self._stop_computing(attempt, time, is_planned=True)
+        attempt.owner.done = done  # on a clock of dates, rounding could leave it just short
         self._pause(attempt, time + attempt.owner.overheads.checkpoint_cost, self._end_checkpoint)
 
     def _end_checkpoint(self, attempt: JobAttempt, time: float) -> None:
@@ -397,6 +399,7 @@ class BatchSimulation(Simulation):
     def _cut_short(self, attempt: JobAttempt, ending: Ending) -> None:
         if attempt.owner.state is State.STARTING:  # it was waiting for a boot, or for its order
             attempt.start = self.now
+            attempt.boot_wait = min(attempt.boot_wait, self.now - attempt.assigned)
         self._end_attempt(attempt, max(self.now, attempt.start), ending)
         self._stop_expecting(attempt)
 

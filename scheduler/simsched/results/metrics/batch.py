@@ -19,7 +19,10 @@ class Capacity(NamedTuple):
 def batch_metrics(
     jobs: Table, stays: Table, capacity: Capacity, slowdown_bound: float, p: float
 ) -> dict[str, Any]:
-    """`stays` are the attempts that count as time held, by `job`, which is a row of `jobs`."""
+    """`stays` are the attempts that count as time held, by `job`, which is a row of `jobs`.
+
+    `jobs` also has the column of `first_starts`, as `first_start`.
+    """
     measured = select(jobs, jobs["warmup"] == 0)
     states = measured["final_state"]
     ran = select(measured, states != "REJECTED")
@@ -41,6 +44,15 @@ def batch_metrics(
     places = _topology_metrics(last["allocated_resources"], last["size"], capacity.topology)
     stops = {name: measured[name].sum() for name in ("preemptions", "resizes")}
     return counts | times | places | _prediction_errors(ran) | _against_the_record(ran) | stops
+
+
+def first_starts(jobs: Table, attempts: Table) -> Column:
+    """A first run counts even if it was lost, but not if it was stopped before it began."""
+    begun = select(attempts, attempts["start"] < attempts["finish"])
+    begun = select(begun, begun["job"] < len(jobs["job_id"]))  # the others are reserved stages
+    starts = jobs["starting_time"].copy()
+    np.fmin.at(starts, begun["job"], begun["start"])
+    return starts
 
 
 def _first_waits(ran: Table) -> Column:
@@ -103,7 +115,7 @@ def _times(
         "gpu_utilization": gpu_work / (capacity.gpus * makespan),
         "mean_wait": wait.mean(),
         "max_wait": wait.max(),
-        "mean_first_wait": _first_waits(ran).mean(),
+        "mean_first_wait": _first_waits(ran | {"starting_time": ran["first_start"]}).mean(),
         "mean_wait_ratio": mean((wait / run)[run > 0]),
         "mean_run_time": run.mean(),
         **_spread("flow_time", flow, p),

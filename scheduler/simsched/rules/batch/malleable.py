@@ -6,6 +6,7 @@ from heapq import heapify, heappop, heappush
 from simsched import Draft, Events, Job, Preempt, Resize, Start, View
 
 Sizes = dict[Job, int]  # in arrival order
+_ENDLESS = 1e12  # seconds; jobs with no estimate are taken to be this long, and so alike
 
 
 class Sharing:
@@ -21,29 +22,29 @@ class Sharing:
         if events.only_corrected:
             return []
         running = {each.job: len(each.processors) for each in view.running}
-        jobs = sorted([*running, *view.queue], key=lambda job: job.index)
-        least = {job: job.min_size for job in jobs}
-        most = {job: job.max_size for job in jobs}
-        for job, processors in view.suspended.items():
-            least[job] = most[job] = len(processors)
+        total = len(view.free) + sum(running.values())
+        sizes = least_sizes(view, running, total)
+        most = {job: sizes[job] if job in view.suspended else job.max_size for job in sizes}
+
+        def with_more(count: int) -> Sizes:
+            larger = dict(sizes)
+            self.give_out(view, larger, most, count)
+            return larger
+
+        def is_refused(count: int) -> bool:
+            return try_out(view.draft(), with_more(count), running)[1] is not None
+
         while True:
-            sizes = self.share_out(view, least, most, len(view.free) + sum(running.values()))
-            draft = view.draft()
-            decisions, refused = try_out(draft, sizes, running)
+            spare = total - sum(sizes.values())
+            decisions, refused = try_out(view.draft(), with_more(spare), running)
             if refused is None:
                 return decisions
-            # It gets what the placement and the limits allow, and the others share the rest.
-            most[refused] = largest_allowed(draft, refused, sizes[refused], running.get(refused, 0))
-            least[refused] = max(least[refused], min(most[refused], running.get(refused, 0)))
-
-    def share_out(self, view: View, least: Sizes, most: Sizes, spare: int) -> Sizes:
-        sizes = {}
-        for job, size in least.items():
-            if size <= min(spare, most[job]):
-                sizes[job] = size
-                spare -= size
-        self.give_out(view, sizes, most, spare)
-        return sizes
+            # GPUs, memory, a limit or the placement runs out first. Find the processor at which
+            # that happens. The job that it was for stops growing, and the others go on.
+            count = 1 if is_refused(1) else bisect_left(range(spare), True, key=is_refused)
+            too_much = with_more(count)
+            sizes = with_more(count - 1)
+            most |= {job: size for job, size in sizes.items() if too_much[job] > size}
 
 
 class Equi(Sharing):
@@ -70,13 +71,13 @@ class Optimus(Sharing):
     """Each further processor goes where it saves most time (Peng et al., EuroSys'18)."""
 
     def give_out(self, view: View, sizes: Sizes, most: Sizes, spare: int) -> None:
-        work = {job: view.remaining(job) * job.speedup(job.size) for job in sizes}
+        work = {job: min(view.remaining(job), _ENDLESS) * job.speedup(job.size) for job in sizes}
 
         def offer(job: Job) -> tuple[float, int, Job]:
             size = sizes[job]
             faster = 1 / job.speedup(size) - 1 / job.speedup(size + 1)
             saved = work[job] * faster if size < most[job] and faster > 0 else 0.0
-            return -saved, job.index, job
+            return -float(f"{saved:.9g}"), job.index, job  # rounded, so that equal savings tie
 
         offers = [offer(job) for job in sizes]
         heapify(offers)
@@ -85,6 +86,27 @@ class Optimus(Sharing):
             sizes[job] += 1
             spare -= 1
             heappush(offers, offer(job))
+
+
+def least_sizes(view: View, running: Sizes, total: int) -> Sizes:
+    """For each job that fits, in order of arrival."""
+    jobs = sorted([*running, *view.queue], key=lambda job: job.index)
+    least = {job: job.min_size for job in jobs}
+    least |= {job: len(processors) for job, processors in view.suspended.items()}
+    while True:
+        sizes = {}
+        spare = total
+        for job, size in least.items():
+            if size <= spare:
+                sizes[job] = size
+                spare -= size
+        _, refused = try_out(view.draft(), sizes, running)
+        if refused is None:
+            return sizes
+        if refused in running:  # it cannot shrink where it is
+            least[refused] = running[refused]
+        else:
+            del least[refused]
 
 
 def try_out(
@@ -102,10 +124,3 @@ def try_out(
             return [], job
         decisions.append(decision)
     return decisions, None
-
-
-def largest_allowed(draft: Draft, job: Job, refused: int, held: int) -> int:
-    """A size that the draft allows, or else the one that the job has."""
-    smaller = range(max(job.min_size, held + 1), refused)
-    count = bisect_left(smaller, True, key=lambda size: not draft.allows(job, size))
-    return smaller[count - 1] if count else held

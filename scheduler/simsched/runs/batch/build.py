@@ -14,7 +14,7 @@ from simsched.interface.batch import Decision, Events
 from simsched.interface.scores import Score
 from simsched.options.batch import BatchOptions
 from simsched.runs.batch.load import BatchSetup
-from simsched.runs.batch.preemption import refuse_what_bars_stopping
+from simsched.runs.batch.preemption import refuse_what_bars_resizing, refuse_what_bars_stopping
 from simsched.runs.batch.slurm import PolicyTraits, with_default_order
 from simsched.workload.batch.jobs import Trace
 
@@ -38,6 +38,8 @@ def load_batch_rules(setup: BatchSetup) -> LoadedRules:
     )
     if declared_by(decide, "preempts_jobs"):
         refuse_what_bars_stopping(setup.trace, options)
+    if traits.resizes_jobs:
+        refuse_what_bars_resizing(setup.trace)
     options = with_default_order(options, setup.scenario.slurm, traits)
     orders = [_queue_order(options, "order")]
     if options.backfill_order not in (None, options.order):

@@ -69,8 +69,8 @@ def note_on_the_schedule(trace: Trace, jobs: Table, attempts: Table, stays: Tabl
         ran = max(1, (~rejected & (jobs["warmup"] == 0)).sum())
         added = plain((lost["finish"] - lost["start"]).sum() / ran)
         note(
-            f"Failures requeued {requeued}. A job's wait lasts until its last start, so it "
-            f"includes the runs that were lost: they add {added} s to mean_wait."
+            f"Failures requeued {requeued}. A job's wait "
+            f"includes the runs that were lost whole: they add {added} s to mean_wait."
         )
 
 

@@ -62,10 +62,36 @@ def refuse_what_bars_stopping(trace: Trace, options: BatchOptions) -> None:
             "a job is preempted at once, which a message over the network cannot do; "
             "drop --dispatch-bytes, and give its time as --start-cost and --restart-cost"
         )
+    has_memory = any(job.memory for job in trace.jobs)
+    if options.reservations and options.on_preempt == "suspend" and has_memory:
+        raise InputError(
+            "a suspended job could keep memory that a reserved stage needs; "
+            "give another --on-preempt, or drop --reservations"
+        )
     if trace.has_parallel_tasks and options.on_preempt in ("resume", "suspend"):
         raise InputError(
             f"{trace.name}: a parallel task cannot go on from where it stopped; "
             "give --on-preempt requeue or cancel"
+        )
+
+
+def refuse_what_bars_resizing(trace: Trace) -> None:
+    """For a policy that declares that it resizes."""
+    if trace.cpus_at_a_time > 1 and any(job.is_malleable for job in trace.jobs):
+        raise InputError(
+            f"slurm.conf gives out {trace.cpus_at_a_time} CPUs at a time, but jobs change size by "
+            "one; use the platform that `simsched platform import` makes of it"
+        )
+
+
+def note_on_endless_estimates(trace: Trace, options: BatchOptions) -> None:
+    rules = (options.policy, options.order)
+    names = {Spec.parse(rule).name for rule in rules if isinstance(rule, str)}
+    endless = sum(job.estimate == math.inf for job in trace.jobs)
+    if endless and options.predictor == "limit" and (names := names & {"srtf", "srsf", "optimus"}):
+        note(
+            f"With no time limit, {counted(endless, 'job')} will always seem to have as much left, "
+            f"so {min(names)} cannot tell them apart. --predictor exact gives it their run times."
         )
 
 
@@ -77,6 +103,10 @@ def note_on_the_sizes(trace: Trace, *, was_resized: bool, policy_resizes: bool) 
         note(
             "No job has a range of sizes, so each runs at its own. The columns min_cpus and "
             "max_cpus, or --malleable, give ranges."
+        )
+    if policy_resizes and (bound := sum(bool(job.nodes or job.max_nodes) for job in malleable)):
+        note(
+            f"A count of nodes holds at every size. It limits how {counted(bound, 'job')} can grow."
         )
     lawless = sum(job.speedup is None for job in malleable)
     if was_resized and lawless:

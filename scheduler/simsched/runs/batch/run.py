@@ -12,14 +12,14 @@ from simsched.core.batch.scenario import BatchOutcome
 from simsched.files.dates import on_the_clock
 from simsched.files.disk import PathLike
 from simsched.options.batch import BatchOptions
-from simsched.results.metrics.batch import Capacity, batch_metrics, usage_tables
+from simsched.results.metrics.batch import Capacity, batch_metrics, first_starts, usage_tables
 from simsched.runs.batch import tables as make
 from simsched.runs.batch.build import load_batch_rules, simulate_batch
 from simsched.runs.batch.energy import batch_energy, measured_span
 from simsched.runs.batch.load import BatchSetup, load_batch, set_up_batch
 from simsched.runs.batch.needs import batch_needs, needs_of_preemption, note_inert_slurm_settings
 from simsched.runs.batch.notes import note_on_the_energy, note_on_the_schedule
-from simsched.runs.batch.preemption import note_on_the_sizes
+from simsched.runs.batch.preemption import note_on_endless_estimates, note_on_the_sizes
 from simsched.runs.batch.slurm import PolicyTraits, note_on_the_priorities, with_default_order
 from simsched.runs.energy import HostHistory
 from simsched.runs.result import Result
@@ -56,6 +56,7 @@ def _record(setup: BatchSetup, simulated: tuple[BatchOutcome, PolicyTraits]) -> 
     note_on_the_priorities(scenario.platform, setup.options, scenario.slurm, policy)
     note_on_the_schedule(trace, jobs, measured, stays)
     note_on_the_sizes(trace, was_resized=was_resized, policy_resizes=policy.resizes_jobs)
+    note_on_endless_estimates(trace, options)
     note_inert_slurm_settings(setup, options, policy)
 
     tables, metrics = setup.reserved.report(select(fates, is_a_stage))
@@ -83,7 +84,8 @@ def _record(setup: BatchSetup, simulated: tuple[BatchOutcome, PolicyTraits]) -> 
             tables["stages"]["consumed_energy"] = billed[is_a_stage]
 
     capacity = Capacity(scenario.machine.size, scenario.resources["gpus"].sum(), scenario.topology)
-    of_jobs = batch_metrics(jobs, stays, capacity, options.slowdown_bound, options.pnorm)
+    with_starts = jobs | {"first_start": first_starts(jobs, outcome.attempts)}
+    of_jobs = batch_metrics(with_starts, stays, capacity, options.slowdown_bound, options.pnorm)
     of_jobs["overhead"] = np.sum(make.overhead_of(measured) * measured["size"]).round(6)
     left_out = trace.skipped + trace.left_out
     metrics["skipped_jobs"] = left_out.total()

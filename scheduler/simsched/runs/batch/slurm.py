@@ -138,10 +138,13 @@ def allocate_as_slurm(
         if not job.is_running and (is_exclusive or job.is_exclusive):
             _give_whole_nodes(job, nodes.sizes)
         elif not job.is_running:
+            trace.cpus_at_a_time = max(trace.cpus_at_a_time, nodes.grain)
             grains = max(job.nodes, job.min_nodes, math.ceil(job.size / nodes.grain))
             job.size = grains * nodes.grain
             could_share += job.size % nodes.sizes[0] > 0
         rounded += job.size > asked
+        if job.max_size:
+            job.max_size = max(job.max_size, job.size)
         if not counts_memory:
             job.memory = 0
         elif site.slurm:
@@ -179,6 +182,11 @@ def _give_whole_nodes(job: JobRecord, sizes: list[int]) -> None:
     count = max(job.nodes, job.min_nodes, math.ceil(job.size / sizes[-1]))
     if job.is_exclusive and (job.nodes or job.recorded_nodes):
         job.lie_unevenly_on(max(count, job.recorded_nodes))
+    elif not job.is_exclusive and job.is_malleable:  # then its count of nodes can change
+        job.is_exclusive = True
+        job.min_size = job.min_size or job.size
+        job.size = count * sizes[0]
+        job.max_size = max(job.max_size, job.size)
     elif not job.is_exclusive:
         job.nodes = count
         job.size = count * sizes[0]

@@ -271,6 +271,8 @@ def snapshot(trace: Trace, jobs: Table, stays: Table, machine: Machine, time: fl
     """The queue once everything at that time has happened, as `predict` reads it."""
     under_way = select(stays, (stays["start"] <= time) & (stays["finish"] > time))
     stay_of = {stay["job"]: stay for stay in as_rows(under_way)}
+    to_come = select(stays, stays["finish"] > time)
+    done = dict(zip(to_come["job"][::-1], to_come["done_before"][::-1], strict=True))
     rows = []
     for index in np.flatnonzero((jobs["submission_time"] <= time) & (jobs["finish_time"] > time)):
         job = trace.jobs[index]
@@ -279,6 +281,7 @@ def snapshot(trace: Trace, jobs: Table, stays: Table, machine: Machine, time: fl
         ranges = stay["allocated_resources"] if stay else ""
         size = stay["size"] if stay else job.size
         counts = machine.per_host(parse_runs(ranges))
+        left = max(0.0, job.estimate - done[index]) / (stay["rate"] if stay else 1)
         row = _QueueRow(
             id=job.id,
             state="running" if stay else state,
@@ -286,7 +289,7 @@ def snapshot(trace: Trace, jobs: Table, stays: Table, machine: Machine, time: fl
             start=stay["start"] if stay else math.nan,
             cpus=size,
             memory=job.memory * (size / job.size),
-            walltime="unlimited" if job.estimate == np.inf else f"{job.estimate:.17g}",
+            walltime="unlimited" if left == np.inf else f"{left:.17g}",
             group=job.group,
             queue=(stay["queue"] if stay else "") or job.queue,
             architecture=job.architecture,

@@ -164,6 +164,11 @@ class JobRecord(msgspec.Struct, gc=False):
         return (self.min_size or self.size) < (self.max_size or self.size)
 
     @property
+    def least_size(self) -> int:
+        """It needs a processor on each of its hosts."""
+        return max(self.min_size or self.size, min(self.size, self.nodes or self.min_nodes))
+
+    @property
     def grace(self) -> float:
         """How long it may hold its processors after its limit."""
         return max(0.0, self.run_time - self.limit) if self.runs_in_full else 0.0
@@ -181,6 +186,7 @@ class Trace:
     is_generated: bool = False
     tracks_gpus: bool = False  # Slurm's accounting recorded them
     is_slurms: bool = False  # Slurm admitted its jobs, and gave them its defaults
+    cpus_at_a_time: int = 1  # Slurm gives some of its jobs only multiples of this
     cut_by: set[str] = field(default_factory=set)  # the flags that left jobs out
 
     @cached_property
