@@ -50,7 +50,7 @@ def test_a_search_of_the_queue_misses_no_job(order, key, drawn, widest, extra):
     rule, view = getattr(orders, order, None), SimpleNamespace(now=64, first_submit=0)
     fixed_keys = hasattr(rule, "fixed_keys")
     kind = Queue if fixed_keys or not rule else ChangingQueue
-    queue = kind(rule and (lambda jobs: rule(jobs, view)), JobColumns({}))
+    queue = kind(rule and (lambda jobs: rule(jobs, view)), JobColumns({}, lambda job, account: 0))
     for job in reversed(jobs):
         queue.add(job)
     for job in jobs[1::4]:

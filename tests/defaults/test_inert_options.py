@@ -271,7 +271,7 @@ KINDS = {
 }
 CASES = [
     *(("batch", name) for name in ("plain", "generated, in turn", "delays")),
-    *(("batch", name) for name in ("troubled", "reserving", "slurm")),
+    *(("batch", name) for name in ("troubled", "reserving", "slurm", "preempting", "resizing")),
     *(("tasks", name) for name in ("plain", "planned", "troubled", "filled", "qr")),
     *(("mapreduce", name) for name in ("a job", "only maps", "a list", "swim")),
     ("predict", "plain"),
@@ -279,7 +279,10 @@ CASES = [
     ("reserve", "plain"),
 ]
 # These only repeat what was given, whether or not it could act.
-ECHOES = {"jobs": ["predicted_run_time"], "hosts": ["slowdown", "speed"]}
+ECHOES = {
+    "jobs": ["predicted_run_time", "min_cpus", "max_cpus", "speedup"],
+    "hosts": ["slowdown", "speed"],
+}
 
 
 def figures(result):

@@ -214,6 +214,7 @@ class JobAttempt(Attempt):
         self.last_stop = -math.inf  # when it last ceased to compute
         self.computing = 0.0  # seconds, before `computes_since`
         self.work_done = 0.0  # likewise
+        self.limit = math.nan  # when it reaches its time limit, if it takes no further pause
         self.orders: list[Order] = []  # those under way
         self.timer: Timer | None = None  # for a boot, a pause, a checkpoint or its time limit
         self.correction: Timer | None = None  # for when it will have outlived its prediction

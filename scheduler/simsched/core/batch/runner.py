@@ -107,6 +107,8 @@ class JobRunner:
             penalty = attempt.penalty
             if attempt.owner.work:  # only a delay can go on from where it stopped
                 start -= attempt.owner.work * penalty
+            if same_instant(start, attempt.start):  # so that a free checkpoint changes no digit
+                start = attempt.start
             return [FollowProfile(hosts[0], profile, hosts, start, penalty, self._is_metered)]
         lagging: dict[Hashable, Host] = {}
         slowest = None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from simsched.base.errors import PolicyError, SimulationError, listing
-from simsched.base.instants import at_or_before, is_before
+from simsched.base.instants import at_or_before, is_before, same_instant
 from simsched.base.processors import union
 from simsched.base.states import State
 from simsched.base.tables import table_of
@@ -312,7 +312,9 @@ class BatchSimulation(Simulation):
             self.give(order, partial(self._on_report, attempt, order))
         to_the_limit = (state.record.limit * (1 + state.overruns) - state.done) / attempt.rate
         limit = start + to_the_limit + state.record.grace / attempt.rate
-        self._await_a_stop(attempt, start, max(start, limit))
+        if not same_instant(limit, attempt.limit):  # so that a free checkpoint changes no digit
+            attempt.limit = limit
+        self._await_a_stop(attempt, start, max(start, attempt.limit))
 
     def _await_a_stop(self, attempt: JobAttempt, time: float, limit: float) -> None:
         """Set a timer for its next checkpoint after this time, or else for its time limit."""

@@ -77,7 +77,7 @@ class Optimus(Sharing):
             size = sizes[job]
             faster = 1 / job.speedup(size) - 1 / job.speedup(size + 1)
             saved = work[job] * faster if size < most[job] and faster > 0 else 0.0
-            return -float(f"{saved:.9g}"), job.index, job  # rounded, so that equal savings tie
+            return -saved, job.index, job
 
         offers = [offer(job) for job in sizes]
         heapify(offers)

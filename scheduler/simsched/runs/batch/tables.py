@@ -21,7 +21,6 @@ from simsched.base.tables import (
     table_of,
     text,
 )
-from simsched.core.batch.jobs import NO_OVERHEADS
 from simsched.core.batch.scenario import BatchOutcome, BatchScenario
 from simsched.platform.machine import Machine
 from simsched.results.attempts import FINAL_STATES, count_as_held
@@ -222,8 +221,10 @@ def attempts_table(scenario: BatchScenario, outcome: BatchOutcome) -> Table:
         table["boot_wait"] = attempts["boot_wait"].round(9)
     own_size = column_of(scenario.records, "size", int)[attempts["job"]]
     was_stopped = outcome.jobs["preemptions"].any() or outcome.jobs["resizes"].any()
-    if was_stopped or scenario.overheads != NO_OVERHEADS or (attempts["size"] != own_size).any():
-        table["overhead"] = overhead_of(attempts).round(6)
+    had_a_checkpoint = (attempts["work_kept"][attempts["ending"] == "lost"] > 0).any()
+    overhead = overhead_of(attempts)
+    if was_stopped or had_a_checkpoint or overhead.any() or (attempts["size"] != own_size).any():
+        table["overhead"] = overhead.round(6)
         table["computed_time"] = attempts["done"].round(6)
         table["work_kept"] = attempts["work_kept"].round(6)
         table["work_lost"] = attempts["work_lost"].round(6)
